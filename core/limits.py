@@ -1,0 +1,20 @@
+"""What a device can do: all that the compiler knows about its target."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class DeviceLimits:
+    """The defaults are the minimums of OpenGL ES 3.1, so `DeviceLimits()` describes any device."""
+
+    max_invocations: int = 128
+    max_storage_blocks: int = 4
+    max_shared_bytes: int = 16 * 1024
+    max_block_bytes: int = 1 << 27
+    max_groups: int = 65535
+    #: Iterations an invocation may make, all loops together. llvmpipe silently ends loops past 65,535.
+    max_loop_iterations: int = 65535
+    #: How many work groups can run side by side, roughly: the card's multiprocessors.
+    compute_units: int = 8
+    #: `f16vec4` arithmetic, through GL_NV_gpu_shader5.
+    half_arithmetic: bool = False

@@ -1,0 +1,68 @@
+"""All that the interpreter knows about a delegate, and all that a delegate knows about it."""
+
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from ..core.quantization import Array
+from .graph import Graph, Model, Op, State, Tensor
+
+#: The tensors in host memory, as stored values. The arrays of a graph's inputs, and those that a delegate
+#: puts here, keep their address from run to run.
+Values = dict[Tensor, Array]
+
+
+@dataclass(eq=False)
+class Partition:
+    """Ops that run one after another in the same place."""
+
+    delegated: bool
+    ops: list[Op]
+    #: What it reads from outside, constants and `states` aside.
+    inputs: list[Tensor]
+    #: What it makes for later partitions, for the graph's outputs, and for states that the host carries.
+    outputs: list[Tensor]
+    #: States that only this delegated partition touches. They live with the delegate.
+    states: list[State] = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class Schedule:
+    subgraph: int
+    graph: Graph
+    partitions: list[Partition]
+    #: Why each op outside the delegated partitions was refused.
+    refusals: dict[Op, str]
+
+
+class Session(Protocol):
+    """A delegate's share of one schedule. A run is `begin`, `run` for each delegated partition, and `end`."""
+
+    def begin(self) -> None:
+        """Brings to the host those inputs that live with the delegate and that CPU ops read."""
+
+    def run(self, partition: Partition) -> None:
+        """Runs a partition, and leaves in the values whichever of its outputs the host needs."""
+
+    def end(self) -> None:
+        """Takes from the host those outputs that live with the delegate and that it did not make."""
+
+    def read(self, tensor: Tensor) -> Array | None:
+        """A copy of an input, an output or a state's `before` if it lives with the delegate, else None."""
+
+    def write(self, tensor: Tensor, value: Array) -> bool:
+        """Sets an input or a state's `before` if it lives with the delegate, and says whether it does."""
+
+    def close(self) -> None: ...
+
+
+class Backend(Protocol):
+    def refusal(self, op: Op) -> str | None:
+        """Why the delegate cannot take this op, or None if it can."""
+
+    def prepare(self, schedule: Schedule, values: Values) -> Session:
+        """Called for each subgraph that is allocated, after closing that subgraph's earlier session."""
+
+
+class Delegate(Protocol):
+    def _attach(self, model: Model) -> Backend:
+        """Called once, by the interpreter that this delegate is to serve."""

@@ -1,0 +1,52 @@
+"""Splits a graph between a delegate and the CPU, with as few crossings as its dependencies allow."""
+
+from collections import defaultdict
+
+from .delegation import Backend, Partition, Schedule
+from .graph import Graph, Op, Tensor
+
+
+def make_schedule(subgraph: int, graph: Graph, backend: Backend | None) -> Schedule:
+    reasons = {op: backend.refusal(op) if backend else "there is no delegate" for op in graph.ops}
+    refusals = {op: reason for op, reason in reasons.items() if reason is not None}
+    groups = min((_group(graph.ops, refusals, first) for first in (True, False)), key=len)
+    partitions = [Partition(ops[0] not in refusals, ops, [], []) for ops in groups]
+    _connect(graph, partitions)
+    return Schedule(subgraph, graph, partitions, refusals)
+
+
+def _group(ops: list[Op], refusals: dict[Op, str], delegate_first: bool) -> list[list[Op]]:
+    """The two sides take turns, and each op runs in the earliest turn of its side that has its inputs."""
+    ready: dict[Tensor, int] = {}
+    turns = defaultdict(list)
+    for op in ops:
+        turn = max((ready.get(tensor, 0) for tensor in op.given_inputs), default=0)
+        turn += (turn + ((op in refusals) == delegate_first)) % 2
+        turns[turn].append(op)
+        ready.update(dict.fromkeys(op.outputs, turn))
+    return [turns[turn] for turn in sorted(turns)]
+
+
+def _connect(graph: Graph, partitions: list[Partition]) -> None:
+    maker = {tensor: part for part in partitions for op in part.ops for tensor in op.outputs}
+    readers = defaultdict(set)
+    for part in partitions:
+        for op in part.ops:
+            for tensor in op.given_inputs:
+                readers[tensor].add(part)
+
+    exported = set(graph.outputs)
+    afters = {state.after for state in graph.states}
+    for state in graph.states:
+        home = maker.get(state.after)
+        private = state.before not in graph.outputs and state.before not in afters
+        if home and home.delegated and private and readers[state.before] <= {home}:
+            home.states.append(state)
+        else:
+            exported.add(state.after)
+
+    for part in partitions:
+        resident = {state.before for state in part.states}
+        read = dict.fromkeys(tensor for op in part.ops for tensor in op.given_inputs)
+        part.inputs = [t for t in read if t.data is None and maker.get(t) is not part and t not in resident]
+        part.outputs = [t for op in part.ops for t in op.outputs if t in exported or readers[t] - {part}]
