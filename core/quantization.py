@@ -9,6 +9,12 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 
 
+def round_half_away(values: Array) -> Array:
+    """Halves go away from zero, as in TFLite. NumPy's go to even."""
+    whole = np.trunc(values)
+    return np.asarray(whole + np.trunc(2 * (values - whole)))
+
+
 @dataclass(frozen=True)
 class Quantization:
     """real = scale × (stored - zero_point), for the whole tensor or for each index along `axis`."""
@@ -24,7 +30,7 @@ class Quantization:
     def broadcastable(self, rank: int) -> tuple[Array, Array]:
         """Scales and zero points, as float32 arrays that broadcast against a tensor of this rank."""
         shape = [-1 if axis == self.axis else 1 for axis in range(rank)] if self.per_channel else []
-        return np.float32(self.scales).reshape(shape), np.float32(self.zero_points).reshape(shape)  # type: ignore[arg-type]
+        return np.array(self.scales, np.float32).reshape(shape), np.array(self.zero_points, np.float32).reshape(shape)
 
     def to_real(self, stored: Array) -> Array:
         scale, zero_point = self.broadcastable(stored.ndim)
@@ -32,7 +38,8 @@ class Quantization:
 
     def to_stored(self, real: Array, dtype: np.dtype[Any]) -> Array:
         scale, zero_point = self.broadcastable(real.ndim)
-        steps = np.nan_to_num(real / scale).astype(np.float64)
-        rounded = np.trunc(steps + np.copysign(0.5, steps))  # halves go away from zero, as in TFLite
+        steps = round_half_away(np.nan_to_num(real / scale))
         bounds = np.iinfo(dtype)
-        return np.asarray(np.clip(rounded + zero_point, bounds.min, bounds.max)).astype(dtype)
+        if dtype.itemsize > 2:
+            steps = steps.astype(np.float64)  # float32 cannot hold the bounds
+        return np.asarray(np.clip(steps + zero_point, bounds.min, bounds.max)).astype(dtype)

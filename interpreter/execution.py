@@ -43,4 +43,5 @@ class Execution:
     def _run_on_cpu(self, partition: Partition) -> None:
         for op in partition.ops:
             inputs = [tensor and self.values.get(tensor, tensor.data) for tensor in op.inputs]
-            self.values.update(zip(op.outputs, evaluate(op, inputs), strict=True))
+            for tensor, array in zip(op.outputs, evaluate(op, inputs), strict=True):
+                np.copyto(self.values.setdefault(tensor, np.empty_like(array, order="C")), array)

@@ -1,16 +1,22 @@
 """A model in memory: plain tensors and ops, with nothing of the flatbuffer left."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from ..core.quantization import Array, Quantization
+from .model_limits import ModelLimits
 
 Shape = tuple[int, ...]
 
 ACTIVATIONS = ("NONE", "RELU", "RELU_N1_TO_1", "RELU6", "TANH", "SIGN_BIT")
+
+
+def printable(name: str) -> str:
+    """A name from a model, made short and harmless to a terminal."""
+    return repr(name[:100])[1:-1] + "..." * (len(name) > 100)
 
 
 @dataclass(eq=False)
@@ -28,16 +34,31 @@ class Tensor:
     is_variable: bool = False
     #: The shape depends on data, so `shape` is only the file's hint.
     is_dynamic: bool = False
+    #: How the file packed a sparse constant, in the form that LiteRT reports. `data` is dense all the same.
+    sparsity: dict[str, Any] | None = None
 
     @property
     def size(self) -> int:
         return math.prod(self.shape)
+
+    @property
+    def extent(self) -> int:
+        """Its size in bytes, with an empty axis counted as 1 so that it cannot hide a huge one from a limit."""
+        return (self.size or math.prod(size or 1 for size in self.shape)) * self.dtype.itemsize
+
+    def copy(self) -> "Tensor":
+        twin = object.__new__(Tensor)  # several times quicker than dataclasses.replace
+        twin.__dict__.update(self.__dict__)
+        return twin
 
     def real_data(self) -> Array | None:
         """A constant's values, dequantised where they are quantised."""
         if self.data is None or self.quantization is None:
             return self.data
         return self.quantization.to_real(self.data)
+
+    def __str__(self) -> str:
+        return f"tensor {self.index} ({printable(self.name)})"
 
 
 class Options(dict[str, Any]):
@@ -60,6 +81,12 @@ class Op:
     custom_options: bytes = b""
     #: The position in the file's list of ops.
     index: int = -1
+    #: What a control-flow op calls, in the order of its options.
+    subgraphs: list["Graph"] = field(default_factory=list)
+
+    def rewired(self, inputs: list[Tensor | None], outputs: list[Tensor]) -> "Op":
+        """The same op on other tensors."""
+        return Op(self.kind, inputs, outputs, self.options, self.custom_options, self.index, self.subgraphs)
 
     @property
     def activation(self) -> str:
@@ -70,7 +97,7 @@ class Op:
         return [tensor for tensor in self.inputs if tensor is not None]
 
     def __str__(self) -> str:
-        return f"op {self.index} ({self.kind})"
+        return f"op {self.index} ({printable(self.kind)})"
 
 
 @dataclass(eq=False)
@@ -84,12 +111,44 @@ class State:
 
 @dataclass(eq=False)
 class Graph:
+    #: Each at the position of its index.
     tensors: list[Tensor]
     #: In an order in which they can run.
     ops: list[Op]
     inputs: list[Tensor]
     outputs: list[Tensor]
     states: list[State] = field(default_factory=list)
+    #: Those that it was read under. They also bound what it may be resized to.
+    limits: ModelLimits = field(default_factory=ModelLimits)
+
+    def add_tensor(self, like: Tensor, **changes: Any) -> Tensor:
+        """Appends a copy of `like` under a new index."""
+        self.tensors.append(replace(like, index=len(self.tensors), **changes))
+        return self.tensors[-1]
+
+    def add_constant(self, name: str, data: Array) -> Tensor:
+        self.tensors.append(Tensor(len(self.tensors), name, data.shape, data.dtype, data=data))
+        return self.tensors[-1]
+
+    def copy(self) -> "Graph":
+        """A graph with its own ops and tensors. Only the arrays of constants are shared."""
+        tensors = [tensor.copy() for tensor in self.tensors]
+        return Graph(
+            tensors,
+            [
+                op.rewired([t and tensors[t.index] for t in op.inputs], [tensors[t.index] for t in op.outputs])
+                for op in self.ops
+            ],
+            [tensors[tensor.index] for tensor in self.inputs],
+            [tensors[tensor.index] for tensor in self.outputs],
+            [State(state.key, tensors[state.before.index], tensors[state.after.index]) for state in self.states],
+            self.limits,
+        )
+
+    @property
+    def results(self) -> list[Tensor]:
+        """All that a run has to make."""
+        return self.outputs + [state.after for state in self.states]
 
 
 @dataclass

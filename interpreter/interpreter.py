@@ -5,13 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from ..core.errors import ArgumentError, StateError
 from ..core.quantization import Array
 from .delegation import Delegate
+from .details import tensor_details
 from .execution import Execution
-from .graph import Graph, Tensor
+from .graph import Graph, Shape
 from .reader import read_model
 from .specialise import specialise
 
@@ -30,16 +29,23 @@ class Interpreter:
         self._model = read_model(Path(model_path).read_bytes() if model_path else model_content or b"")
         self._backend = experimental_delegates[0]._attach(self._model) if experimental_delegates else None
         self._execution: Execution | None = None
+        self._shapes: dict[int, Shape] = {}
+
+    def resize_tensor_input(self, input_index: int, tensor_size: Sequence[int]) -> None:
+        self._shapes[input_index] = tuple(map(int, tensor_size))
+        if self._execution:
+            self._execution.close()
+        self._execution = None
 
     def allocate_tensors(self) -> None:
         if self._execution is None:
-            self._execution = Execution(0, specialise(self._model.subgraphs[0], {}), self._backend)
+            self._execution = Execution(0, specialise(self._model.subgraphs[0], self._shapes), self._backend)
 
     def get_input_details(self) -> list[dict[str, Any]]:
-        return [_details(tensor) for tensor in self._graph.inputs]
+        return [tensor_details(tensor, tensor.shape) for tensor in self._graph.inputs]
 
     def get_output_details(self) -> list[dict[str, Any]]:
-        return [_details(tensor) for tensor in self._graph.outputs]
+        return [tensor_details(tensor, tensor.shape) for tensor in self._graph.outputs]
 
     def set_tensor(self, tensor_index: int, value: Array) -> None:
         self._allocated.write(self._graph.tensors[tensor_index], value)
@@ -59,13 +65,3 @@ class Interpreter:
         if self._execution is None:
             raise StateError("tensors are not allocated: call allocate_tensors() first")
         return self._execution
-
-
-def _details(tensor: Tensor) -> dict[str, Any]:
-    return {
-        "name": tensor.name,
-        "index": tensor.index,
-        "shape": np.array(tensor.shape, np.int32),
-        "shape_signature": np.array(tensor.shape_signature, np.int32),
-        "dtype": tensor.dtype.type,
-    }

@@ -1,130 +1,210 @@
-"""Flatbuffer to Model."""
+"""Flatbuffer to Model. What comes out is well formed: every index is in range and every tensor has one source."""
 
-import functools
-import re
-from typing import Any
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
-import tflite
 
 from ..core.errors import ModelError
 from ..core.quantization import Array, Quantization
-from .graph import Graph, Model, Op, Options, Shape, Signature, Tensor
+from .constants import decode, read_sparsity
+from .flatbuffer import Source, Table
+from .graph import Graph, Model, Op, Options, Signature, Tensor, printable
+from .model_limits import ModelLimits
+from .schema import OP_NAMES, TYPE_NAMES, dtype_of, options_table, read_options
+from .structure import check_dataflow, link_subgraphs
+
+Item = TypeVar("Item")
 
 
-def _names(enum: type) -> dict[int, str]:
-    return {number: name for name, number in vars(enum).items() if not name.startswith("_")}
+class _Slots:
+    """The slots of one of the schema's tables, by the names of its fields."""
+
+    def __init__(self, fields: str) -> None:
+        vars(self).update((name, slot) for slot, name in enumerate(fields.split()))
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> int: ...
 
 
-_OP_NAMES = _names(tflite.BuiltinOperator)
-_OPTION_TABLES = _names(tflite.BuiltinOptions)
-_TYPE_NAMES = _names(tflite.TensorType)
+_MODEL = _Slots("version operator_codes subgraphs description buffers metadata_buffer metadata signatures")
+_SUBGRAPH = _Slots("tensors inputs outputs operators")
+_TENSOR = _Slots("shape type buffer name quantization is_variable sparsity shape_signature has_rank variants external")
+_QUANTIZATION = _Slots("min max scale zero_point details_type details axis")
+_BUFFER = _Slots("data offset size")
+_CODE = _Slots("deprecated_builtin_code custom_code version builtin_code")
+_OPERATOR = _Slots(
+    "code inputs outputs options_type options custom_options custom_format mutating intermediates"
+    " custom_offset custom_size options2_type options2"
+)
+_SIGNATURE = _Slots("inputs outputs key deprecated_tag subgraph")
+
+_NEWER_QUANTIZATION = {1: "custom", 2: "blockwise", 3: "multi-axis"}
 
 
-def dtype_of(tensor_type: int) -> np.dtype[Any]:
-    """The NumPy type for one of the schema's TensorTypes."""
-    name = _TYPE_NAMES.get(tensor_type, f"number {tensor_type}")
-    try:
-        return np.dtype(name.lower())
-    except TypeError:
-        raise ModelError(f"tensors of type {name} are not supported") from None
-
-
-def read_model(content: bytes) -> Model:
+def read_model(content: bytes, limits: ModelLimits | None = None) -> Model:
     if content[4:8] != b"TFL3":
         raise ModelError(f"expected a .tflite model, with 'TFL3' at byte 4, but found {content[4:8]!r}")
-    root = tflite.Model.GetRootAs(content, 0)
-    kinds = [_op_kind(code) for code in _each(root, "OperatorCodes")]
-    return Model(
-        subgraphs=[_graph(root, subgraph, kinds) for subgraph in _each(root, "Subgraphs")],
-        signatures={entry.SignatureKey().decode(): _signature(entry) for entry in _each(root, "SignatureDefs")},
-        metadata={entry.Name().decode(): _bytes(root, entry.Buffer()).tobytes() for entry in _each(root, "Metadata")},
-    )
+    return _Reader(content, limits or ModelLimits()).read()
 
 
-def _each(table: Any, vector: str) -> list[Any]:
-    return [getattr(table, vector)(i) for i in range(getattr(table, vector + "Length")())]
+class _Reader:
+    def __init__(self, content: bytes, limits: ModelLimits) -> None:
+        self._root = Table(Source(content), 0)
+        self._limits = limits
+        self._kinds = [_op_kind(code) for code in self._root.tables(_MODEL.operator_codes)]
+        self._buffers = [_buffer(table) for table in self._root.tables(_MODEL.buffers)]
+        self._constant_bytes = 0
 
+    def read(self) -> Model:
+        root = self._root
+        if (version := root.number(_MODEL.version)) != 3:
+            raise ModelError(f"expected version 3 of the schema, but got {version}")
+        if not (tables := root.tables(_MODEL.subgraphs)):
+            raise ModelError("expected at least one subgraph, but the model has none")
+        self._limits.check("max_ops", sum(table.length(_SUBGRAPH.operators) for table in tables))
+        self._limits.check("max_tensors", sum(table.length(_SUBGRAPH.tensors) for table in tables))
+        graphs = [self._graph(table) for table in tables]
+        link_subgraphs(graphs)
+        signatures = {table.text(_SIGNATURE.key): _signature(table, graphs) for table in root.tables(_MODEL.signatures)}
+        return Model(graphs, signatures, dict(map(self._metadata, root.tables(_MODEL.metadata))))
 
-def _numbers(vector: Any) -> tuple[Any, ...]:
-    return () if isinstance(vector, int) else tuple(vector.tolist())  # the bindings give 0 for an absent vector
+    def _metadata(self, table: Table) -> tuple[str, bytes]:
+        data = _pick(self._buffers, table.number(1), "buffer")
+        table.source.spend(data.size)
+        return table.text(0), data.tobytes()
 
-
-def _bytes(root: Any, buffer: int) -> Array:
-    data = root.Buffers(buffer).DataAsNumpy()
-    return np.empty(0, np.uint8) if isinstance(data, int) else data
-
-
-def _op_kind(code: Any) -> str:
-    number = max(code.BuiltinCode(), code.DeprecatedBuiltinCode())
-    if number == tflite.BuiltinOperator.CUSTOM:
-        return str(code.CustomCode().decode())
-    return _OP_NAMES.get(number, f"builtin op {number}")
-
-
-def _signature(entry: Any) -> Signature:
-    inputs, outputs = ({m.Name().decode(): m.TensorIndex() for m in _each(entry, end)} for end in ("Inputs", "Outputs"))
-    return Signature(entry.SubgraphIndex(), inputs, outputs)
-
-
-def _graph(root: Any, subgraph: Any, kinds: list[str]) -> Graph:
-    tensors = [_tensor(root, index, table) for index, table in enumerate(_each(subgraph, "Tensors"))]
-    ops = [
-        Op(
-            kind=kinds[table.OpcodeIndex()],
-            inputs=[tensors[i] if i >= 0 else None for i in _numbers(table.InputsAsNumpy())],
-            outputs=[tensors[i] for i in _numbers(table.OutputsAsNumpy())],
-            options=_options(table),
-            custom_options=bytes(_numbers(table.CustomOptionsAsNumpy())),
-            index=index,
+    def _graph(self, table: Table) -> Graph:
+        tensors = [self._tensor(index, entry) for index, entry in enumerate(table.tables(_SUBGRAPH.tensors))]
+        graph = Graph(
+            tensors,
+            [self._op(index, entry, tensors) for index, entry in enumerate(table.tables(_SUBGRAPH.operators))],
+            [_pick(tensors, index, "tensor") for index in table.numbers(_SUBGRAPH.inputs)],
+            [_pick(tensors, index, "tensor") for index in table.numbers(_SUBGRAPH.outputs)],
+            limits=self._limits,
         )
-        for index, table in enumerate(_each(subgraph, "Operators"))
-    ]
-    inputs, outputs = _numbers(subgraph.InputsAsNumpy()), _numbers(subgraph.OutputsAsNumpy())
-    return Graph(tensors, ops, [tensors[i] for i in inputs], [tensors[i] for i in outputs])
+        check_dataflow(graph)
+        return graph
+
+    def _tensor(self, index: int, table: Table) -> Tensor:
+        tensor = Tensor(index, table.text(_TENSOR.name), table.numbers(_TENSOR.shape), np.dtype(np.float32))
+        try:
+            self._describe(tensor, table)
+            self._load(tensor, table)
+        except ModelError as error:
+            raise ModelError(f"{tensor}: {error}") from None
+        return tensor
+
+    def _describe(self, tensor: Tensor, table: Table) -> None:
+        self._limits.check("max_rank", len(tensor.shape))
+        if min(tensor.shape, default=0) < 0:
+            raise ModelError(f"expected sizes of 0 or more, but got {list(tensor.shape)}")
+        signature = table.numbers(_TENSOR.shape_signature)
+        tensor.shape_signature = signature if len(signature) == len(tensor.shape) else tensor.shape
+        tensor.dtype = dtype_of(table.number(_TENSOR.type, "b"))
+        tensor.is_variable = bool(table.number(_TENSOR.is_variable, "B"))
+        if parameters := table.table(_TENSOR.quantization):
+            tensor.quantization = _quantization(tensor, parameters)
+
+    def _load(self, tensor: Tensor, table: Table) -> None:
+        if table.number(_TENSOR.external):
+            raise ModelError("weights in external buffers are not supported")
+        is_int4 = TYPE_NAMES[table.number(_TENSOR.type, "b")] == "INT4"
+        buffer = table.number(_TENSOR.buffer)
+        raw = _pick(self._buffers, buffer, "buffer") if buffer else np.empty(0, np.uint8)
+        if sparsity := table.table(_TENSOR.sparsity):
+            tensor.sparsity = read_sparsity(sparsity)
+        if raw.size or sparsity:
+            self._constant_bytes += tensor.extent
+            self._limits.check("max_memory_bytes", self._constant_bytes)
+            tensor.data = decode(tensor, raw, is_int4)
+        elif is_int4:
+            raise ModelError("type INT4 is supported for constants only")
+
+    def _op(self, index: int, table: Table, tensors: list[Tensor]) -> Op:
+        kind = _pick(self._kinds, table.number(_OPERATOR.code), "operator code")
+        custom_options = table.blob(_OPERATOR.custom_options)
+        if (offset := table.number(_OPERATOR.custom_offset, "Q")) > 1:
+            table.source.spend(size := table.number(_OPERATOR.custom_size, "Q"))
+            custom_options = table.source.array("u1", offset, size).tobytes()
+        return Op(
+            kind,
+            [None if i == -1 else _pick(tensors, i, "tensor") for i in table.numbers(_OPERATOR.inputs)],
+            [_pick(tensors, i, "tensor") for i in table.numbers(_OPERATOR.outputs)],
+            _options(kind, table),
+            custom_options,
+            index,
+        )
 
 
-def _tensor(root: Any, index: int, table: Any) -> Tensor:
-    shape: Shape = _numbers(table.ShapeAsNumpy())
-    dtype = dtype_of(table.Type())
-    raw = _bytes(root, table.Buffer())
-    return Tensor(
-        index=index,
-        name=(table.Name() or b"").decode(errors="replace"),
-        shape=shape,
-        dtype=dtype,
-        quantization=_quantization(table.Quantization()) if dtype.kind in "iu" else None,
-        data=raw.view(dtype).reshape(shape) if raw.size else None,
-        shape_signature=_numbers(table.ShapeSignatureAsNumpy()) or shape,
-        is_variable=table.IsVariable(),
-    )
+def _pick(items: Sequence[Item], index: int, what: str) -> Item:
+    if not 0 <= index < len(items):
+        raise ModelError(f"the model is damaged: it refers to {what} {index}, but has {len(items)}")
+    return items[index]
 
 
-def _quantization(table: Any) -> Quantization | None:
-    if table is None or not table.ScaleLength():
+def _buffer(table: Table) -> Array:
+    # Models past flatbuffers' 2 GiB keep their weights after the flatbuffer. An offset of 1 is a placeholder.
+    if (offset := table.number(_BUFFER.offset, "Q")) > 1:
+        return table.source.array("u1", offset, table.number(_BUFFER.size, "Q"))
+    return table.array(_BUFFER.data)
+
+
+def _op_kind(code: Table) -> str:
+    number = max(code.number(_CODE.builtin_code), code.number(_CODE.deprecated_builtin_code, "b"))
+    if number not in OP_NAMES:
+        raise ModelError(f"builtin op {number} is not supported: the schema that glinfer reads ends at {max(OP_NAMES)}")
+    if OP_NAMES[number] != "CUSTOM":
+        return OP_NAMES[number]
+    name = code.text(_CODE.custom_code)
+    if name == "edgetpu-custom-op":
+        raise ModelError("the model is compiled for an Edge TPU: use the .tflite file that it was compiled from")
+    if name in OP_NAMES.values():
+        raise ModelError(f"a custom op has the name of the builtin {name}")
+    return name
+
+
+def _options(kind: str, op: Table) -> Options:
+    """As in TFLite, a table of another op's type counts as none."""
+    if expected := options_table(kind):
+        name, union, number = expected
+        slot = _OPERATOR.options2_type if union else _OPERATOR.options_type
+        if op.number(slot, "B") == number and (table := op.table(slot + 1)):
+            return read_options(name, table)
+    return Options()
+
+
+def _quantization(tensor: Tensor, table: Table) -> Quantization | None:
+    if details := table.number(_QUANTIZATION.details_type, "B"):
+        raise ModelError(f"{_NEWER_QUANTIZATION.get(details, f'kind {details} of')} quantisation is not supported")
+    scales = table.numbers(_QUANTIZATION.scale, "f")
+    if tensor.dtype.kind not in "iu" or scales in ((), (0,)):  # converters write a scale of 0 for "none"
         return None
-    return Quantization(_numbers(table.ScaleAsNumpy()), _numbers(table.ZeroPointAsNumpy()), table.QuantizedDimension())
+    if not all(0 <= scale < math.inf for scale in scales):
+        raise ModelError(f"expected finite scales of 0 or more, but got {list(scales[:8])}")
+    zero_points = table.numbers(_QUANTIZATION.zero_point, "q") or (0,)
+    if len(zero_points) == 1:
+        zero_points *= len(scales)
+    # Early converters gave a bias the axis of its filter.
+    axis = table.number(_QUANTIZATION.axis) if len(tensor.shape) > 1 else 0
+    if len(scales) > 1 and (axis < 0 or tensor.shape[axis : axis + 1] != (len(scales),)):
+        raise ModelError(
+            f"expected a scale for each index on axis {axis} of {list(tensor.shape)}, but got {len(scales)}"
+        )
+    if len(zero_points) != len(scales) or max(map(abs, zero_points)) >> 31:
+        raise ModelError(f"expected {len(scales)} zero points of 32 bits, but got {list(zero_points[:8])}")
+    return Quantization(scales, zero_points, axis)
 
 
-def _options(op: Any) -> Options:
-    table = op.BuiltinOptions()
-    if table is None or not op.BuiltinOptionsType():
-        return Options()
-    reader = getattr(tflite, _OPTION_TABLES[op.BuiltinOptionsType()])()
-    reader.Init(table.Bytes, table.Pos)
-    return Options(
-        (key, _numbers(getter(reader)) if is_vector else getter(reader))
-        for key, getter, is_vector in _fields(type(reader))
-    )
-
-
-@functools.cache
-def _fields(table: type) -> list[tuple[str, Any, bool]]:
-    """Each field of a generated table class: its name in snake case, its getter, and whether it is a vector."""
-    members = vars(table)
-    helpers = re.compile(r"^_|^Init$|^GetRootAs|(BufferHasIdentifier|AsNumpy|Length|IsNone)$")
-    return [
-        (re.sub(r"(?<!^)(?=[A-Z])", "_", name).lower(), members.get(name + "AsNumpy", get), name + "AsNumpy" in members)
-        for name, get in members.items()
-        if not helpers.search(name)
-    ]
+def _signature(table: Table, graphs: list[Graph]) -> Signature:
+    subgraph = table.number(_SIGNATURE.subgraph)
+    graph = _pick(graphs, subgraph, "subgraph")
+    ends = []
+    for slot, tensors in ((_SIGNATURE.inputs, graph.inputs), (_SIGNATURE.outputs, graph.outputs)):
+        ends.append(dict(sorted((entry.text(0), entry.number(1)) for entry in table.tables(slot))))
+        if strays := set(ends[-1].values()) - {tensor.index for tensor in tensors}:
+            key = printable(table.text(_SIGNATURE.key))
+            raise ModelError(f"signature '{key}' names tensor {min(strays)}, which is no input or output")
+    return Signature(subgraph, *ends)

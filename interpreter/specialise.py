@@ -1,52 +1,63 @@
-"""Fits a graph to its input sizes: infers every shape, folds what is constant, drops what is unused."""
+"""Fits a graph to its input sizes: checks every op, infers every shape, folds constants, drops what is unused."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+
+import numpy as np
 
 from .graph import Graph, Op, Shape, Tensor
-from .ops import definition_of, evaluate
+from .ops import evaluate, has_effects, infer_shapes
+from .weights import settle_weights
+
+#: Ops that look only at their input's shape.
+_OF_SHAPE = ("SHAPE", "RANK", "ZEROS_LIKE")
 
 
-def specialise(graph: Graph, input_shapes: Mapping[int, Shape]) -> Graph:
-    """A copy of `graph` for these input shapes, which are keyed by tensor index."""
-    tensors = [replace(tensor, shape=input_shapes.get(tensor.index, tensor.shape)) for tensor in graph.tensors]
-    outputs = [tensors[tensor.index] for tensor in graph.outputs]
-    ops = []
-    for original in graph.ops:
-        op = replace(
-            original,
-            inputs=[tensor and tensors[tensor.index] for tensor in original.inputs],
-            outputs=[tensors[tensor.index] for tensor in original.outputs],
-        )
-        _infer_shapes(op)
-        if all(tensor.data is not None for tensor in op.given_inputs):
+def specialise(original: Graph, input_shapes: Mapping[int, Shape]) -> Graph:
+    """A copy of the graph for these input shapes, which are keyed by tensor index."""
+    graph = original.copy()
+    for index, shape in input_shapes.items():
+        graph.tensors[index].shape = shape
+    memory = _count(graph, 0, graph.inputs + [state.before for state in graph.states])
+    remaining = []
+    for op in graph.ops:
+        settle_weights(graph, op)
+        infer_shapes(op)
+        memory = _count(graph, memory, op.outputs)
+        if _is_constant(op):
             _fold(op)
         else:
-            ops.append(op)
-    return Graph(tensors, needed_ops(ops, outputs), [tensors[tensor.index] for tensor in graph.inputs], outputs)
+            remaining.append(op)
+    graph.ops = needed_ops(remaining, graph.results)
+    return graph
 
 
 def needed_ops(ops: list[Op], outputs: list[Tensor]) -> list[Op]:
-    """The ops that `outputs` depend on, in their order."""
+    """The ops that have effects or that `outputs` depend on, in their order."""
     needed, kept = set(outputs), []
     for op in reversed(ops):
-        if needed.intersection(op.outputs):
+        if not needed.isdisjoint(op.outputs) or has_effects(op):
             needed.update(op.given_inputs)
             kept.append(op)
     return kept[::-1]
 
 
-def _infer_shapes(op: Op) -> None:
-    rule = definition_of(op).shape
-    shapes = None if any(tensor.is_dynamic for tensor in op.given_inputs) else rule(op, *op.inputs)
-    if shapes is None:
-        for tensor in op.outputs:
-            tensor.is_dynamic = True
-        return
-    for tensor, shape in zip(op.outputs, shapes if isinstance(shapes, list) else [shapes], strict=True):
-        tensor.shape = tuple(map(int, shape))
+def _count(graph: Graph, memory: int, tensors: list[Tensor]) -> int:
+    for tensor in tensors:
+        memory += tensor.extent
+        graph.limits.check("max_rank", len(tensor.shape))
+    graph.limits.check("max_memory_bytes", memory)
+    return memory
+
+
+def _is_constant(op: Op) -> bool:
+    if has_effects(op) or op.subgraphs:
+        return False
+    if op.kind in _OF_SHAPE:
+        return not op.given_inputs[0].is_dynamic
+    return all(tensor is None or tensor.data is not None for tensor in op.inputs)
 
 
 def _fold(op: Op) -> None:
-    for tensor, data in zip(op.outputs, evaluate(op, [tensor and tensor.data for tensor in op.inputs]), strict=True):
-        tensor.data, tensor.shape, tensor.is_dynamic = data, data.shape, False
+    inputs = [tensor and tensor.data for tensor in op.inputs]
+    for tensor, data in zip(op.outputs, evaluate(op, inputs), strict=True):
+        tensor.data, tensor.shape, tensor.is_dynamic = np.asarray(data, order="C"), data.shape, False

@@ -7,6 +7,7 @@ from ..core.errors import OpError
 from .graph import Op, Shape
 
 SAME, VALID = 0, 1
+_LONGEST = 1 << 24  # keeps every coordinate well inside 32 bits
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,11 @@ class Window:
 def slide(length: int, size: int, stride: int, dilation: int, padding: int) -> Window:
     if min(size, stride, dilation) < 1:
         raise OpError(f"expected a positive window, stride and dilation, but got {size}, {stride} and {dilation}")
+    if padding not in (SAME, VALID):
+        raise OpError(f"expected padding {SAME} (SAME) or {VALID} (VALID), but got {padding}")
     span = (size - 1) * dilation + 1
+    if max(span, stride, dilation) > _LONGEST:
+        raise OpError(f"expected a window and stride of at most {_LONGEST:,}, but got {span:,} and {stride:,}")
     positions = max(0, -(-(length if padding == SAME else length - span + 1) // stride))
     return Window(size, stride, dilation, max(0, (positions - 1) * stride + span - length) // 2, positions)
 

@@ -1,4 +1,4 @@
-"""The table of ops: for each, how its shapes follow and how NumPy computes it."""
+"""The table of ops: for each, what it takes, how its shapes follow and how NumPy computes it."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -6,55 +6,130 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ...core.errors import OpError
-from ...core.quantization import Array
-from ..graph import Op, Shape
+from ...core.errors import GlinferError, OpError
+from ...core.quantization import Array, round_half_away
+from ..graph import ACTIVATIONS, Op, Shape, Tensor
+from .operands import Operands
+from .rules import DependsOnData, expect
 
-#: `rule(op, *input_tensors)` gives the output's shape, a list for several outputs, or None if data decides.
-ShapeRule = Callable[..., Shape | list[Shape] | None]
-#: `kernel(op, *input_arrays)` gives the output, or a list of them.
+#: `rule(op, *input_tensors)` checks the op and gives the output's shape, or a list for several outputs, with
+#: None for a shape that only the kernel can tell.
+ShapeRule = Callable[..., Shape | Sequence[Shape | None] | None]
+#: `kernel(op, *input_arrays)` gives the output, or a list of them. It can rely on the shapes of `op`'s tensors.
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 
-_CLAMPS = {"RELU": (0, None), "RELU6": (0, 6), "RELU_N1_TO_1": (-1, 1)}
+CLAMPS = {"RELU": (0, None), "RELU6": (0, 6), "RELU_N1_TO_1": (-1, 1)}
 
 
 @dataclass(frozen=True)
 class Definition:
+    operands: Operands
     shape: ShapeRule
     kernel: Callable[..., Any]
+    #: The kernel sees stored values, whatever their quantisation. Otherwise it sees and gives real ones.
+    stored: bool = False
+    #: For a recurrent op, the inputs that it updates. Their new values are extra outputs, after the file's own.
+    #: Such an op applies its activation itself.
+    state_inputs: tuple[int, ...] = ()
+    #: It reads or writes something besides its tensors, so it is never folded, dropped or reordered.
+    has_effects: bool = False
 
 
 DEFINITIONS: dict[str, Definition] = {}
 
 
-def define(*kinds: str, shape: ShapeRule) -> Callable[[Kernel], Kernel]:
-    """Registers a NumPy kernel. It sees real values: `evaluate` deals with quantisation and fused activations."""
+def define(kinds: str, operands: str, shape: ShapeRule, **traits: Any) -> Callable[[Kernel], Kernel]:
+    """Registers a NumPy kernel for the ops named in `kinds`. `traits` are further fields of `Definition`."""
 
     def register(kernel: Kernel) -> Kernel:
-        DEFINITIONS.update(dict.fromkeys(kinds, Definition(shape, kernel)))
+        DEFINITIONS.update(dict.fromkeys(kinds.split(), Definition(Operands(operands), shape, kernel, **traits)))
         return kernel
 
     return register
 
 
 def definition_of(op: Op) -> Definition:
-    if op.kind not in DEFINITIONS:
-        raise OpError(f"{op} is not supported")
-    return DEFINITIONS[op.kind]
+    if definition := DEFINITIONS.get(op.kind):
+        return definition
+    if op.kind.startswith("Flex"):
+        raise OpError(f"{op} is a Flex op, which needs TensorFlow: convert the model with builtin ops only")
+    raise OpError(f"{op} is not supported" + ("" if op.kind.isupper() else ": define it with glinfer.custom_op"))
+
+
+def has_effects(op: Op) -> bool:
+    return definition_of(op).has_effects
+
+
+def infer_shapes(op: Op) -> None:
+    """Checks an op, and gives its outputs their shapes or marks them as dynamic."""
+    definition = definition_of(op)
+    try:
+        definition.operands.check_types(op)
+        activation = op.options.get("fused_activation_function", 0)
+        allowed = ACTIVATIONS[: 5 if definition.state_inputs else 4]
+        if not 0 <= activation < len(allowed):
+            raise OpError(f"expected an activation among {', '.join(allowed)}, but got number {activation}")
+        for tensor, shape in zip(op.outputs, _output_shapes(op, definition), strict=True):
+            tensor.is_dynamic = shape is None
+            if shape is not None:
+                _set_shape(tensor, shape)
+    except OpError as error:
+        raise OpError(f"{op}: {error}") from None
+
+
+def _output_shapes(op: Op, definition: Definition) -> Sequence[Shape | None]:
+    shapes = None
+    if not any(tensor and tensor.is_dynamic for tensor in op.inputs):
+        definition.operands.check_ranks(op)
+        try:
+            shapes = definition.shape(op, *op.inputs)
+        except DependsOnData:
+            shapes = None
+    if shapes is None:
+        return [None] * len(op.outputs)
+    listed: Sequence[Any] = shapes if isinstance(shapes, list) else [shapes]
+    expect(len(listed) == len(op.outputs), f"{len(listed)} outputs", len(op.outputs))
+    return listed
+
+
+def _set_shape(tensor: Tensor, shape: Shape) -> None:
+    tensor.shape = shape
+    expect(min(shape, default=0) >= 0, "an output with sizes of 0 or more", shape)
+    if (quantization := tensor.quantization) and quantization.per_channel:
+        count, axis = len(quantization.scales), quantization.axis
+        expect(shape[axis : axis + 1] == (count,), f"{count} channels on axis {axis}, one for each scale", shape)
 
 
 def evaluate(op: Op, stored: Sequence[Array | None]) -> list[Array]:
-    """Runs one op, from its inputs' stored values to its outputs'."""
-    inputs = [
-        tensor.quantization.to_real(array) if tensor and tensor.quantization and array is not None else array
-        for tensor, array in zip(op.inputs, stored, strict=True)
-    ]
-    with np.errstate(all="ignore"):
-        result = definition_of(op).kernel(op, *inputs)
-        outputs = [np.asarray(array) for array in (result if isinstance(result, list) else [result])]
-        if op.activation in _CLAMPS:
-            outputs[0] = np.asarray(np.clip(outputs[0], *_CLAMPS[op.activation]))
-        return [
-            tensor.quantization.to_stored(array, tensor.dtype) if tensor.quantization else np.asarray(array, tensor.dtype)
-            for tensor, array in zip(op.outputs, outputs, strict=True)
-        ]
+    """Runs one op whose shapes are inferred, from its inputs' stored values to its outputs'."""
+    definition = definition_of(op)
+    try:
+        with np.errstate(all="ignore"):
+            inputs = stored if definition.stored else map(_to_real, op.inputs, stored)
+            result = definition.kernel(op, *inputs)
+            outputs = [np.asarray(array) for array in (result if isinstance(result, list) else [result])]
+            if definition.stored:
+                return [array.astype(t.dtype, copy=False) for t, array in zip(op.outputs, outputs, strict=True)]
+            if op.activation in CLAMPS and not definition.state_inputs:
+                outputs[0] = np.asarray(np.clip(outputs[0], *CLAMPS[op.activation]))
+            return [_to_stored(tensor, array) for tensor, array in zip(op.outputs, outputs, strict=True)]
+    except GlinferError as error:
+        raise type(error)(f"{op}: {error}") from error.__cause__
+    except (ValueError, IndexError, OverflowError, MemoryError) as error:
+        raise OpError(f"{op} failed: {error}") from error
+
+
+def _to_real(tensor: Tensor | None, array: Array | None) -> Array | None:
+    if tensor is None or array is None:
+        return None
+    if tensor.quantization:
+        return tensor.quantization.to_real(array)
+    return array.astype(np.float32) if array.dtype == np.float16 else array
+
+
+def _to_stored(tensor: Tensor, array: Array) -> Array:
+    if tensor.quantization:
+        return tensor.quantization.to_stored(array, tensor.dtype)
+    if array.dtype.kind == "f" and tensor.dtype.kind in "iu":
+        array = round_half_away(array)
+    return np.asarray(array, tensor.dtype)

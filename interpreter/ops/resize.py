@@ -1,0 +1,41 @@
+"""Image resizes. Coordinates are worked out in float32, as TFLite's are, so that the same pixels are chosen."""
+
+import numpy as np
+
+from ...core.quantization import Array, round_half_away
+from ..graph import Op, Shape, Tensor
+from .registry import define
+from .rules import expect, ints
+
+
+def _resized_shape(op: Op, x: Tensor, size: Tensor) -> Shape:
+    if op.kind == "RESIZE_BILINEAR":
+        both = op.options["align_corners"] and op.options["half_pixel_centers"]
+        expect(not both, "at most one of align_corners and half_pixel_centers", "both")
+    expect(min(x.shape[1:3]) > 0, "an image with pixels", x.shape)
+    expect(min(sizes := ints(size, 2)) > 0, "a positive size", sizes)
+    return (x.shape[0], *sizes, x.shape[3])
+
+
+def _coordinates(op: Op, length: int, count: int) -> Array:
+    ends = int(op.options["align_corners"] and count > 1)
+    centres = np.arange(count, dtype=np.float32) + np.float32(0.5 * op.options["half_pixel_centers"])
+    return centres * (np.float32(length - ends) / np.float32(count - ends))
+
+
+@define("RESIZE_NEAREST_NEIGHBOR", "any:4 index:1 -> any", _resized_shape, stored=True)
+def resize_nearest(op: Op, x: Array, size: Array) -> Array:
+    for axis in (1, 2):
+        at = _coordinates(op, x.shape[axis], op.outputs[0].shape[axis])
+        x = x.take((round_half_away(at) if op.options["align_corners"] else at).astype(int), axis, mode="clip")
+    return x
+
+
+@define("RESIZE_BILINEAR", "number:4 index:1 -> number", _resized_shape)
+def resize_bilinear(op: Op, x: Array, size: Array) -> Array:
+    for axis in (2, 1):
+        at = _coordinates(op, x.shape[axis], op.outputs[0].shape[axis]) - 0.5 * op.options["half_pixel_centers"]
+        weight = (at - np.floor(at)).reshape(-1, *[1] * (3 - axis))
+        before, after = (x.take(rounded.astype(int), axis, mode="clip") for rounded in (np.floor(at), np.ceil(at)))
+        x = before * (1 - weight) + after * weight
+    return x
