@@ -16,5 +16,9 @@ class DeviceLimits:
     max_loop_iterations: int = 65535
     #: How many work groups can run side by side, roughly: the card's multiprocessors.
     compute_units: int = 8
+    #: Floats that an invocation can hold before the driver spills them to memory.
+    registers: int = 64
+    #: Host copies through buffers that stay mapped.
+    persistent_mapping: bool = False
     #: `f16vec4` arithmetic, through GL_NV_gpu_shader5.
     half_arithmetic: bool = False

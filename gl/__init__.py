@@ -1,0 +1,1 @@
+"""Contexts and the GL objects that glinfer owns in them."""

@@ -1,0 +1,72 @@
+"""A folder of disposable entries. Whatever goes wrong with it, the caller just does the work again."""
+
+import contextlib
+import hashlib
+import os
+import tempfile
+import zlib
+from pathlib import Path
+
+import platformdirs
+
+MAX_BYTES = 512 << 20
+_SUFFIX = ".glcache"
+
+
+def default_folder() -> Path:
+    return Path(os.environ.get("GLINFER_CACHE_DIR") or platformdirs.user_cache_path("glinfer"))
+
+
+class DiskCache:
+    def __init__(self, folder: Path | None, namespace: str) -> None:
+        """With no folder it keeps nothing. Entries are found again only under the same `namespace`."""
+        self._folder = folder
+        self._namespace = namespace
+
+    def __bool__(self) -> bool:
+        return self._folder is not None
+
+    def get(self, key: str) -> bytes | None:
+        if self._folder is None:
+            return None
+        try:
+            entry = (self._folder / self._name(key)).read_bytes()
+        except OSError:
+            return None
+        return entry[4:] if entry[:4] == self._checksum(key, entry[4:]) else None
+
+    def put(self, entries: dict[str, bytes]) -> None:
+        if self._folder is None or not entries:
+            return
+        with contextlib.suppress(OSError):
+            self._folder.mkdir(parents=True, exist_ok=True)
+            for key, value in entries.items():
+                _write_atomically(self._folder / self._name(key), self._checksum(key, value) + value)
+            _drop_oldest(self._folder)
+
+    def _name(self, key: str) -> str:
+        return hashlib.sha256(f"{self._namespace}\0{key}".encode()).hexdigest()[:40] + _SUFFIX
+
+    def _checksum(self, key: str, value: bytes) -> bytes:
+        return zlib.crc32(value, zlib.crc32(key.encode())).to_bytes(4, "little")
+
+
+def _write_atomically(path: Path, content: bytes) -> None:
+    descriptor, temporary = tempfile.mkstemp(dir=path.parent, suffix=_SUFFIX)
+    try:
+        with open(descriptor, "wb") as file:
+            file.write(content)
+        os.replace(temporary, path)
+    except BaseException:
+        os.unlink(temporary)
+        raise
+
+
+def _drop_oldest(folder: Path) -> None:
+    entries = [(path.stat(), path) for path in folder.glob("*" + _SUFFIX)]
+    excess = sum(status.st_size for status, _ in entries) - MAX_BYTES
+    for status, path in sorted(entries, key=lambda entry: entry[0].st_mtime):
+        if excess <= 0:
+            break
+        path.unlink()
+        excess -= status.st_size

@@ -1,0 +1,187 @@
+"""A Plan: all that the C executor needs to replay some GPU work, as plain data."""
+
+import enum
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from .quantization import Array
+
+#: The largest offset alignment that GL lets a driver ask of a storage block.
+ALIGNMENT = 256
+
+
+def aligned(size: int, alignment: int = ALIGNMENT) -> int:
+    return -(-size // alignment) * alignment
+
+
+@dataclass(frozen=True)
+class Program:
+    """A compute shader, or a fragment shader if it comes with a vertex shader."""
+
+    source: str
+    vertex: str = ""
+
+
+@dataclass(eq=False)
+class Buffer:
+    size: int
+    #: The first bytes at load. The rest is undefined.
+    data: Array | None = None
+    #: Plans that are loaded side by side may share the buffers that have the same name.
+    name: str = ""
+
+
+@dataclass(eq=False)
+class Texture:
+    """A scratch 2D texture with immutable storage."""
+
+    format: int
+    width: int
+    height: int
+
+
+class SlotKind(enum.IntEnum):
+    #: An SSBO or host memory. The steps cannot tell which.
+    MEMORY = 0
+    TEXTURE = 1
+    FRAMEBUFFER = 2
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What a slot holds, for a program that has only the plan. The enums are those of `ObjectDef`."""
+
+    object_type: int = 0
+    data_type: int = 0
+    layout: int = 0
+    shape: tuple[int, ...] = ()
+    scale: float = 0.0
+    zero_point: int = 0
+
+
+@dataclass(eq=False)
+class Slot:
+    """A place for one of the caller's objects. The executor checks the object against it before each run."""
+
+    name: str
+    kind: SlotKind
+    is_output: bool
+    #: The bytes of a MEMORY slot. An SSBO needs this many, rounded up to 4.
+    size: int = 0
+    #: A texture's GL target, then its internal format and size. Zero accepts any.
+    target: int = 0
+    format: int = 0
+    width: int = 0
+    height: int = 0
+    layers: int = 0
+    contents: Contents = Contents()
+
+
+class Range(NamedTuple):
+    """Bytes of a buffer. The offset is a multiple of ALIGNMENT if the range is bound as a storage block."""
+
+    owner: Buffer | Slot
+    offset: int
+    size: int
+    written: bool = False
+
+    def clashes(self, other: "Range") -> bool:
+        return (
+            self.owner is other.owner
+            and (self.written or other.written)
+            and self.offset < other.offset + other.size
+            and other.offset < self.offset + self.size
+        )
+
+
+class Access(enum.IntEnum):
+    NEAREST = 0
+    LINEAR = 1
+    #: Written with imageStore, all layers at once.
+    IMAGE = 2
+    #: What an UPLOAD or a DRAW writes to. It is the step's last texture.
+    TARGET = 3
+
+
+class TextureUse(NamedTuple):
+    owner: Texture | Slot
+    access: Access
+
+
+class Origin(enum.IntEnum):
+    NONE = 0
+    #: One of the plan's parameters, which the caller may change between runs.
+    PARAMETER = 1
+    #: How many 32-bit words the caller's data begins after the start of a storage block. A block starts where
+    #: the driver's alignment allows, which may be before the offset that the caller gave.
+    SHIFT = 2
+
+
+class Word(NamedTuple):
+    """An int32 that is worked out at each run: `value`, plus what `origin` and `index` name."""
+
+    value: int = 0
+    origin: Origin = Origin.NONE
+    index: int = 0
+
+
+class StepKind(enum.IntEnum):
+    #: Arguments: the work groups along x, y and z.
+    DISPATCH = 0
+    #: From the first range to the second.
+    COPY = 1
+    #: From a range of tightly packed texels to a whole texture. Arguments: GL's pixel format and type.
+    UPLOAD = 2
+    #: One triangle, from gl_VertexID 0 to 2. Arguments: the viewport's x, y, width and height, and whether to
+    #: blend by source alpha. A width of zero means all of a texture, or the current viewport of a framebuffer.
+    DRAW = 3
+
+
+@dataclass(eq=False)
+class Step:
+    kind: StepKind
+    label: str
+    program: Program | None = None
+    arguments: tuple[Word, ...] = ()
+    #: In the order of their binding points.
+    ranges: tuple[Range, ...] = ()
+    textures: tuple[TextureUse, ...] = ()
+    #: For `layout(location = 0) uniform ivec4 name[n]`, where n is a quarter of their number, rounded up.
+    uniforms: tuple[Word, ...] = ()
+    #: Waits for earlier dispatches. The executor adds the barriers that textures, copies and draws need.
+    barrier: bool = True
+
+
+@dataclass(eq=False)
+class Plan:
+    slots: list[Slot] = field(default_factory=list)
+    #: Each parameter's first value. A float is given as its bits.
+    parameters: list[int] = field(default_factory=list)
+    steps: list[Step] = field(default_factory=list)
+
+    @property
+    def programs(self) -> list[Program]:
+        return list(dict.fromkeys(step.program for step in self.steps if step.program))
+
+    @property
+    def buffers(self) -> list[Buffer]:
+        owners = (part.owner for step in self.steps for part in step.ranges)
+        return list(dict.fromkeys(owner for owner in owners if isinstance(owner, Buffer)))
+
+    @property
+    def textures(self) -> list[Texture]:
+        owners = (use.owner for step in self.steps for use in step.textures)
+        return list(dict.fromkeys(owner for owner in owners if isinstance(owner, Texture)))
+
+    def drop_needless_barriers(self) -> None:
+        """Lets a dispatch run beside those before it when they touch different bytes."""
+        running: list[Range] = []
+        textured = False
+        for step in self.steps:
+            plain = step.kind == StepKind.DISPATCH and not step.textures
+            crowded = len(running) > 64  # keeps this pass linear
+            step.barrier = (
+                not (plain and running) or textured or crowded or any(a.clashes(b) for a in step.ranges for b in running)
+            )
+            running = [*step.ranges] if step.barrier else [*running, *step.ranges]
+            textured = not plain

@@ -1,0 +1,30 @@
+"""Buffers that glinfer owns, and copies to and from any buffer."""
+
+from functools import partial
+
+from ..core.quantization import Array
+from ..native import call, create, ffi, lib
+from .context import Context
+
+
+class OwnedBuffer:
+    def __init__(self, context: Context, size: int, data: Array | None = None) -> None:
+        with context:
+            self.id: int = create("uint32_t", lib.gi_buffer_new, context._native, size)
+            self.close = context._own(self, partial(lib.gi_buffer_delete, context._native, self.id))
+            if data is not None:
+                write_buffer(context, self.id, 0, data)
+        self.size = size
+
+
+def write_buffer(context: Context, buffer: int, offset: int, data: Array) -> None:
+    """`data` is contiguous, and the caller has checked that it fits."""
+    with context:
+        lib.gi_buffer_write(context._native, buffer, offset, data.nbytes, ffi.from_buffer(data))
+
+
+def read_buffer(context: Context, buffer: int, offset: int, into: Array) -> None:
+    """`into` is contiguous, and the caller has checked that the buffer holds as much."""
+    with context:
+        address = ffi.from_buffer(into, require_writable=True)
+        call(lib.gi_buffer_read, context._native, buffer, offset, into.nbytes, address)

@@ -1,0 +1,141 @@
+"""A GL context: the application's, or one of our own."""
+
+import os
+import threading
+import weakref
+from collections.abc import Callable
+from typing import Any, Self, TypeVar
+
+from ..core.errors import ArgumentError, StateError
+from ..core.limits import DeviceLimits
+from ..native import call, create, ffi, lib
+from .driver import describe_driver
+from .ownership import Estate, Release
+
+T = TypeVar("T")
+
+_APIS = ("gles", "gl")
+_lock = threading.RLock()
+_owned: "weakref.WeakValueDictionary[Any, Context]" = weakref.WeakValueDictionary()
+#: Held strongly, so that the programs cached in an application's context outlive any one call.
+_borrowed: "dict[Any, Context]" = {}
+_first_process: int | None = None
+
+
+class Context:
+    """Made by `headless`, `current` or `shared`. `with context:` makes it current and then puts back what was."""
+
+    def __init__(self, _native: Any, _is_owned: bool) -> None:
+        self._estate = Estate(_native)
+        self._close = weakref.finalize(self, self._estate.close)
+        self._close.atexit = False  # the driver may already be shutting down
+        self._handle = lib.gi_context_handle(_native)
+        self._entries: list[Any] = []
+        self._shared_things: dict[object, Any] = {}
+        with self:
+            self._driver = describe_driver()
+        (_owned if _is_owned else _borrowed)[self._handle] = self
+
+    @classmethod
+    def headless(cls, device: int | None = None, api: str = "gles") -> Self:
+        """A new context with no window, on a device of `list_devices()` or else on the best one."""
+        if api not in _APIS:
+            raise ArgumentError(f"expected api to be 'gles' or 'gl', but got {api!r}")
+        if device is not None and not (isinstance(device, int) and 0 <= device < 1 << 31):
+            raise ArgumentError(f"expected device to be None or an index from list_devices(), but got {device!r}")
+        with _lock:
+            _refuse_after_fork()
+            index = -1 if device is None else device
+            return cls(create("gi_context *", lib.gi_context_headless, index, api == "gl"), True)
+
+    @classmethod
+    def current(cls) -> "Context":
+        """The context that is current on this thread. One that the application made is borrowed, never destroyed."""
+        with _lock:
+            _refuse_after_fork()
+            handle = lib.gi_current_handle()
+            known = _owned.get(handle) or _borrowed.get(handle)
+            if known and known._is_reachable():
+                known._estate.collect()
+                return known
+            if known:
+                known.close()  # it was destroyed, and its handle reused
+            return cls(create("gi_context *", lib.gi_context_borrow), False)
+
+    def shared(self) -> "Context":
+        """A new context for another thread, which sees this one's buffers and textures."""
+        with _lock:
+            return Context(create("gi_context *", lib.gi_context_share, self._native), True)
+
+    @property
+    def renderer(self) -> str:
+        return self._driver.renderer
+
+    @property
+    def is_software(self) -> bool:
+        return self._driver.is_software
+
+    @property
+    def limits(self) -> DeviceLimits:
+        return self._driver.limits
+
+    def close(self) -> None:
+        """Frees all that glinfer made in this context, and the context itself unless it is borrowed."""
+        if self._entries:
+            raise StateError("a context cannot be closed inside `with context:`, on this thread or another")
+        with _lock:
+            for known in (_owned, _borrowed):
+                if known.get(self._handle) is self:
+                    del known[self._handle]
+            self._shared_things.clear()
+            self._close()
+
+    def __enter__(self) -> Self:
+        previous = ffi.new("gi_previous *")
+        call(lib.gi_context_enter, self._native, previous)
+        self._entries.append(previous)  # one thread at a time gets this far
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        lib.gi_context_leave(self._native, self._entries.pop())
+
+    def __repr__(self) -> str:
+        return f"<glinfer.Context: {self.renderer}, {self._driver.version}>"
+
+    @property
+    def _native(self) -> Any:
+        if self._estate.native is None:
+            raise StateError("the context is closed")
+        return self._estate.native
+
+    def _own(self, holder: object, release: Release) -> Release:
+        return self._estate.own(holder, release)
+
+    def _cached(self, key: object, make: Callable[[], T]) -> T:
+        """One thing for each key, kept until the context closes."""
+        if key not in self._shared_things:
+            self._shared_things[key] = make()
+        thing: T = self._shared_things[key]
+        return thing
+
+    def _is_reachable(self) -> bool:
+        try:
+            with self:
+                return True
+        except StateError:
+            return False
+
+
+def has_current_context() -> bool:
+    return bool(lib.gi_current_handle())
+
+
+def _refuse_after_fork() -> None:
+    """The driver's threads are gone in the child, and it would wait for them for ever."""
+    global _first_process
+    _first_process = _first_process or os.getpid()
+    if _first_process != os.getpid():
+        raise StateError(
+            "this process was forked after GL was started, which drivers do not survive: "
+            'start processes with multiprocessing.get_context("spawn")'
+        )

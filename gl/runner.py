@@ -1,0 +1,110 @@
+"""A Plan loaded in a context."""
+
+from collections.abc import MutableMapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..core.errors import StateError
+from ..core.plan import Buffer, Plan, Slot
+from ..core.plan_format import to_bytes
+from ..core.quantization import Array
+from ..native import call, create, ffi, lib, raise_for
+from .buffers import OwnedBuffer
+from .context import Context
+from .programs import program_cache
+
+
+class Runner:
+    def __init__(
+        self,
+        context: Context,
+        plan: Plan,
+        *,
+        cache_dir: Path | None = None,
+        named_buffers: MutableMapping[str, OwnedBuffer] | None = None,
+        persistent_mapping: bool = True,
+    ) -> None:
+        """The plan's named buffers are taken from `named_buffers`, and added to it if they are not there."""
+        self.context = context
+        self.labels = [step.label for step in plan.steps]
+        self._slots = {slot: number for number, slot in enumerate(plan.slots)}
+        self._host_arrays: dict[Slot, Array] = {}
+        self._error = ffi.new("gi_error *")
+        self._parameter_count = len(plan.parameters)
+        self._estate = context._estate
+        named = {} if named_buffers is None else named_buffers
+        with context:
+            self._estate.collect()
+            self._programs = program_cache(context).get(context, plan.programs, cache_dir)
+            self.buffers = [_buffer(context, buffer, named) for buffer in plan.buffers]
+            outline = to_bytes(plan, outline=True)
+            parsed = ffi.gc(create("gi_plan *", lib.gi_plan_parse, outline, len(outline)), lib.gi_plan_free)
+            names = [ffi.new("uint32_t[]", [item.id for item in items]) for items in (self._programs, self.buffers)]
+            options = ffi.new("gi_runner_options *", [*names, not persistent_mapping])
+            self._runner = create("gi_runner *", lib.gi_runner_new, context._native, parsed, options)
+            self._release = context._own(self, partial(_free, self._runner, parsed, outline))
+
+    def bind_buffer(self, slot: Slot, name: int, offset: int = 0, size: int | None = None) -> None:
+        self._bind(slot, lib.GI_SSBO, name, offset, size or 0)
+
+    def bind_host(self, slot: Slot, array: Array) -> None:
+        """The array is contiguous. It is read or written in place, at each run."""
+        address = ffi.from_buffer(array, require_writable=slot.is_output)
+        self._bind(slot, lib.GI_HOST, 0, 0, array.nbytes, address)
+        self._host_arrays[slot] = array
+
+    def bind_texture(self, slot: Slot, name: int) -> None:
+        self._bind(slot, lib.GI_TEXTURE, name)
+
+    def bind_framebuffer(self, slot: Slot, name: int | None) -> None:
+        """None stands for whichever framebuffer is bound at the time of the run."""
+        self._bind(slot, lib.GI_BOUND_FRAMEBUFFER if name is None else lib.GI_FRAMEBUFFER, name or 0)
+
+    def set_parameters(self, first: int, values: Array) -> None:
+        """`values` are int32 or float32."""
+        memory = ffi.buffer(lib.gi_runner_parameters(self._native), 4 * self._parameter_count)
+        np.frombuffer(memory, np.int32)[first : first + values.size] = values.reshape(-1).view(np.int32)
+
+    def run(self) -> None:
+        if status := lib.gi_runner_run(self._native, self._error):
+            raise_for(status, self._error)
+
+    def profile(self) -> Array:
+        """Runs once, a step at a time, and gives the microseconds of each."""
+        times = np.zeros(len(self.labels))
+        call(lib.gi_runner_profile, self._native, ffi.from_buffer("double[]", times))
+        return times
+
+    @property
+    def traffic(self) -> tuple[int, int, int]:
+        """Bytes uploaded and downloaded so far, and bytes held to do so."""
+        traffic = lib.gi_runner_traffic(self._native)
+        return traffic.uploaded, traffic.downloaded, traffic.held
+
+    def close(self) -> None:
+        self._runner, self._programs, self.buffers = None, [], []
+        self._host_arrays.clear()
+        self._release()
+
+    @property
+    def _native(self) -> Any:
+        if self._runner is None or self._estate.native is None:
+            raise StateError("the delegate or its context is closed")
+        return self._runner
+
+    def _bind(self, slot: Slot, *fields: object) -> None:
+        call(lib.gi_runner_bind, self._native, self._slots[slot], ffi.new("gi_object *", fields))
+
+
+def _buffer(context: Context, buffer: Buffer, named: MutableMapping[str, OwnedBuffer]) -> OwnedBuffer:
+    made = named.get(buffer.name) or OwnedBuffer(context, buffer.size, buffer.data)
+    if buffer.name:
+        named[buffer.name] = made
+    return made
+
+
+def _free(runner: Any, *what_it_points_into: object) -> None:
+    lib.gi_runner_free(runner)

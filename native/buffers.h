@@ -1,0 +1,11 @@
+#ifndef GI_BUFFERS_H
+#define GI_BUFFERS_H
+
+#include "gl_api.h"
+
+/* Of the buffer that is bound to GL_COPY_WRITE_BUFFER. */
+int64_t gi_buffer_integer(const gi_gl *gl, GLenum name);
+/* Changes the two copy bindings. */
+void gi_buffer_copy(const gi_gl *gl, GLuint from, uint64_t from_offset, GLuint to, uint64_t to_offset, uint64_t size);
+
+#endif

@@ -1,0 +1,20 @@
+"""Describes the C extension to cffi. setup.py builds it."""
+
+import re
+from pathlib import Path
+
+from cffi import FFI
+
+FOLDER = Path("native")
+
+builder = FFI()
+builder.cdef(re.sub(r"(?m)^#.*$", "", (FOLDER / "engine.h").read_text()))
+builder.set_source(
+    "glinfer.native._native",
+    '#include "engine.h"',
+    sources=sorted(map(str, FOLDER.glob("*.c"))),
+    depends=sorted(map(str, FOLDER.glob("*.h"))),
+    include_dirs=[str(FOLDER)],
+    libraries=["dl", "pthread"],
+    extra_compile_args=["-O2", "-Wall", "-Wextra", "-fvisibility=hidden"],
+)

@@ -1,0 +1,109 @@
+/* What the Python extension and libglinfer are both built on. It is private, and may change.
+ *
+ * cffi reads this file too, with the preprocessor lines left out. Every function that takes a gi_error returns
+ * its status, and writes to it only on failure. Nothing here calls glGetError: an error cannot be put back. */
+#ifndef GI_ENGINE_H
+#define GI_ENGINE_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+typedef enum { GI_OK, GI_BAD_ARGUMENT, GI_BAD_PLAN, GI_BAD_STATE, GI_DEVICE_FAULT, GI_OUT_OF_MEMORY } gi_status;
+
+typedef struct {
+    char message[1024];
+} gi_error;
+
+/* Contexts */
+
+typedef struct gi_context gi_context;
+
+/* What was current before gi_context_enter. */
+typedef struct {
+    int switched;
+    unsigned egl_api;
+    void *display, *context, *draw, *read;
+    void *glx_display, *glx_context;
+    unsigned long glx_draw, glx_read;
+} gi_previous;
+
+/* The EGL or GLX handle of this thread's context, or NULL. */
+void *gi_current_handle(void);
+gi_status gi_count_devices(int *count, gi_error *error);
+gi_status gi_context_borrow(gi_context **made, gi_error *error);
+/* A negative device asks for the best one: hardware before software. */
+gi_status gi_context_headless(int device, int desktop, gi_context **made, gi_error *error);
+gi_status gi_context_share(gi_context *parent, gi_context **made, gi_error *error);
+void gi_context_free(gi_context *context);
+void *gi_context_handle(const gi_context *context);
+/* An owned context is made current; a borrowed one has to be. Calls nest. */
+gi_status gi_context_enter(gi_context *context, gi_previous *previous, gi_error *error);
+void gi_context_leave(gi_context *context, const gi_previous *previous);
+/* Whether `context`, which is entered, can use the objects of `other`. */
+int gi_context_sees(const gi_context *context, const gi_context *other);
+
+/* GL objects. The context is entered, except for deleting, which does nothing if the context is out of reach. */
+
+/* The driver compiles in the background between start and finish, so start them all first. */
+uint32_t gi_program_start(gi_context *context, const char *source, const char *vertex);
+gi_status gi_program_finish(gi_context *context, uint32_t program, gi_error *error);
+/* The binary's size. With room for it in `binary`, the binary too. */
+size_t gi_program_save(gi_context *context, uint32_t program, void *binary, size_t room, uint32_t *format);
+/* Zero if the driver will not have it. */
+uint32_t gi_program_restore(gi_context *context, const void *binary, size_t size, uint32_t format);
+void gi_program_delete(gi_context *context, uint32_t program);
+
+gi_status gi_buffer_new(gi_context *context, uint64_t size, uint32_t *made, gi_error *error);
+void gi_buffer_write(gi_context *context, uint32_t buffer, uint64_t offset, uint64_t size, const void *data);
+gi_status gi_buffer_read(gi_context *context, uint32_t buffer, uint64_t offset, uint64_t size, void *data,
+                         gi_error *error);
+void gi_buffer_delete(gi_context *context, uint32_t buffer);
+
+/* Plans */
+
+typedef struct gi_plan gi_plan;
+
+/* Checks everything. The plan points into `bytes`, which must outlive it. */
+gi_status gi_plan_parse(const void *bytes, size_t size, gi_plan **made, gi_error *error);
+void gi_plan_free(gi_plan *plan);
+
+/* Runners: a plan loaded in a context. These calls enter the context themselves. */
+
+typedef struct gi_runner gi_runner;
+
+typedef enum { GI_NOTHING, GI_SSBO, GI_HOST, GI_TEXTURE, GI_FRAMEBUFFER, GI_BOUND_FRAMEBUFFER } gi_object_kind;
+
+typedef struct {
+    gi_object_kind kind;
+    uint32_t id;
+    /* Of an SSBO or host memory. An SSBO's size may be zero, for all that follows the offset. */
+    uint64_t offset, size;
+    void *host;
+} gi_object;
+
+typedef struct {
+    /* Objects to borrow, one for each of the plan's. With NULL, the runner makes its own. */
+    const uint32_t *programs, *buffers;
+    int no_persistent_mapping;
+} gi_runner_options;
+
+typedef struct {
+    uint64_t uploaded, downloaded;
+    /* What the runner holds for slots: staging buffers and private copies. */
+    uint64_t held;
+} gi_traffic;
+
+gi_status gi_runner_new(gi_context *context, const gi_plan *plan, const gi_runner_options *options, gi_runner **made,
+                        gi_error *error);
+/* GL objects are left alone if the context cannot be entered. */
+void gi_runner_free(gi_runner *runner);
+/* Checks the object now. Each run checks it again. */
+gi_status gi_runner_bind(gi_runner *runner, uint32_t slot, const gi_object *object, gi_error *error);
+int32_t *gi_runner_parameters(gi_runner *runner);
+const gi_traffic *gi_runner_traffic(const gi_runner *runner);
+/* Waits only for outputs in host memory, and when too many runs are in flight. */
+gi_status gi_runner_run(gi_runner *runner, gi_error *error);
+/* One run that gives the microseconds of each step. */
+gi_status gi_runner_profile(gi_runner *runner, double *microseconds, gi_error *error);
+
+#endif

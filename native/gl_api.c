@@ -1,0 +1,93 @@
+#include "gl_api.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "error.h"
+
+GLint gi_integer(const gi_gl *gl, GLenum name) {
+    GLint value = 0;
+    gl->GetIntegerv(name, &value);
+    return value;
+}
+
+static int has_extension(const gi_gl *gl, const char *name) {
+    for (GLint i = gi_integer(gl, GL_NUM_EXTENSIONS); i-- > 0;)
+        if (!strcmp(gl->GetStringi(GL_EXTENSIONS, (GLuint)i), name)) return 1;
+    return 0;
+}
+
+/* get_proc answers for any name, so the version and the extensions decide what may be called. */
+static void load_extras(gi_gl *gl, gi_get_proc get_proc, int version) {
+#define LOAD(name, suffix) (gl->name = (__typeof__(gl->name))get_proc("gl" #name suffix))
+    if (gl->is_es) {
+        if (has_extension(gl, "GL_EXT_buffer_storage")) LOAD(BufferStorage, "EXT");
+        if (has_extension(gl, "GL_EXT_clip_control")) LOAD(ClipControl, "EXT");
+        if (has_extension(gl, "GL_EXT_disjoint_timer_query"))
+            LOAD(GenQueries, "EXT"), LOAD(DeleteQueries, "EXT"), LOAD(QueryCounter, "EXT"),
+                LOAD(GetQueryObjectui64v, "EXT");
+        if (version >= 32) LOAD(GetGraphicsResetStatus, "");
+        else if (has_extension(gl, "GL_EXT_robustness")) LOAD(GetGraphicsResetStatus, "EXT");
+        gl->has_external_textures = has_extension(gl, "GL_OES_EGL_image_external_essl3");
+    } else {
+        LOAD(GenQueries, ""), LOAD(DeleteQueries, ""), LOAD(QueryCounter, ""), LOAD(GetQueryObjectui64v, "");
+        LOAD(PolygonMode, "");
+        if (has_extension(gl, "GL_ARB_buffer_storage")) LOAD(BufferStorage, "");
+        if (has_extension(gl, "GL_ARB_clip_control")) LOAD(ClipControl, "");
+        if (has_extension(gl, "GL_ARB_robustness")) LOAD(GetGraphicsResetStatus, "ARB");
+    }
+#undef LOAD
+    if (gl->GetGraphicsResetStatus && gi_integer(gl, GL_RESET_NOTIFICATION_STRATEGY) != GL_LOSE_CONTEXT_ON_RESET)
+        gl->GetGraphicsResetStatus = NULL;
+}
+
+static int is_software(const char *renderer) {
+    static const char *const names[] = {"llvmpipe", "softpipe", "SwiftShader", "Software"};
+    for (size_t i = 0; renderer && i < sizeof names / sizeof *names; i++)
+        if (strstr(renderer, names[i])) return 1;
+    return 0;
+}
+
+gi_status gi_gl_load(gi_gl *gl, gi_get_proc get_proc, gi_error *error) {
+    const char *missing = NULL;
+    memset(gl, 0, sizeof *gl);
+#define LOAD(result, name, parameters) \
+    if (!(gl->name = (result(*) parameters)get_proc("gl" #name))) missing = "gl" #name;
+    GI_GL_FUNCTIONS(LOAD)
+#undef LOAD
+
+    const char *text = gl->GetString ? gl->GetString(GL_VERSION) : NULL;
+    int major = 0, minor = 0;
+    if (!text) return gi_fail(error, GI_DEVICE_FAULT, "the GL context does not give its version");
+    gl->is_es = !strncmp(text, "OpenGL ES", 9);
+    sscanf(text + strcspn(text, "0123456789"), "%d.%d", &major, &minor);
+    if (10 * major + minor < (gl->is_es ? 31 : 43))
+        return gi_fail(error, GI_DEVICE_FAULT,
+                       "compute shaders need OpenGL ES 3.1 or OpenGL 4.3, but the context is \"%s\"", text);
+    if (missing) return gi_fail(error, GI_DEVICE_FAULT, "the GL driver lacks %s", missing);
+
+    load_extras(gl, get_proc, 10 * major + minor);
+    gl->is_software = is_software(gl->GetString(GL_RENDERER));
+    gl->block_alignment = gi_integer(gl, GL_SHADER_STORAGE_BUFFER_OFFSET_ALIGNMENT);
+    gl->max_blocks = gi_integer(gl, GL_MAX_SHADER_STORAGE_BUFFER_BINDINGS);
+    gl->GetInteger64v(GL_MAX_SHADER_STORAGE_BLOCK_SIZE, &gl->max_block_size);
+    for (GLuint axis = 0; axis < 3; axis++)
+        gl->GetIntegeri_v(GL_MAX_COMPUTE_WORK_GROUP_COUNT, axis, &gl->max_groups[axis]);
+    return GI_OK;
+}
+
+gi_status gi_check_alive(const gi_gl *gl, gi_error *error) {
+    if (gl->GetGraphicsResetStatus && gl->GetGraphicsResetStatus())
+        return gi_fail(error, GI_DEVICE_FAULT, "the GL context was lost: make a new one, and load the model again");
+    return GI_OK;
+}
+
+gi_status gi_wait(const gi_gl *gl, GLsync fence, gi_error *error) {
+    const uint64_t tenth_of_a_second = 100000000;
+    for (;;) {
+        GLenum result = gl->ClientWaitSync(fence, GL_SYNC_FLUSH_COMMANDS_BIT, tenth_of_a_second);
+        GI_TRY(gi_check_alive(gl, error));
+        if (result == GL_WAIT_FAILED) return gi_fail(error, GI_DEVICE_FAULT, "the wait for the GPU failed");
+        if (result != GL_TIMEOUT_EXPIRED) return GI_OK;
+    }
+}

@@ -1,0 +1,93 @@
+/* Every index and range of a plan is checked here, once, so that running it needs no checks. */
+#include <inttypes.h>
+
+#include "error.h"
+#include "gl_constants.h"
+#include "plan.h"
+
+enum { ALIGNMENT = 256 };
+
+static int range_fits(const gi_plan *plan, const gi_step *step, const gi_range *range) {
+    if (range->index >= (range->is_slot ? plan->slot_count : plan->buffer_count)) return 0;
+    if (range->is_slot && plan->slots[range->index].kind != GI_SLOT_MEMORY) return 0;
+    uint64_t room = range->is_slot ? gi_whole_words(plan->slots[range->index].size) : plan->buffers[range->index].size;
+    uint64_t alignment = step->kind == GI_DISPATCH ? ALIGNMENT : 4;
+    return range->size && range->offset % alignment == 0 && range->offset + range->size <= room;
+}
+
+static int texture_fits(const gi_plan *plan, const gi_step *step, uint32_t position) {
+    const gi_texture_use *use = &step->textures[position];
+    int is_target = step->kind != GI_DISPATCH && position == step->texture_count - 1;
+    if (use->index >= (use->is_slot ? plan->slot_count : plan->texture_count)) return 0;
+    if (is_target != (use->access == GI_TARGET) || (use->access == GI_IMAGE && step->kind != GI_DISPATCH)) return 0;
+    if (!use->is_slot) return 1;
+    const gi_slot *slot = &plan->slots[use->index];
+    if (use->access >= GI_IMAGE && !slot->is_output) return 0;
+    return slot->kind == GI_SLOT_TEXTURE || (slot->kind == GI_SLOT_FRAMEBUFFER && is_target && step->kind == GI_DRAW);
+}
+
+static int words_fit(const gi_plan *plan, const gi_step *step, const gi_word *words, uint32_t count) {
+    for (const gi_word *word = words; count--; word++) {
+        if (word->origin == GI_PARAMETER && word->index >= plan->parameter_count) return 0;
+        if (word->origin == GI_SHIFT && word->index >= step->range_count) return 0;
+    }
+    return 1;
+}
+
+static int has_program(const gi_plan *plan, const gi_step *step) {
+    return step->program < plan->program_count && !*plan->programs[step->program].vertex == (step->kind == GI_DISPATCH);
+}
+
+static int has_right_parts(const gi_plan *plan, const gi_step *step) {
+    switch (step->kind) {
+    case GI_DISPATCH: return has_program(plan, step) && step->argument_count == 3;
+    case GI_COPY: return step->range_count == 2 && !step->texture_count && step->ranges[0].size == step->ranges[1].size;
+    case GI_UPLOAD: return step->range_count == 1 && step->texture_count == 1 && step->argument_count == 2;
+    default: return has_program(plan, step) && !step->range_count && step->texture_count && step->argument_count == 5;
+    }
+}
+
+static const char *step_fault(const gi_plan *plan, const gi_step *step) {
+    if (!has_right_parts(plan, step)) return "lacks a part that its kind needs";
+    for (uint32_t i = 0; i < step->range_count; i++)
+        if (!range_fits(plan, step, &step->ranges[i])) return "has a range outside its buffer";
+    for (uint32_t i = 0; i < step->texture_count; i++)
+        if (!texture_fits(plan, step, i)) return "has a texture that it cannot use";
+    if (!words_fit(plan, step, step->arguments, step->argument_count) ||
+        !words_fit(plan, step, step->uniforms, step->uniform_count))
+        return "names a parameter or block that does not exist";
+    return NULL;
+}
+
+static void raise_to(uint32_t *count, uint32_t least) {
+    if (*count < least) *count = least;
+}
+
+static void note_reach(gi_plan *plan, const gi_step *step) {
+    gi_reach *reach = &plan->reach;
+    if (step->kind == GI_DISPATCH) raise_to(&reach->blocks, step->range_count);
+    raise_to(&reach->texture_units, step->texture_count);
+    reach->uploads |= step->kind == GI_UPLOAD;
+    reach->draws |= step->kind == GI_DRAW;
+    for (uint32_t i = 0; i < step->texture_count; i++) {
+        if (step->textures[i].access != GI_IMAGE) continue;
+        raise_to(&reach->image_units, i + 1);
+        if (step->textures[i].is_slot) plan->slots[step->textures[i].index].is_image = 1;
+    }
+}
+
+gi_status gi_plan_check(gi_plan *plan, gi_error *error) {
+    for (uint32_t i = 0; i < plan->slot_count; i++) {
+        uint32_t target = plan->slots[i].texture.target;
+        if (plan->slots[i].kind != GI_SLOT_TEXTURE) continue;
+        if (target != GL_TEXTURE_2D && target != GL_TEXTURE_2D_ARRAY && target != GL_TEXTURE_EXTERNAL_OES)
+            return gi_fail(error, GI_BAD_PLAN, "slot %" PRIu32 " of the plan has an unknown texture target", i);
+        raise_to(&plan->reach.texture_units, 1); /* checking a texture binds it */
+    }
+    for (uint32_t i = 0; i < plan->step_count; i++) {
+        const char *fault = step_fault(plan, &plan->steps[i]);
+        if (fault) return gi_fail(error, GI_BAD_PLAN, "step %" PRIu32 " of the plan %s", i, fault);
+        note_reach(plan, &plan->steps[i]);
+    }
+    return GI_OK;
+}

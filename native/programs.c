@@ -1,0 +1,92 @@
+/* Compiling shaders, and saving and restoring the driver's binaries. */
+#include <string.h>
+
+#include "context.h"
+#include "error.h"
+
+/* Sources have no #version, so that they serve ES and desktop GL alike. #extension lines must stay in front. */
+static void attach(const gi_gl *gl, GLuint program, GLenum stage, const char *source) {
+    const char *body = source;
+    while (!strncmp(body, "#extension", 10) && strchr(body, '\n')) body = strchr(body, '\n') + 1;
+    const char *parts[] = {gl->is_es ? "#version 310 es\n" : "#version 430\n", source,
+                           "precision highp float;\nprecision highp int;\n", body};
+    const GLint lengths[] = {-1, (GLint)(body - source), -1, -1};
+    const char *used[4];
+    GLint used_lengths[4], count = 0;
+    for (int i = 0; i < 4; i++) /* some drivers read a length of zero as "up to the NUL" */
+        if (lengths[i]) used[count] = parts[i], used_lengths[count++] = lengths[i];
+
+    GLuint shader = gl->CreateShader(stage);
+    gl->ShaderSource(shader, count, used, used_lengths);
+    gl->CompileShader(shader);
+    gl->AttachShader(program, shader);
+    gl->DeleteShader(shader); /* it lives until it is detached */
+}
+
+uint32_t gi_program_start(gi_context *context, const char *source, const char *vertex) {
+    const gi_gl *gl = &context->gl;
+    GLuint program = gl->CreateProgram();
+    if (*vertex) attach(gl, program, GL_VERTEX_SHADER, vertex);
+    attach(gl, program, *vertex ? GL_FRAGMENT_SHADER : GL_COMPUTE_SHADER, source);
+    gl->ProgramParameteri(program, GL_PROGRAM_BINARY_RETRIEVABLE_HINT, 1);
+    gl->LinkProgram(program);
+    return program;
+}
+
+static GLint program_integer(const gi_gl *gl, GLuint program, GLenum name) {
+    GLint value = 0;
+    gl->GetProgramiv(program, name, &value);
+    return value;
+}
+
+gi_status gi_program_finish(gi_context *context, uint32_t program, gi_error *error) {
+    const gi_gl *gl = &context->gl;
+    char log[800] = "";
+    GLuint shaders[2];
+    GLint count = 0, linked = program_integer(gl, program, GL_LINK_STATUS);
+    if (!linked) gl->GetProgramInfoLog(program, sizeof log, NULL, log);
+    gl->GetAttachedShaders(program, 2, &count, shaders);
+    for (GLint i = 0; i < count; i++) {
+        GLint compiled = 1;
+        if (!linked) gl->GetShaderiv(shaders[i], GL_COMPILE_STATUS, &compiled);
+        if (!compiled) gl->GetShaderInfoLog(shaders[i], sizeof log, NULL, log);
+        gl->DetachShader(program, shaders[i]);
+    }
+    return linked ? GI_OK : gi_fail(error, GI_DEVICE_FAULT, "the driver rejected a shader: %s", log);
+}
+
+size_t gi_program_save(gi_context *context, uint32_t program, void *binary, size_t room, uint32_t *format) {
+    const gi_gl *gl = &context->gl;
+    if (!gi_integer(gl, GL_NUM_PROGRAM_BINARY_FORMATS)) return 0;
+    GLint size = program_integer(gl, program, GL_PROGRAM_BINARY_LENGTH);
+    if (size > 0 && room >= (size_t)size) gl->GetProgramBinary(program, size, &size, format, binary);
+    return (size_t)size;
+}
+
+/* An unknown format would raise a GL error in the application's context. */
+static int knows_format(const gi_gl *gl, uint32_t format) {
+    GLint formats[16], count = gi_integer(gl, GL_NUM_PROGRAM_BINARY_FORMATS);
+    if (count < 1 || count > 16) return 0;
+    gl->GetIntegerv(GL_PROGRAM_BINARY_FORMATS, formats);
+    while (count--)
+        if ((uint32_t)formats[count] == format) return 1;
+    return 0;
+}
+
+uint32_t gi_program_restore(gi_context *context, const void *binary, size_t size, uint32_t format) {
+    const gi_gl *gl = &context->gl;
+    if (!knows_format(gl, format)) return 0;
+    GLuint program = gl->CreateProgram();
+    gl->ProgramBinary(program, format, binary, (GLint)size);
+    if (program_integer(gl, program, GL_LINK_STATUS)) return program;
+    gl->DeleteProgram(program);
+    return 0;
+}
+
+void gi_program_delete(gi_context *context, uint32_t program) {
+    gi_previous previous;
+    gi_error ignored;
+    if (gi_context_enter(context, &previous, &ignored)) return;
+    context->gl.DeleteProgram(program);
+    gi_context_leave(context, &previous);
+}

@@ -1,0 +1,125 @@
+/* One run of a loaded plan. */
+#include <stdlib.h>
+#include <time.h>
+
+#include "error.h"
+#include "runner.h"
+
+/* An idle GPU starts on the first steps while the host queues the rest. */
+#ifndef EARLY_FLUSH
+#define EARLY_FLUSH(i) ((i) == 3 || (i) == 15)
+#endif
+
+/* Notes the time before the first step and after each: with timer queries, or else by waiting. */
+typedef struct {
+    GLuint *queries;
+    uint64_t *nanoseconds;
+} stopwatch;
+
+static void note_time(const gi_gl *gl, stopwatch *watch, uint32_t position) {
+    if (watch->queries) {
+        gl->MemoryBarrier(GL_SHADER_STORAGE_BARRIER_BIT);
+        gl->QueryCounter(watch->queries[position], GL_TIMESTAMP);
+        return;
+    }
+    struct timespec now;
+    gl->Finish();
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    watch->nanoseconds[position] = (uint64_t)now.tv_sec * 1000000000u + (uint64_t)now.tv_nsec;
+}
+
+static gi_status check_objects(gi_runner *runner, gi_error *error) {
+    const gi_gl *gl = runner->gl;
+    if (gi_integer(gl, GL_TRANSFORM_FEEDBACK_ACTIVE) && !gi_integer(gl, GL_TRANSFORM_FEEDBACK_PAUSED))
+        return gi_fail(error, GI_BAD_STATE,
+                       "GL cannot change programs during transform feedback: pause or end it first");
+    for (uint32_t i = 0; i < runner->plan->slot_count; i++) {
+        gi_binding *binding = &runner->bindings[i];
+        GI_TRY(gi_check_object(runner, &runner->plan->slots[i], &binding->object, &binding->texture, error));
+    }
+    return GI_OK;
+}
+
+static int is_idle(const gi_runner *runner) {
+    GLsync last_run = runner->in_flight[(runner->runs + GI_MAX_IN_FLIGHT - 1) % GI_MAX_IN_FLIGHT];
+    return !last_run || runner->gl->ClientWaitSync(last_run, 0, 0) != GL_TIMEOUT_EXPIRED;
+}
+
+static gi_status queue_steps(gi_runner *runner, const gi_guard *saved, stopwatch *watch, gi_error *error) {
+    const gi_plan *plan = runner->plan;
+    int starts_early = !watch && is_idle(runner);
+    if (watch) note_time(runner->gl, watch, 0);
+    for (uint32_t i = 0; i < plan->step_count; i++) {
+        GI_TRY(gi_run_step(runner, &plan->steps[i], i ? &plan->steps[i - 1] : NULL, saved, error));
+        if (watch) note_time(runner->gl, watch, i + 1);
+        if (starts_early && EARLY_FLUSH(i)) runner->gl->Flush();
+    }
+    /* The application may use an output in any way at all. */
+    runner->gl->MemoryBarrier(GL_ALL_BARRIER_BITS);
+    return GI_OK;
+}
+
+static gi_status run_guarded(gi_runner *runner, const gi_guard *saved, stopwatch *watch, gi_error *error) {
+    const gi_gl *gl = runner->gl;
+    GLsync *fence = &runner->in_flight[runner->runs % GI_MAX_IN_FLIGHT];
+    GI_TRY(check_objects(runner, error));
+    if (*fence) {
+        GI_TRY(gi_wait(gl, *fence, error));
+        gl->DeleteSync(*fence);
+        *fence = NULL;
+    }
+    GI_TRY(gi_bring_inputs(runner, error));
+    GI_TRY(queue_steps(runner, saved, watch, error));
+    int downloads = gi_queue_downloads(runner);
+    *fence = gl->FenceSync(GL_SYNC_GPU_COMMANDS_COMPLETE, 0);
+    runner->runs++;
+    if (!downloads) {
+        gl->Flush();
+        return GI_OK;
+    }
+    GI_TRY(gi_wait(gl, *fence, error));
+    return gi_finish_downloads(runner, error);
+}
+
+static gi_status run(gi_runner *runner, stopwatch *watch, gi_error *error) {
+    gi_guard saved;
+    gi_guard_save(runner->gl, &runner->plan->reach, &saved);
+    gi_status status = run_guarded(runner, &saved, watch, error);
+    gi_guard_restore(runner->gl, &runner->plan->reach, &saved);
+    return status;
+}
+
+gi_status gi_runner_run(gi_runner *runner, gi_error *error) {
+    gi_previous previous;
+    GI_TRY(gi_context_enter(runner->context, &previous, error));
+    gi_status status = run(runner, NULL, error);
+    gi_context_leave(runner->context, &previous);
+    return status;
+}
+
+static gi_status run_timed(gi_runner *runner, stopwatch *watch, double *microseconds, gi_error *error) {
+    const gi_gl *gl = runner->gl;
+    uint32_t steps = runner->plan->step_count;
+    if (watch->queries) gl->GenQueries((GLint)steps + 1, watch->queries);
+    gi_status status = run(runner, watch, error);
+    for (uint32_t i = 0; !status && i <= steps; i++) {
+        if (watch->queries) gl->GetQueryObjectui64v(watch->queries[i], GL_QUERY_RESULT, &watch->nanoseconds[i]);
+        if (i) microseconds[i - 1] = (double)(watch->nanoseconds[i] - watch->nanoseconds[i - 1]) / 1e3;
+    }
+    if (watch->queries) gl->DeleteQueries((GLint)steps + 1, watch->queries);
+    return status;
+}
+
+gi_status gi_runner_profile(gi_runner *runner, double *microseconds, gi_error *error) {
+    size_t count = (size_t)runner->plan->step_count + 1;
+    int has_timers = runner->gl->QueryCounter && !runner->gl->is_software;
+    stopwatch watch = {has_timers ? calloc(count, sizeof(GLuint)) : NULL, calloc(count, sizeof(uint64_t))};
+    gi_previous previous;
+    gi_status status = watch.nanoseconds ? gi_context_enter(runner->context, &previous, error) : gi_no_memory(error);
+    if (!status) {
+        status = run_timed(runner, &watch, microseconds, error);
+        gi_context_leave(runner->context, &previous);
+    }
+    free(watch.queries), free(watch.nanoseconds);
+    return status;
+}

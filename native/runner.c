@@ -1,0 +1,157 @@
+/* Loading a plan into a context, binding objects to it, and unloading it. run.c runs it. */
+#include "runner.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "error.h"
+
+static gi_status make_programs(gi_runner *runner, gi_error *error) {
+    const gi_plan *plan = runner->plan;
+    for (uint32_t i = 0; i < plan->program_count; i++)
+        runner->programs[i] = gi_program_start(runner->context, plan->programs[i].source, plan->programs[i].vertex);
+    for (uint32_t i = 0; i < plan->program_count; i++)
+        GI_TRY(gi_program_finish(runner->context, runner->programs[i], error));
+    return GI_OK;
+}
+
+static gi_status make_buffers(gi_runner *runner, gi_error *error) {
+    for (uint32_t i = 0; i < runner->plan->buffer_count; i++) {
+        const gi_buffer *buffer = &runner->plan->buffers[i];
+        GI_TRY(gi_buffer_new(runner->context, buffer->size, &runner->buffers[i], error));
+        if (buffer->data_size) gi_buffer_write(runner->context, runner->buffers[i], 0, buffer->data_size, buffer->data);
+    }
+    return GI_OK;
+}
+
+static gi_status make_textures(gi_runner *runner, gi_error *error) {
+    const gi_gl *gl = runner->gl;
+    for (uint32_t i = 0; i < runner->plan->texture_count; i++) {
+        const gi_texture *texture = &runner->plan->textures[i];
+        GLint before = gi_integer(gl, GL_TEXTURE_BINDING_2D), width = 0;
+        gl->GenTextures(1, &runner->textures[i]);
+        gl->BindTexture(GL_TEXTURE_2D, runner->textures[i]);
+        gl->TexStorage2D(GL_TEXTURE_2D, 1, texture->format, (GLint)texture->width, (GLint)texture->height);
+        gl->GetTexLevelParameteriv(GL_TEXTURE_2D, 0, GL_TEXTURE_WIDTH, &width);
+        gl->BindTexture(GL_TEXTURE_2D, (GLuint)before);
+        if (!width)
+            return gi_fail(error, GI_OUT_OF_MEMORY, "the driver refused a texture of %" PRIu32 " x %" PRIu32,
+                           texture->width, texture->height);
+    }
+    return GI_OK;
+}
+
+/* Sampler objects override the filters of the caller's textures, which may ask for mipmaps that do not exist. */
+static void make_samplers(gi_runner *runner) {
+    const gi_gl *gl = runner->gl;
+    gl->GenSamplers(2, runner->samplers);
+    for (int access = GI_NEAREST; access <= GI_LINEAR; access++) {
+        GLuint sampler = runner->samplers[access];
+        gl->SamplerParameteri(sampler, GL_TEXTURE_MIN_FILTER, access == GI_LINEAR ? GL_LINEAR : GL_NEAREST);
+        gl->SamplerParameteri(sampler, GL_TEXTURE_MAG_FILTER, access == GI_LINEAR ? GL_LINEAR : GL_NEAREST);
+        gl->SamplerParameteri(sampler, GL_TEXTURE_WRAP_S, GL_CLAMP_TO_EDGE);
+        gl->SamplerParameteri(sampler, GL_TEXTURE_WRAP_T, GL_CLAMP_TO_EDGE);
+    }
+}
+
+static gi_status load(gi_runner *runner, const gi_runner_options *options, gi_error *error) {
+    const gi_plan *plan = runner->plan;
+    GI_TRY(gi_check_steps(runner, error));
+    memcpy(runner->parameters, plan->parameters, plan->parameter_count * sizeof *plan->parameters);
+    if (options->programs) memcpy(runner->programs, options->programs, plan->program_count * sizeof(GLuint));
+    else GI_TRY(make_programs(runner, error));
+    if (options->buffers) memcpy(runner->buffers, options->buffers, plan->buffer_count * sizeof(GLuint));
+    else GI_TRY(make_buffers(runner, error));
+    if (plan->reach.texture_units) make_samplers(runner);
+    if (plan->reach.draws) {
+        runner->gl->GenFramebuffers(1, &runner->framebuffer);
+        runner->gl->GenVertexArrays(1, &runner->vertex_array);
+    }
+    return make_textures(runner, error);
+}
+
+/* GL ignores the name zero, so this suits a runner that was only partly made. */
+static void unload(gi_runner *runner) {
+    const gi_gl *gl = runner->gl;
+    const gi_plan *plan = runner->plan;
+    for (uint32_t i = 0; runner->owns_programs && i < plan->program_count; i++) gl->DeleteProgram(runner->programs[i]);
+    if (runner->owns_buffers) gl->DeleteBuffers((GLint)plan->buffer_count, runner->buffers);
+    gl->DeleteTextures((GLint)plan->texture_count, runner->textures);
+    gl->DeleteSamplers(2, runner->samplers);
+    gl->DeleteFramebuffers(1, &runner->framebuffer);
+    gl->DeleteVertexArrays(1, &runner->vertex_array);
+    for (uint32_t i = 0; i < plan->slot_count; i++) {
+        gl->DeleteBuffers(1, &runner->bindings[i].private_buffer);
+        gl->DeleteBuffers(1, &runner->bindings[i].staging);
+    }
+    for (int i = 0; i < GI_MAX_IN_FLIGHT; i++)
+        if (runner->in_flight[i]) gl->DeleteSync(runner->in_flight[i]);
+}
+
+static void release(gi_runner *runner) {
+    free(runner->programs), free(runner->buffers), free(runner->textures);
+    free(runner->bindings), free(runner->parameters), free(runner);
+}
+
+gi_status gi_runner_new(gi_context *context, const gi_plan *plan, const gi_runner_options *options, gi_runner **made,
+                        gi_error *error) {
+    gi_runner *runner = malloc(sizeof *runner);
+    if (!runner) return gi_no_memory(error);
+    *runner = (gi_runner){
+        .context = context,
+        .gl = &context->gl,
+        .plan = plan,
+        .programs = calloc(plan->program_count + 1, sizeof(GLuint)),
+        .buffers = calloc(plan->buffer_count + 1, sizeof(GLuint)),
+        .textures = calloc(plan->texture_count + 1, sizeof(GLuint)),
+        .bindings = calloc(plan->slot_count + 1, sizeof(gi_binding)),
+        .parameters = calloc(plan->parameter_count + 1, sizeof(int32_t)),
+        .owns_programs = !options->programs,
+        .owns_buffers = !options->buffers,
+        .maps_persistently = context->gl.BufferStorage && !options->no_persistent_mapping,
+    };
+    gi_previous previous;
+    int complete = runner->programs && runner->buffers && runner->textures && runner->bindings && runner->parameters;
+    gi_status status = complete ? gi_context_enter(context, &previous, error) : gi_no_memory(error);
+    if (!status) {
+        if ((status = load(runner, options, error))) unload(runner);
+        gi_context_leave(context, &previous);
+    }
+    if (status) release(runner);
+    else *made = runner;
+    return status;
+}
+
+void gi_runner_free(gi_runner *runner) {
+    gi_previous previous;
+    gi_error ignored;
+    if (!runner) return;
+    if (!gi_context_enter(runner->context, &previous, &ignored)) {
+        unload(runner);
+        gi_context_leave(runner->context, &previous);
+    }
+    release(runner);
+}
+
+gi_status gi_runner_bind(gi_runner *runner, uint32_t index, const gi_object *object, gi_error *error) {
+    if (index >= runner->plan->slot_count)
+        return gi_fail(error, GI_BAD_ARGUMENT, "expected a slot below %" PRIu32 ", but got %" PRIu32,
+                       runner->plan->slot_count, index);
+    const gi_slot *slot = &runner->plan->slots[index];
+    const gi_reach reach = {.texture_units = slot->kind == GI_SLOT_TEXTURE};
+    gi_previous previous;
+    gi_guard saved;
+    gi_texture found;
+    GI_TRY(gi_context_enter(runner->context, &previous, error));
+    gi_guard_save(runner->gl, &reach, &saved);
+    gi_status status = gi_check_object(runner, slot, object, &found, error);
+    gi_guard_restore(runner->gl, &reach, &saved);
+    gi_context_leave(runner->context, &previous);
+    if (!status) runner->bindings[index].object = *object;
+    return status;
+}
+
+int32_t *gi_runner_parameters(gi_runner *runner) { return runner->parameters; }
+
+const gi_traffic *gi_runner_traffic(const gi_runner *runner) { return &runner->traffic; }

@@ -1,0 +1,56 @@
+#ifndef GI_RUNNER_H
+#define GI_RUNNER_H
+
+#include "context.h"
+#include "guard.h"
+
+enum { GI_MAX_IN_FLIGHT = 4 };
+
+typedef struct {
+    gi_object object;
+    /* What was found at the last check of a texture. */
+    gi_texture texture;
+    /* Where the steps find a memory slot in this run. */
+    GLuint buffer;
+    uint64_t offset;
+    /* Stands in for host memory, and for an input that the run also writes. */
+    GLuint private_buffer;
+    /* Host copies pass through here: a driver may move a buffer that the host touches to slower memory. */
+    GLuint staging;
+    void *mapped;
+} gi_binding;
+
+struct gi_runner {
+    gi_context *context;
+    const gi_gl *gl;
+    const gi_plan *plan;
+    GLuint *programs, *buffers, *textures;
+    int owns_programs, owns_buffers, maps_persistently;
+    GLuint samplers[2], framebuffer, vertex_array;
+    gi_binding *bindings;
+    int32_t *parameters;
+    GLsync in_flight[GI_MAX_IN_FLIGHT];
+    uint64_t runs;
+    gi_traffic traffic;
+};
+
+/* These are called with the context entered and its state guarded. */
+
+/* objects.c */
+gi_status gi_check_object(const gi_runner *runner, const gi_slot *slot, const gi_object *object, gi_texture *found,
+                          gi_error *error);
+
+/* transfers.c */
+/* Gives every memory slot its buffer for this run, and fills those of the inputs. */
+gi_status gi_bring_inputs(gi_runner *runner, gi_error *error);
+/* Returns whether any output is bound to host memory. */
+int gi_queue_downloads(gi_runner *runner);
+gi_status gi_finish_downloads(gi_runner *runner, gi_error *error);
+
+/* steps.c */
+gi_status gi_check_steps(const gi_runner *runner, gi_error *error);
+/* Binds only what differs from `previous`, the step before, which is NULL for the first. */
+gi_status gi_run_step(gi_runner *runner, const gi_step *step, const gi_step *previous, const gi_guard *saved,
+                      gi_error *error);
+
+#endif

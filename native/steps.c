@@ -1,0 +1,174 @@
+/* One step of a plan, as GL calls. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "buffers.h"
+#include "error.h"
+#include "runner.h"
+
+static GLuint buffer_of(const gi_runner *runner, const gi_range *range) {
+    return range->is_slot ? runner->bindings[range->index].buffer : runner->buffers[range->index];
+}
+
+static uint64_t offset_of(const gi_runner *runner, const gi_range *range) {
+    return range->offset + (range->is_slot ? runner->bindings[range->index].offset : 0);
+}
+
+/* How far before the range its block has to begin. */
+static uint64_t shift_of(const gi_runner *runner, const gi_range *range) {
+    return range->is_slot ? offset_of(runner, range) % (uint64_t)runner->gl->block_alignment : 0;
+}
+
+static GLuint texture_id(const gi_runner *runner, const gi_texture_use *use) {
+    return use->is_slot ? runner->bindings[use->index].object.id : runner->textures[use->index];
+}
+
+static const gi_texture *texture_of(const gi_runner *runner, const gi_texture_use *use) {
+    return use->is_slot ? &runner->bindings[use->index].texture : &runner->plan->textures[use->index];
+}
+
+static void resolve(const gi_runner *runner, const gi_step *step, const gi_word *words, uint32_t count, GLint *values) {
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t value = (uint32_t)words[i].value;
+        if (words[i].origin == GI_PARAMETER) value += (uint32_t)runner->parameters[words[i].index];
+        if (words[i].origin == GI_SHIFT) value += (uint32_t)shift_of(runner, &step->ranges[words[i].index]) / 4;
+        values[i] = (GLint)value;
+    }
+}
+
+/* A driver need not report a broken limit: llvmpipe reads zeros past the size of a block. */
+gi_status gi_check_steps(const gi_runner *runner, gi_error *error) {
+    const gi_gl *gl = runner->gl;
+    const gi_plan *plan = runner->plan;
+    if (plan->reach.blocks > (uint32_t)gl->max_blocks)
+        return gi_fail(error, GI_DEVICE_FAULT, "the plan needs %" PRIu32 " storage blocks, but the device has %d",
+                       plan->reach.blocks, gl->max_blocks);
+    for (const gi_step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
+        if (step->kind != GI_DISPATCH) continue;
+        for (uint32_t i = 0; i < step->range_count; i++) {
+            uint64_t size = step->ranges[i].size + (step->ranges[i].is_slot ? (uint64_t)gl->block_alignment : 0);
+            if (size > (uint64_t)gl->max_block_size)
+                return gi_fail(error, GI_DEVICE_FAULT,
+                               "%s needs a storage block of %" PRIu64 " bytes, but the device allows %" PRId64,
+                               step->label, size, gl->max_block_size);
+        }
+        for (int axis = 0; axis < 3; axis++)
+            if ((uint32_t)step->arguments[axis].value > (uint32_t)gl->max_groups[axis])
+                return gi_fail(error, GI_DEVICE_FAULT, "%s needs %" PRId32 " work groups, but the device allows %d",
+                               step->label, step->arguments[axis].value, gl->max_groups[axis]);
+    }
+    return GI_OK;
+}
+
+/* The bits name how this step will read or write, whoever wrote before: an earlier step or the application. */
+static GLuint barrier_of(const gi_step *step, int is_first) {
+    static const GLuint by_kind[] = {
+        [GI_COPY] = GL_BUFFER_UPDATE_BARRIER_BIT,
+        [GI_UPLOAD] = GL_PIXEL_BUFFER_BARRIER_BIT | GL_TEXTURE_UPDATE_BARRIER_BIT,
+        [GI_DRAW] = GL_FRAMEBUFFER_BARRIER_BIT,
+    };
+    GLuint bits = by_kind[step->kind] | (step->barrier || is_first ? GL_SHADER_STORAGE_BARRIER_BIT : 0);
+    for (uint32_t i = 0; i < step->texture_count; i++) {
+        if (step->textures[i].access == GI_IMAGE) bits |= GL_SHADER_IMAGE_ACCESS_BARRIER_BIT;
+        else if (step->textures[i].access != GI_TARGET) bits |= GL_TEXTURE_FETCH_BARRIER_BIT;
+    }
+    return bits;
+}
+
+static void use_program(const gi_runner *runner, const gi_step *step, const gi_step *previous) {
+    const gi_gl *gl = runner->gl;
+    if (!previous || previous->kind != step->kind || previous->program != step->program)
+        gl->UseProgram(runner->programs[step->program]);
+    if (step->uniform_count) {
+        GLint values[GI_MAX_UNIFORMS] = {0};
+        resolve(runner, step, step->uniforms, step->uniform_count, values);
+        gl->Uniform4iv(0, (GLint)(step->uniform_count + 3) / 4, values);
+    }
+    for (GLuint unit = 0; unit < step->texture_count; unit++) {
+        const gi_texture_use *use = &step->textures[unit];
+        const gi_texture *texture = texture_of(runner, use);
+        if (use->access == GI_IMAGE) {
+            gl->BindImageTexture(unit, texture_id(runner, use), 0, texture->target != GL_TEXTURE_2D, 0, GL_WRITE_ONLY,
+                                 texture->format);
+        } else if (use->access != GI_TARGET) {
+            gl->ActiveTexture(GL_TEXTURE0 + unit);
+            gl->BindTexture(texture->target, texture_id(runner, use));
+            gl->BindSampler(unit, runner->samplers[use->access]);
+        }
+    }
+}
+
+static void dispatch(const gi_runner *runner, const gi_step *step, const gi_step *previous, const GLint *groups) {
+    const gi_gl *gl = runner->gl;
+    uint32_t bound = previous && previous->kind == GI_DISPATCH ? previous->range_count : 0;
+    use_program(runner, step, previous);
+    for (GLuint i = 0; i < step->range_count; i++) {
+        const gi_range *range = &step->ranges[i];
+        if (i < bound && !memcmp(range, &previous->ranges[i], sizeof *range)) continue;
+        uint64_t shift = shift_of(runner, range);
+        gl->BindBufferRange(GL_SHADER_STORAGE_BUFFER, i, buffer_of(runner, range),
+                            (intptr_t)(offset_of(runner, range) - shift), (intptr_t)(range->size + shift));
+    }
+    gl->DispatchCompute((GLuint)groups[0], (GLuint)groups[1], (GLuint)groups[2]);
+}
+
+static void copy(const gi_runner *runner, const gi_range *from, const gi_range *to) {
+    gi_buffer_copy(runner->gl, buffer_of(runner, from), offset_of(runner, from), buffer_of(runner, to),
+                   offset_of(runner, to), from->size);
+}
+
+static void upload(const gi_runner *runner, const gi_step *step, GLenum format, GLenum type) {
+    const gi_gl *gl = runner->gl;
+    const gi_texture *texture = texture_of(runner, step->textures);
+    const void *offset = (const void *)(uintptr_t)offset_of(runner, step->ranges);
+    GLint width = (GLint)texture->width, height = (GLint)texture->height;
+    gl->BindBuffer(GL_PIXEL_UNPACK_BUFFER, buffer_of(runner, step->ranges));
+    gl->ActiveTexture(GL_TEXTURE0);
+    gl->BindTexture(texture->target, texture_id(runner, step->textures));
+    if (texture->target == GL_TEXTURE_2D)
+        gl->TexSubImage2D(texture->target, 0, 0, 0, width, height, format, type, offset);
+    else gl->TexSubImage3D(texture->target, 0, 0, 0, 0, width, height, (GLint)texture->layers, format, type, offset);
+}
+
+static gi_status draw(const gi_runner *runner, const gi_step *step, const GLint *arguments, const gi_guard *saved,
+                      gi_error *error) {
+    const gi_gl *gl = runner->gl;
+    const gi_texture_use *target = &step->textures[step->texture_count - 1];
+    gi_object_kind kind = target->is_slot ? runner->bindings[target->index].object.kind : GI_TEXTURE;
+    const gi_texture *texture = texture_of(runner, target);
+    const GLint whole[] = {0, 0, (GLint)texture->width, (GLint)texture->height};
+    const GLint *viewport = arguments[2] ? arguments : kind == GI_TEXTURE ? whole : saved->viewport;
+    GLuint id = kind == GI_BOUND_FRAMEBUFFER ? (GLuint)saved->framebuffer : texture_id(runner, target);
+
+    gl->BindFramebuffer(GL_DRAW_FRAMEBUFFER, kind == GI_TEXTURE ? runner->framebuffer : id);
+    if (kind == GI_TEXTURE) gl->FramebufferTexture2D(GL_DRAW_FRAMEBUFFER, GL_COLOR_ATTACHMENT0, GL_TEXTURE_2D, id, 0);
+    GLenum state = gl->CheckFramebufferStatus(GL_DRAW_FRAMEBUFFER);
+    if (state == GL_FRAMEBUFFER_COMPLETE) {
+        use_program(runner, step, NULL);
+        gl->BindVertexArray(runner->vertex_array);
+        gl->Viewport(viewport[0], viewport[1], viewport[2], viewport[3]);
+        if (arguments[4]) gl->Enable(GL_BLEND);
+        gl->DrawArrays(GL_TRIANGLES, 0, 3);
+        if (arguments[4]) gl->Disable(GL_BLEND);
+    }
+    /* An attachment would keep the texture alive after its owner deletes it. */
+    if (kind == GI_TEXTURE) gl->FramebufferTexture2D(GL_DRAW_FRAMEBUFFER, GL_COLOR_ATTACHMENT0, GL_TEXTURE_2D, 0, 0);
+    if (state == GL_FRAMEBUFFER_COMPLETE) return GI_OK;
+    return gi_fail(error, GI_BAD_ARGUMENT, "expected something to draw into, but %s %u is incomplete (status 0x%X)",
+                   kind == GI_TEXTURE ? "a framebuffer with texture" : "framebuffer", id, state);
+}
+
+gi_status gi_run_step(gi_runner *runner, const gi_step *step, const gi_step *previous, const gi_guard *saved,
+                      gi_error *error) {
+    GLint arguments[GI_MAX_ARGUMENTS] = {0};
+    GLuint barrier = barrier_of(step, !previous);
+    resolve(runner, step, step->arguments, step->argument_count, arguments);
+    if (barrier) runner->gl->MemoryBarrier(barrier);
+    switch (step->kind) {
+    case GI_DISPATCH: dispatch(runner, step, previous, arguments); break;
+    case GI_COPY: copy(runner, &step->ranges[0], &step->ranges[1]); break;
+    case GI_UPLOAD: upload(runner, step, (GLenum)arguments[0], (GLenum)arguments[1]); break;
+    default: return draw(runner, step, arguments, saved, error);
+    }
+    return GI_OK;
+}

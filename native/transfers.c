@@ -1,0 +1,129 @@
+/* Puts each memory slot where the steps can reach it: host copies, and inputs that are also outputs. */
+#include <string.h>
+
+#include "buffers.h"
+#include "error.h"
+#include "runner.h"
+
+/* A large upload goes in pieces, so that the bus carries one while the host copies the next. */
+enum { PIECE = 2 << 20 };
+
+static gi_status need_private_buffer(gi_runner *runner, uint32_t slot, gi_error *error) {
+    gi_binding *binding = &runner->bindings[slot];
+    uint64_t size = gi_whole_words(runner->plan->slots[slot].size);
+    if (binding->private_buffer) return GI_OK;
+    GI_TRY(gi_buffer_new(runner->context, size, &binding->private_buffer, error));
+    runner->traffic.held += size;
+    return GI_OK;
+}
+
+/* Makes the buffers at the first run that needs them, so that a slot which ends up on an SSBO costs nothing. */
+static gi_status prepare_host_slot(gi_runner *runner, uint32_t index, gi_error *error) {
+    const gi_gl *gl = runner->gl;
+    const gi_slot *slot = &runner->plan->slots[index];
+    gi_binding *binding = &runner->bindings[index];
+    GI_TRY(need_private_buffer(runner, index, error));
+    if (binding->staging || !(runner->maps_persistently || slot->is_output)) return GI_OK;
+
+    gl->GenBuffers(1, &binding->staging);
+    gl->BindBuffer(GL_COPY_WRITE_BUFFER, binding->staging);
+    runner->traffic.held += slot->size;
+    if (runner->maps_persistently) {
+        GLuint flags =
+            (slot->is_output ? GL_MAP_READ_BIT : GL_MAP_WRITE_BIT) | GL_MAP_PERSISTENT_BIT | GL_MAP_COHERENT_BIT;
+        gl->BufferStorage(GL_COPY_WRITE_BUFFER, (intptr_t)slot->size, NULL, flags | GL_CLIENT_STORAGE_BIT);
+        binding->mapped = gl->MapBufferRange(GL_COPY_WRITE_BUFFER, 0, (intptr_t)slot->size, flags);
+        if (binding->mapped) return GI_OK;
+        gl->DeleteBuffers(1, &binding->staging);
+        binding->staging = 0;
+        runner->traffic.held -= slot->size;
+        return gi_fail(error, GI_OUT_OF_MEMORY, "out of memory for the staging buffer of %s", slot->name);
+    }
+    gl->BufferData(GL_COPY_WRITE_BUFFER, (intptr_t)slot->size, NULL, GL_STREAM_READ);
+    return GI_OK;
+}
+
+static gi_status upload(gi_runner *runner, const gi_binding *binding, uint64_t size, gi_error *error) {
+    const gi_gl *gl = runner->gl;
+    runner->traffic.uploaded += size;
+    if (!binding->mapped) {
+        gi_buffer_write(runner->context, binding->buffer, 0, size, binding->object.host);
+        return GI_OK;
+    }
+    GLsync last_run = runner->in_flight[(runner->runs + GI_MAX_IN_FLIGHT - 1) % GI_MAX_IN_FLIGHT];
+    if (last_run) GI_TRY(gi_wait(gl, last_run, error)); /* it may still be reading the staging buffer */
+    for (uint64_t done = 0; done < size; done += PIECE) {
+        uint64_t piece = size - done < PIECE ? size - done : PIECE;
+        memcpy((char *)binding->mapped + done, (const char *)binding->object.host + done, piece);
+        gi_buffer_copy(gl, binding->staging, done, binding->buffer, done, piece);
+        if (size > PIECE) gl->Flush();
+    }
+    return GI_OK;
+}
+
+static int is_overwritten(const gi_runner *runner, uint32_t input) {
+    const gi_slot *slots = runner->plan->slots;
+    const gi_object *read = &runner->bindings[input].object;
+    for (uint32_t i = 0; i < runner->plan->slot_count; i++) {
+        const gi_object *written = &runner->bindings[i].object;
+        if (slots[i].is_output && written->kind == GI_SSBO && written->id == read->id &&
+            written->offset < read->offset + slots[input].size && read->offset < written->offset + slots[i].size)
+            return 1;
+    }
+    return 0;
+}
+
+gi_status gi_bring_inputs(gi_runner *runner, gi_error *error) {
+    for (uint32_t i = 0; i < runner->plan->slot_count; i++) {
+        const gi_slot *slot = &runner->plan->slots[i];
+        gi_binding *binding = &runner->bindings[i];
+        const gi_object *object = &binding->object;
+        if (slot->kind != GI_SLOT_MEMORY || !slot->size) continue;
+        if (object->kind == GI_SSBO && (slot->is_output || !is_overwritten(runner, i))) {
+            binding->buffer = object->id, binding->offset = object->offset;
+            continue;
+        }
+        GI_TRY(object->kind == GI_HOST ? prepare_host_slot(runner, i, error) : need_private_buffer(runner, i, error));
+        binding->buffer = binding->private_buffer, binding->offset = 0;
+        if (slot->is_output) continue;
+        runner->gl->MemoryBarrier(GL_BUFFER_UPDATE_BARRIER_BIT);
+        if (object->kind == GI_HOST) GI_TRY(upload(runner, binding, slot->size, error));
+        else gi_buffer_copy(runner->gl, object->id, object->offset, binding->buffer, 0, gi_whole_words(slot->size));
+    }
+    return GI_OK;
+}
+
+static int is_downloaded(const gi_runner *runner, uint32_t i) {
+    const gi_slot *slot = &runner->plan->slots[i];
+    return slot->is_output && slot->size && runner->bindings[i].object.kind == GI_HOST;
+}
+
+int gi_queue_downloads(gi_runner *runner) {
+    int any = 0;
+    for (uint32_t i = 0; i < runner->plan->slot_count; i++) {
+        if (!is_downloaded(runner, i)) continue;
+        gi_buffer_copy(runner->gl, runner->bindings[i].buffer, 0, runner->bindings[i].staging, 0,
+                       runner->plan->slots[i].size);
+        any = 1;
+    }
+    return any;
+}
+
+gi_status gi_finish_downloads(gi_runner *runner, gi_error *error) {
+    const gi_gl *gl = runner->gl;
+    for (uint32_t i = 0; i < runner->plan->slot_count; i++) {
+        if (!is_downloaded(runner, i)) continue;
+        const gi_slot *slot = &runner->plan->slots[i];
+        const gi_binding *binding = &runner->bindings[i];
+        const void *bytes = binding->mapped;
+        if (!bytes) {
+            gl->BindBuffer(GL_COPY_WRITE_BUFFER, binding->staging);
+            bytes = gl->MapBufferRange(GL_COPY_WRITE_BUFFER, 0, (intptr_t)slot->size, GL_MAP_READ_BIT);
+        }
+        if (bytes) memcpy(binding->object.host, bytes, slot->size);
+        if (!bytes || (!binding->mapped && !gl->UnmapBuffer(GL_COPY_WRITE_BUFFER)))
+            return gi_fail(error, GI_DEVICE_FAULT, "%s could not be read back from the GPU", slot->name);
+        runner->traffic.downloaded += slot->size;
+    }
+    return GI_OK;
+}
