@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 from .core.errors import GlinferError
 from .core.limits import DeviceLimits
 from .interpreter.interpreter import Interpreter
+from .interpreter.model_limits import ModelLimits
+from .interpreter.ops.custom import custom_op
 
 if TYPE_CHECKING:
     from .gl.context import Context
@@ -20,6 +22,8 @@ __all__ = [
     "DeviceLimits",
     "GlinferError",
     "Interpreter",
+    "ModelLimits",
+    "custom_op",
 ]
 
 

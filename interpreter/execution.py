@@ -1,47 +1,95 @@
 """One subgraph, allocated and ready to run."""
 
+import functools
+from collections.abc import Callable
+
 import numpy as np
 
+from ..core.errors import OpError
 from ..core.quantization import Array
 from .delegation import Backend, Partition, Values
-from .graph import Graph, Tensor
-from .ops import evaluate
+from .graph import Graph, Tensor, printable
+from .host import HostRun
 from .partition import make_schedule
 
 
 class Execution:
     def __init__(self, subgraph: int, graph: Graph, backend: Backend | None) -> None:
         self.graph = graph
-        self.values: Values = {tensor: np.zeros(tensor.shape, tensor.dtype) for tensor in graph.inputs}
         self.schedule = make_schedule(subgraph, graph, backend)
+        partitions = self.schedule.partitions
+        resident = {state for partition in partitions for state in partition.states}
+        self._carried = [state for state in graph.states if state not in resident and state.after is not state.before]
+
+        # Each tensor that outlives a partition has an array from the start. Unless its shape depends on data, the
+        # array is only ever written into, so a delegate may keep its address or put one of its own in its place.
+        lasting = [*graph.inputs, *graph.outputs, *(tensor for partition in partitions for tensor in partition.outputs)]
+        lasting += [state.before for state in graph.states] + [state.after for state in self._carried]
+        self.values: Values = {t: np.zeros(t.shape, t.dtype) if t.data is None else t.data.copy() for t in lasting}
+
         self.session = backend.prepare(self.schedule, self.values) if backend else None
+        self._steps = [self._step(partition) for partition in partitions]
+        if self.session:
+            self._steps = [self.session.begin, *self._steps, self.session.end]
+        self.reset_recurrent_states()
 
     def run(self) -> None:
-        session = self.session
-        if session:
-            session.begin()
-        for partition in self.schedule.partitions:
-            if session and partition.delegated:
-                session.run(partition)
-            else:
-                self._run_on_cpu(partition)
-        if session:
-            session.end()
+        for step in self._steps:
+            step()
+        if self._carried:
+            self._carry_states()
 
     def read(self, tensor: Tensor) -> Array:
+        """A copy of a tensor that is in `values`."""
         resident = self.session.read(tensor) if self.session else None
-        return resident if resident is not None else np.array(self.values.get(tensor, tensor.data))
+        return self.values[tensor].copy() if resident is None else resident
 
     def write(self, tensor: Tensor, value: Array) -> None:
         if not (self.session and self.session.write(tensor, value)):
-            np.copyto(self.values[tensor], value)
+            self.values[tensor][...] = value
+
+    def reset_recurrent_states(self) -> None:
+        for state in self.graph.states:
+            if state.variable is None:
+                tensor, zeros = state.before, np.zeros(state.before.shape, state.before.dtype)
+                self.write(tensor, tensor.quantization.to_stored(zeros, tensor.dtype) if tensor.quantization else zeros)
+
+    def load_variables(self) -> None:
+        for state in self.graph.states:
+            if state.variable and (value := state.variable.value) is not None:
+                if (value.shape, value.dtype) != (state.before.shape, state.before.dtype):
+                    raise OpError(
+                        f"expected variable '{printable(state.key)}' to stay {list(state.before.shape)} "
+                        f"{state.before.dtype}, but another signature made it {list(value.shape)} {value.dtype}"
+                    )
+                self.write(state.before, value)
+
+    def store_variables(self) -> None:
+        for state in self.graph.states:
+            if state.variable:
+                state.variable.value = self.read(state.before)
 
     def close(self) -> None:
         if self.session:
             self.session.close()
 
-    def _run_on_cpu(self, partition: Partition) -> None:
-        for op in partition.ops:
-            inputs = [tensor and self.values.get(tensor, tensor.data) for tensor in op.inputs]
-            for tensor, array in zip(op.outputs, evaluate(op, inputs), strict=True):
-                np.copyto(self.values.setdefault(tensor, np.empty_like(array, order="C")), array)
+    def _step(self, partition: Partition) -> Callable[[], None]:
+        if self.session and partition.delegated:
+            return functools.partial(self.session.run, partition)
+        return functools.partial(
+            _run_on_host, HostRun(self.graph, partition.ops, partition.outputs), partition, self.values
+        )
+
+    def _carry_states(self) -> None:
+        # All are read first: one state's `after` may be another's `before`.
+        for state, value in [(state, self.read(state.after)) for state in self._carried]:
+            self.write(state.before, value)
+
+
+def _run_on_host(run: HostRun, partition: Partition, values: Values) -> None:
+    results = run({tensor: values[tensor] for tensor in partition.inputs})
+    for tensor in partition.outputs:
+        if tensor.is_dynamic:
+            values[tensor] = results[tensor].copy()
+        else:
+            values[tensor][...] = results[tensor]

@@ -101,12 +101,22 @@ class Op:
 
 
 @dataclass(eq=False)
+class Variable:
+    """A resource variable, shared by all subgraphs. A handle to it is a constant whose one element it is."""
+
+    name: str
+    value: Array | None = None
+
+
+@dataclass(eq=False)
 class State:
     """A variable made explicit: what `after` holds at the end of a run, `before` holds at the start of the next."""
 
     key: str
     before: Tensor
     after: Tensor
+    #: The resource variable that it stands for. None for a recurrent op's state, which belongs to its subgraph.
+    variable: Variable | None = None
 
 
 @dataclass(eq=False)
@@ -141,7 +151,7 @@ class Graph:
             ],
             [tensors[tensor.index] for tensor in self.inputs],
             [tensors[tensor.index] for tensor in self.outputs],
-            [State(state.key, tensors[state.before.index], tensors[state.after.index]) for state in self.states],
+            [State(s.key, tensors[s.before.index], tensors[s.after.index], s.variable) for s in self.states],
             self.limits,
         )
 

@@ -1,67 +1,122 @@
 """LiteRT's `Interpreter` interface."""
 
 import os
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from ..core.errors import ArgumentError, StateError
+from numpy.typing import ArrayLike
+
+from ..core.errors import ArgumentError
 from ..core.quantization import Array
+from .container import Content, load
 from .delegation import Delegate
-from .details import tensor_details
-from .execution import Execution
-from .graph import Graph, Shape
+from .details import op_details
+from .model_limits import ModelLimits
 from .reader import read_model
-from .specialise import specialise
+from .signatures import SignatureRunner
+from .subgraph import Subgraph
+from .variables import Variables
 
 
 class Interpreter:
-    """Runs a `.tflite` model: on a delegate where it can, and with NumPy elsewhere."""
+    """Runs a `.tflite` model: on a delegate where it can, and with NumPy elsewhere.
+
+    `member` names a model inside a `.task` bundle, and `limits` bounds the size of the model. The other arguments
+    are LiteRT's. Those that only tune its own kernels and delegates are accepted, and have no effect.
+    """
 
     def __init__(
         self,
         model_path: str | os.PathLike[str] | None = None,
-        model_content: bytes | None = None,
+        model_content: Content | None = None,
         experimental_delegates: Sequence[Delegate] | None = None,
+        num_threads: int | None = None,
+        experimental_op_resolver_type: object = None,
+        experimental_preserve_all_tensors: bool = False,
+        experimental_disable_delegate_clustering: bool = False,
+        experimental_default_delegate_latest_features: bool = False,
+        experimental_compress_quantization_zero_points: bool = False,
+        experimental_disable_delegate_node_fusion: bool = False,
+        experimental_force_delegate_node_profiling: bool = False,
+        *,
+        member: str | None = None,
+        limits: ModelLimits | None = None,
     ) -> None:
-        if (model_path is None) == (model_content is None):
-            raise ArgumentError("expected exactly one of `model_path` and `model_content`")
-        self._model = read_model(Path(model_path).read_bytes() if model_path else model_content or b"")
-        self._backend = experimental_delegates[0]._attach(self._model) if experimental_delegates else None
-        self._execution: Execution | None = None
-        self._shapes: dict[int, Shape] = {}
-
-    def resize_tensor_input(self, input_index: int, tensor_size: Sequence[int]) -> None:
-        self._shapes[input_index] = tuple(map(int, tensor_size))
-        if self._execution:
-            self._execution.close()
-        self._execution = None
+        if num_threads is not None and not (isinstance(num_threads, int) and num_threads >= 1):
+            raise ArgumentError(f"expected `num_threads` to be an int of 1 or more, but got {num_threads!r}")
+        delegates = list(experimental_delegates or ())
+        if len(delegates) > 1 or not all(hasattr(delegate, "_attach") for delegate in delegates):
+            raise ArgumentError(f"expected at most one delegate, a glinfer.GpuDelegate, but got {delegates}")
+        limits = limits or ModelLimits()
+        self._model = read_model(load(model_path, model_content, member, limits), limits)
+        backend = delegates[0]._attach(self._model) if delegates else None
+        variables = Variables()
+        self._subgraphs = [
+            Subgraph(index, graph, backend, variables, experimental_preserve_all_tensors)
+            for index, graph in enumerate(self._model.subgraphs)
+        ]
+        self._main = self._subgraphs[0]
 
     def allocate_tensors(self) -> None:
-        if self._execution is None:
-            self._execution = Execution(0, specialise(self._model.subgraphs[0], self._shapes), self._backend)
+        """Checks the model, fits it to its input shapes and hands it to the delegate. Needed again after a resize."""
+        self._main.allocate()
 
-    def get_input_details(self) -> list[dict[str, Any]]:
-        return [tensor_details(tensor, tensor.shape) for tensor in self._graph.inputs]
+    def resize_tensor_input(self, input_index: int, tensor_size: Sequence[int] | Array, strict: bool = False) -> None:
+        """With `strict`, only the sizes that the model leaves open (-1 in `shape_signature`) may change."""
+        self._main.resize(input_index, tensor_size, strict)
 
-    def get_output_details(self) -> list[dict[str, Any]]:
-        return [tensor_details(tensor, tensor.shape) for tensor in self._graph.outputs]
-
-    def set_tensor(self, tensor_index: int, value: Array) -> None:
-        self._allocated.write(self._graph.tensors[tensor_index], value)
+    def set_tensor(self, tensor_index: int, value: ArrayLike) -> None:
+        """Copies `value`, which must have exactly the input's type and shape."""
+        self._main.set(tensor_index, value)
 
     def invoke(self) -> None:
-        self._allocated.run()
+        self._main.invoke()
 
-    def get_tensor(self, tensor_index: int) -> Array:
-        return self._allocated.read(self._graph.tensors[tensor_index])
+    def get_tensor(self, tensor_index: int, subgraph_index: int = 0) -> Array:
+        """A copy of the tensor's stored values."""
+        return self._subgraph(subgraph_index).get(tensor_index)
 
-    @property
-    def _graph(self) -> Graph:
-        return self._execution.graph if self._execution else self._model.subgraphs[0]
+    def tensor(self, tensor_index: int) -> Callable[[], Array]:
+        """A function that gives the tensor's host memory itself. Let go of the array before a resize."""
+        return lambda: self._main.view(tensor_index)
 
-    @property
-    def _allocated(self) -> Execution:
-        if self._execution is None:
-            raise StateError("tensors are not allocated: call allocate_tensors() first")
-        return self._execution
+    def reset_all_variables(self) -> None:
+        """Zeroes the states of recurrent ops. As in LiteRT, resource variables keep their values."""
+        self._main.reset_variables()
+
+    def get_input_details(self) -> list[dict[str, Any]]:
+        return [self._main.details(tensor.index) for tensor in self._main.graph.inputs]
+
+    def get_output_details(self) -> list[dict[str, Any]]:
+        return [self._main.details(tensor.index) for tensor in self._main.graph.outputs]
+
+    def get_tensor_details(self, subgraph_index: int = 0) -> list[dict[str, Any]]:
+        subgraph = self._subgraph(subgraph_index)
+        return [subgraph.details(tensor.index) for tensor in subgraph.graph.tensors]
+
+    def num_subgraphs(self) -> int:
+        return len(self._subgraphs)
+
+    def get_signature_list(self) -> dict[str, dict[str, list[str]]]:
+        return {
+            key: {"inputs": list(signature.inputs), "outputs": list(signature.outputs)}
+            for key, signature in self._model.signatures.items()
+        }
+
+    def get_signature_runner(self, signature_key: str | None = None) -> SignatureRunner:
+        """The key may be left out if the model has exactly one signature."""
+        signatures = self._model.signatures
+        if signature_key is None and len(signatures) == 1:
+            (signature_key,) = signatures
+        if signature_key not in signatures:
+            raise ArgumentError(f"expected one of the signatures {list(signatures)}, but got {signature_key!r}")
+        return SignatureRunner(signatures[signature_key], self._subgraphs[signatures[signature_key].subgraph])
+
+    def _get_ops_details(self) -> list[dict[str, Any]]:
+        """Private in LiteRT too, but many scripts call it."""
+        return [op_details(op) for op in self._main.graph.ops]
+
+    def _subgraph(self, index: int) -> Subgraph:
+        if not 0 <= index < len(self._subgraphs):
+            raise ArgumentError(f"expected a subgraph index from 0 to {len(self._subgraphs) - 1}, but got {index}")
+        return self._subgraphs[index]

@@ -4,10 +4,11 @@ from collections import defaultdict
 
 from .delegation import Backend, Partition, Schedule
 from .graph import Graph, Op, Tensor
+from .ops import has_effects
 
 
 def make_schedule(subgraph: int, graph: Graph, backend: Backend | None) -> Schedule:
-    reasons = {op: backend.refusal(op) if backend else "there is no delegate" for op in graph.ops}
+    reasons = {op: _refusal(op, backend) for op in graph.ops}
     refusals = {op: reason for op, reason in reasons.items() if reason is not None}
     groups = min((_group(graph.ops, refusals, first) for first in (True, False)), key=len)
     partitions = [Partition(ops[0] not in refusals, ops, [], []) for ops in groups]
@@ -15,13 +16,26 @@ def make_schedule(subgraph: int, graph: Graph, backend: Backend | None) -> Sched
     return Schedule(subgraph, graph, partitions, refusals)
 
 
+def _refusal(op: Op, backend: Backend | None) -> str | None:
+    if backend is None:
+        return "there is no delegate"
+    if has_effects(op):
+        return "control flow runs on the CPU" if op.subgraphs else "it has a kernel for the CPU only"
+    if any(tensor.is_dynamic for tensor in (*op.given_inputs, *op.outputs)):
+        return "its shapes depend on data"
+    return backend.refusal(op)
+
+
 def _group(ops: list[Op], refusals: dict[Op, str], delegate_first: bool) -> list[list[Op]]:
     """The two sides take turns, and each op runs in the earliest turn of its side that has its inputs."""
     ready: dict[Tensor, int] = {}
     turns = defaultdict(list)
+    last_effect = 0
     for op in ops:
         turn = max((ready.get(tensor, 0) for tensor in op.given_inputs), default=0)
         turn += (turn + ((op in refusals) == delegate_first)) % 2
+        if has_effects(op):
+            turn = last_effect = max(turn, last_effect)
         turns[turn].append(op)
         ready.update(dict.fromkeys(op.outputs, turn))
     return [turns[turn] for turn in sorted(turns)]
@@ -35,11 +49,12 @@ def _connect(graph: Graph, partitions: list[Partition]) -> None:
             for tensor in op.given_inputs:
                 readers[tensor].add(part)
 
-    exported = set(graph.outputs)
+    outputs = set(graph.outputs)
+    exported = set(outputs)
     afters = {state.after for state in graph.states}
     for state in graph.states:
         home = maker.get(state.after)
-        private = state.before not in graph.outputs and state.before not in afters
+        private = state.before not in outputs and state.before not in afters
         if home and home.delegated and private and readers[state.before] <= {home}:
             home.states.append(state)
         else:

@@ -13,7 +13,7 @@ from .flatbuffer import Source, Table
 from .graph import Graph, Model, Op, Options, Signature, Tensor, printable
 from .model_limits import ModelLimits
 from .schema import OP_NAMES, TYPE_NAMES, dtype_of, options_table, read_options
-from .structure import check_dataflow, link_subgraphs
+from .structure import check_dataflow, link_subgraphs, link_variables
 
 Item = TypeVar("Item")
 
@@ -68,6 +68,7 @@ class _Reader:
         self._limits.check("max_tensors", sum(table.length(_SUBGRAPH.tensors) for table in tables))
         graphs = [self._graph(table) for table in tables]
         link_subgraphs(graphs)
+        link_variables(graphs)
         signatures = {table.text(_SIGNATURE.key): _signature(table, graphs) for table in root.tables(_MODEL.signatures)}
         return Model(graphs, signatures, dict(map(self._metadata, root.tables(_MODEL.metadata))))
 

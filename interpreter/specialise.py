@@ -5,11 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from .graph import Graph, Op, Shape, Tensor
-from .ops import evaluate, has_effects, infer_shapes
+from .ops import definition_of, evaluate, has_effects, infer_shapes
 from .weights import settle_weights
-
-#: Ops that look only at their input's shape.
-_OF_SHAPE = ("SHAPE", "RANK", "ZEROS_LIKE")
 
 
 def specialise(original: Graph, input_shapes: Mapping[int, Shape]) -> Graph:
@@ -17,12 +14,12 @@ def specialise(original: Graph, input_shapes: Mapping[int, Shape]) -> Graph:
     graph = original.copy()
     for index, shape in input_shapes.items():
         graph.tensors[index].shape = shape
-    memory = _count(graph, 0, graph.inputs + [state.before for state in graph.states])
+    memory = count_memory(graph, 0, graph.inputs + [state.before for state in graph.states])
     remaining = []
     for op in graph.ops:
         settle_weights(graph, op)
         infer_shapes(op)
-        memory = _count(graph, memory, op.outputs)
+        memory = count_memory(graph, memory, op.outputs)
         if _is_constant(op):
             _fold(op)
         else:
@@ -41,7 +38,8 @@ def needed_ops(ops: list[Op], outputs: list[Tensor]) -> list[Op]:
     return kept[::-1]
 
 
-def _count(graph: Graph, memory: int, tensors: list[Tensor]) -> int:
+def count_memory(graph: Graph, memory: int, tensors: list[Tensor]) -> int:
+    """Adds these tensors' bytes to `memory`, and raises if they are beyond the graph's limits."""
     for tensor in tensors:
         memory += tensor.extent
         graph.limits.check("max_rank", len(tensor.shape))
@@ -50,10 +48,11 @@ def _count(graph: Graph, memory: int, tensors: list[Tensor]) -> int:
 
 
 def _is_constant(op: Op) -> bool:
-    if has_effects(op) or op.subgraphs:
+    definition = definition_of(op)
+    if definition.has_effects:
         return False
-    if op.kind in _OF_SHAPE:
-        return not op.given_inputs[0].is_dynamic
+    if not definition.reads_values:
+        return not any(tensor.is_dynamic for tensor in op.given_inputs)
     return all(tensor is None or tensor.data is not None for tensor in op.inputs)
 
 

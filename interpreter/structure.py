@@ -1,9 +1,9 @@
-"""Checks that a freshly read model hangs together, and links its control-flow ops to their subgraphs."""
+"""Checks that a freshly read model hangs together, and links its ops to the subgraphs and variables they name."""
 
 import numpy as np
 
 from ..core.errors import ModelError
-from .graph import Graph
+from .graph import Graph, Variable
 
 #: The options in which each op names subgraphs.
 _CALLS = {
@@ -60,3 +60,18 @@ def link_subgraphs(graphs: list[Graph]) -> None:
     raise ModelError(
         f"subgraphs call themselves, or nest deeper than ModelLimits.max_nesting ({graphs[0].limits.max_nesting})"
     )
+
+
+def link_variables(graphs: list[Graph]) -> None:
+    """Turns each VAR_HANDLE into a constant."""
+    variables: dict[str, Variable] = {}
+    for graph in graphs:
+        for op in graph.ops:
+            if op.kind != "VAR_HANDLE":
+                continue
+            if [tensor.dtype.hasobject for tensor in op.outputs] != [True]:
+                raise ModelError(f"the model is damaged: {op} does not give one resource")
+            name = b"/".join(op.options[key] or b"" for key in ("container", "shared_name")).decode(errors="replace")
+            op.outputs[0].shape = ()
+            op.outputs[0].data = np.array(variables.setdefault(name, Variable(name)))
+        graph.ops = [op for op in graph.ops if op.kind != "VAR_HANDLE"]

@@ -39,8 +39,8 @@ class Operands:
     def __init__(self, text: str) -> None:
         self.inputs, self.outputs = (
             [
-                Operand(types, tuple(map(int, re.findall(r"\d", ranks))), mark == "?", mark == "*")
-                for types, ranks, mark in re.findall(r"([a-z]+)([:,\d]*)([?*]?)", side)
+                Operand(types, tuple(map(int, re.findall(r"\d", ranks))), "?" in marks, "*" in marks)
+                for types, ranks, marks in re.findall(r"([a-z]+)([:,\d]*)([?*]*)", side)
             ]
             for side in text.split("->")
         )

@@ -28,6 +28,8 @@ class Definition:
     kernel: Callable[..., Any]
     #: The kernel sees stored values, whatever their quantisation. Otherwise it sees and gives real ones.
     stored: bool = False
+    #: False if the inputs' shapes are all that it needs. When it is folded, the kernel gets None for their values.
+    reads_values: bool = True
     #: For a recurrent op, the inputs that it updates. Their new values are extra outputs, after the file's own.
     #: Such an op applies its activation itself.
     state_inputs: tuple[int, ...] = ()

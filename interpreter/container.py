@@ -1,0 +1,109 @@
+"""Finds the model in what the user passed: a file, bytes, or a MediaPipe `.task` bundle."""
+
+import io
+import os
+import re
+import zipfile
+import zlib
+from pathlib import Path
+
+from ..core.errors import ArgumentError, GlinferError, ModelError
+from .graph import printable
+from .model_limits import ModelLimits
+
+Content = bytes | bytearray | memoryview
+
+#: How other files that get mistaken for models begin.
+_LOOK_ALIKES = {
+    rb"version https://git-lfs": "a Git LFS pointer: fetch the file itself with `git lfs pull`",
+    rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype|html|head|\?xml)": "an HTML page: the download gave a web page, not the file",
+    rb"\x89HDF": "a Keras HDF5 file: convert it to .tflite first",
+    rb"\x08[\x01-\x14][\x12\x1a\x22\x28\x3a]": "a protocol buffer, such as an ONNX model: convert it to .tflite first",
+    rb"\x1f\x8b": "a gzip archive: unpack it first",
+}
+_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, OSError, ValueError)
+
+
+def load(
+    path: str | os.PathLike[str] | None, content: Content | None, member: str | None, limits: ModelLimits
+) -> bytes:
+    """The bytes of a `.tflite` file. `member` picks one from a bundle."""
+    if (path is None) == (content is None):
+        raise ArgumentError("expected exactly one of `model_path` and `model_content`")
+    data = _read(path, limits) if path is not None else _frozen(content, limits)
+    if data[4:8] != b"TFL3" and _is_zip(data):
+        return _from_bundle(data, member, limits)
+    if member is not None:
+        raise ArgumentError(f"expected a .task bundle to take {member!r} from, but got another kind of file")
+    return _checked(data)
+
+
+def _read(path: str | os.PathLike[str], limits: ModelLimits) -> bytes:
+    if not isinstance(path, str | os.PathLike):
+        raise ArgumentError(f"expected a str or a Path as `model_path`, but got {type(path).__name__}")
+    try:
+        limits.check("max_file_bytes", Path(path).stat().st_size)
+        return Path(path).read_bytes()
+    except OSError as error:
+        raise ModelError(f"could not open {os.fspath(path)!r}: {error.strerror}") from error
+
+
+def _frozen(content: Content | None, limits: ModelLimits) -> bytes:
+    """Constants are views of the result, so anything that could change is copied."""
+    if not isinstance(content, Content):
+        raise ArgumentError(f"expected bytes or a memoryview as `model_content`, but got {type(content).__name__}")
+    limits.check("max_file_bytes", memoryview(content).nbytes)
+    return bytes(content)
+
+
+def _checked(data: bytes) -> bytes:
+    if data[4:8] == b"TFL3":
+        return data
+    found = f"{data[4:8]!r} where 'TFL3' belongs" if len(data) >= 8 else f"only {len(data)} bytes"
+    found = next((what for start, what in _LOOK_ALIKES.items() if re.match(start, data[:1024])), found)
+    raise ModelError(f"expected a .tflite model, but got {found if data else 'an empty file'}")
+
+
+def _is_zip(data: bytes) -> bool:
+    return b"PK\x03\x04" in data[:8]  # MediaPipe puts a few bytes in front, to align the members
+
+
+def _from_bundle(data: bytes, member: str | None, limits: ModelLimits) -> bytes:
+    try:
+        models = _members(data, limits)
+        name = _choose(list(models), member)
+        bundle, entry = models[name]
+        limits.check("max_file_bytes", entry.file_size)
+        model = bundle.read(entry)
+    except GlinferError:
+        raise
+    except _ZIP_ERRORS as error:
+        raise ModelError(f"the bundle is truncated or damaged: {printable(str(error))}") from error
+    return _checked(model)
+
+
+def _members(data: bytes, limits: ModelLimits) -> dict[str, tuple[zipfile.ZipFile, zipfile.ZipInfo]]:
+    """The models in a bundle and in the bundles directly inside it, as gesture recognition has them."""
+    outer = zipfile.ZipFile(io.BytesIO(data))
+    if "model.weights.h5" in outer.namelist():
+        raise ModelError("expected a .tflite model, but got a Keras archive: convert it to .tflite first")
+    inner = [entry for entry in outer.infolist() if entry.filename.endswith(".task")]
+    limits.check("max_file_bytes", sum(entry.file_size for entry in inner))
+    bundles = {"": outer} | {entry.filename + "/": zipfile.ZipFile(io.BytesIO(outer.read(entry))) for entry in inner}
+    return {
+        prefix + entry.filename: (bundle, entry)
+        for prefix, bundle in bundles.items()
+        for entry in bundle.infolist()
+        if entry.filename.endswith(".tflite")
+    }
+
+
+def _choose(names: list[str], member: str | None) -> str:
+    if not names:
+        raise ModelError("expected a .tflite model, but got a zip archive that holds none")
+    if member is None and len(names) == 1:
+        return names[0]
+    if member not in names:
+        listed = ", ".join(map(printable, names))
+        raise ArgumentError(f"expected `member` to name one of the bundle's models ({listed}), but got {member!r}")
+    return member

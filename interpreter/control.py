@@ -1,0 +1,117 @@
+"""Ops that reach beyond their graph: calls of other subgraphs, and resource variables. They run on the CPU."""
+
+from collections.abc import Iterator, Sequence
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from ..core.errors import OpError
+from ..core.quantization import Array
+from .graph import Graph, Op, Shape, Tensor, Variable, printable
+from .host import HostRun
+from .ops.registry import define
+from .ops.rules import expect
+from .passes.composites import inline_composites
+from .specialise import specialise
+
+_MOST_FITS = 64  # a loop may change its shapes in every iteration
+_fits: WeakKeyDictionary[Graph, dict[tuple[Shape, ...], tuple[Graph, HostRun]]] = WeakKeyDictionary()
+
+
+def _fit(callee: Graph, arguments: Sequence[Tensor | Array]) -> tuple[Graph, HostRun]:
+    fits, shapes = _fits.setdefault(callee, {}), tuple(argument.shape for argument in arguments)
+    if shapes not in fits:
+        expect(not any(t.is_variable for t in callee.tensors), "a called subgraph with no recurrent state", "one with")
+        indices = (tensor.index for tensor in callee.inputs)
+        graph = specialise(inline_composites(callee), dict(zip(indices, shapes, strict=True)))
+        if len(fits) >= _MOST_FITS:
+            fits.clear()
+        fits[shapes] = graph, HostRun(graph, graph.ops, graph.outputs)
+    return fits[shapes]
+
+
+def call(callee: Graph, arguments: Sequence[Array]) -> list[Array]:
+    graph, run = _fit(callee, arguments)
+    values = run(dict(zip(graph.inputs, arguments, strict=True)))
+    return [np.asarray(values.get(tensor, tensor.data)) for tensor in graph.outputs]
+
+
+def reachable_ops(*roots: Graph) -> Iterator[Op]:
+    """The ops of these graphs and of all that they call."""
+    graphs, seen = list(roots), set(roots)
+    for current in graphs:
+        for op in current.ops:
+            yield op
+            graphs += [callee for callee in op.subgraphs if callee not in seen]
+            seen.update(op.subgraphs)
+
+
+def _expect_types(tensors: Sequence[Tensor], like: Sequence[Tensor], what: str) -> None:
+    expected, got = ([str(tensor.dtype) for tensor in side] for side in (like, tensors))
+    expect(expected == got, f"a subgraph with {what} of types {expected}", got)
+
+
+def _result_shapes(op: Op, callee: Graph, arguments: Sequence[Tensor]) -> list[Shape | None]:
+    _expect_types(callee.inputs, arguments, "inputs")
+    _expect_types(callee.outputs, op.outputs, "outputs")
+    return [None if tensor.is_dynamic else tensor.shape for tensor in _fit(callee, arguments)[0].outputs]
+
+
+def _if_shapes(op: Op, condition: Tensor, *arguments: Tensor) -> list[Shape | None]:
+    expect(condition.size == 1, "one condition", condition.shape)
+    branches = (_result_shapes(op, callee, arguments) for callee in op.subgraphs)
+    return [a if a == b else None for a, b in zip(*branches, strict=True)]
+
+
+@define("IF", "bool free* -> free*", _if_shapes, stored=True, has_effects=True)
+def branch(op: Op, condition: Array, *arguments: Array) -> list[Array]:
+    return call(op.subgraphs[0 if condition.item() else 1], arguments)
+
+
+def _while_shapes(op: Op, *arguments: Tensor) -> list[Shape | None] | None:
+    condition, body = op.subgraphs
+    _expect_types(condition.inputs, arguments, "inputs")
+    _expect_types(body.outputs, arguments, "outputs")
+    verdicts = [str(tensor.dtype) for tensor in condition.outputs]
+    expect(verdicts == ["bool"], "a condition that gives one bool", verdicts)
+    shapes = _result_shapes(op, body, arguments)
+    return shapes if shapes == [tensor.shape for tensor in arguments] else None
+
+
+@define("WHILE", "free* -> free*", _while_shapes, stored=True, has_effects=True)
+def loop(op: Op, *arguments: Array) -> list[Array]:
+    condition, body = op.subgraphs
+    values, iterations = list(arguments), 0
+    while call(condition, values)[0].item():
+        iterations += 1
+        body.limits.check("max_iterations", iterations)
+        values = call(body, values)
+    return values
+
+
+@define("CALL_ONCE", "->", lambda op: [], stored=True)
+def call_once(op: Op) -> list[Array]:
+    """Nothing is left to do in a run: `Variables.initialise` has called its subgraph."""
+    return []
+
+
+def _variable(handle: Array) -> Variable:
+    if not isinstance(variable := handle.item(), Variable):
+        raise OpError("expected the handle of a variable, but got an empty one")
+    return variable
+
+
+# Most of these two become states, in passes/states.py. The kernels serve the rest.
+@define("READ_VARIABLE", "resource -> plain", lambda op, handle: None, stored=True, has_effects=True)
+def read_variable(op: Op, handle: Array) -> Array:
+    variable, dtype = _variable(handle), op.outputs[0].dtype
+    if variable.value is None:
+        raise OpError(f"variable '{printable(variable.name)}' is read before it is assigned")
+    expect(variable.value.dtype == dtype, f"a variable of type {dtype}", variable.value.dtype)
+    return variable.value
+
+
+@define("ASSIGN_VARIABLE", "resource plain ->", lambda op, handle, value: [], stored=True, has_effects=True)
+def assign_variable(op: Op, handle: Array, value: Array) -> list[Array]:
+    _variable(handle).value = value.copy()
+    return []

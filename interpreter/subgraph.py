@@ -1,0 +1,132 @@
+"""A subgraph as its user sees it: tensors by index, resized, allocated, set, run and read."""
+
+import operator
+import weakref
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..core.errors import ArgumentError, OpError, StateError
+from ..core.quantization import Array
+from .delegation import Backend
+from .details import tensor_details
+from .execution import Execution
+from .graph import Graph, Shape, Tensor
+from .pipeline import prepare_graph
+from .variables import Variables
+
+
+class Subgraph:
+    def __init__(self, index: int, graph: Graph, backend: Backend | None, variables: Variables, keep_all: bool) -> None:
+        self.graph = graph
+        self._index = index
+        self._backend = backend
+        self._variables = variables
+        self._keep_all = keep_all
+        self._input_shapes = {tensor.index: tensor.shape for tensor in graph.inputs}
+        #: The tensors as they were last allocated, or as the file has them.
+        self._tensors = graph.tensors
+        self._execution: Execution | None = None
+        self._views: weakref.WeakValueDictionary[int, Array] = weakref.WeakValueDictionary()
+
+    def resize(self, index: int, sizes: Sequence[int] | Array, strict: bool) -> None:
+        tensor, array = self._tensor(index), np.asarray(sizes)
+        if tensor.index not in self._input_shapes:
+            raise ArgumentError(f"expected an input's index, one of {list(self._input_shapes)}, but got {index}")
+        if array.ndim != 1 or array.dtype.kind not in "iuf" or not ((array >= 0) & (array < 1 << 31)).all():
+            raise ArgumentError(f"expected a list of sizes of 0 or more, but got {sizes}")
+        shape: Shape = tuple(array.astype(int).tolist())
+        if strict:
+            _check_open(self.graph.tensors[index], self._input_shapes[index], shape)
+        if shape == self._input_shapes[index]:
+            return
+        if self._views:
+            raise StateError("an array from tensor() still refers to memory that this resize would free: delete it")
+        if self._execution:
+            self._variables.hand_to(None)
+            self._execution.close()
+            self._execution = None
+        self._input_shapes[index] = shape
+
+    def allocate(self) -> None:
+        if self._execution is None:
+            self._variables.initialise(self.graph)
+            graph = prepare_graph(self.graph, self._input_shapes, self._keep_all)
+            self._execution = Execution(self._index, graph, self._backend)
+            self._tensors = graph.tensors[: len(self.graph.tensors)]
+
+    def invoke(self) -> None:
+        execution = self._execution
+        if execution is None:
+            raise StateError("tensors are not allocated: call allocate_tensors() first")
+        if self._variables.holder is not execution:
+            self._variables.hand_to(execution)
+        execution.run()
+
+    def reset_variables(self) -> None:
+        if self._execution:
+            self._execution.reset_recurrent_states()
+
+    def details(self, index: int) -> dict[str, Any]:
+        tensor = self._tensor(index)
+        value = self._execution.values.get(tensor) if self._execution and tensor.is_dynamic else None
+        shape = self._input_shapes.get(index, tensor.shape) if value is None else value.shape
+        return tensor_details(self.graph.tensors[index], shape)
+
+    def set(self, index: int, value: ArrayLike) -> None:
+        tensor, array = self._tensor(index), np.asarray(value)
+        execution = self._allocated(tensor)
+        if tensor.index not in self._input_shapes and not tensor.is_variable:
+            raise ArgumentError(f"cannot set {tensor}: expected an input, one of {list(self._input_shapes)}")
+        if array.dtype != tensor.dtype:
+            raise ArgumentError(f"cannot set {tensor}: expected type {tensor.dtype}, but got {array.dtype}")
+        if array.shape != tensor.shape:
+            raise ArgumentError(
+                f"cannot set {tensor}: expected shape {list(tensor.shape)}, but got {list(array.shape)}"
+            )
+        execution.write(tensor, array)
+
+    def get(self, index: int) -> Array:
+        tensor = self._tensor(index)
+        if (constant := self.graph.tensors[index].data) is not None:
+            return constant.copy()
+        execution = self._allocated(tensor)
+        if tensor in execution.values:
+            return execution.read(tensor)
+        return self._constant(tensor).copy()
+
+    def view(self, index: int) -> Array:
+        tensor = self._tensor(index)
+        execution = self._allocated(tensor)
+        if tensor not in execution.values:
+            constant = self._constant(tensor)
+            return np.broadcast_to(constant, constant.shape)  # read-only
+        if execution.session and execution.session.read(tensor) is not None:
+            raise ArgumentError(f"{tensor} lives with the delegate, so it has no host memory: use get_tensor()")
+        # Through a memoryview, so that slices of the result keep the result alive, and we can tell that it is in use.
+        view = np.asarray(execution.values[tensor].data)
+        self._views[id(view)] = view
+        return view
+
+    def _tensor(self, index: int) -> Tensor:
+        if not 0 <= operator.index(index) < len(self._tensors):
+            raise ArgumentError(f"expected a tensor index from 0 to {len(self._tensors) - 1}, but got {index}")
+        return self._tensors[index]
+
+    def _allocated(self, tensor: Tensor) -> Execution:
+        if self._execution is None:
+            raise ArgumentError(f"{tensor} is not allocated: call allocate_tensors() first")
+        return self._execution
+
+    def _constant(self, tensor: Tensor) -> Array:
+        if tensor.data is None:
+            raise ArgumentError(f"{tensor} is not kept after a run: pass experimental_preserve_all_tensors=True")
+        return tensor.data
+
+
+def _check_open(tensor: Tensor, now: Shape, wanted: Shape) -> None:
+    signature = tensor.shape_signature if -1 in tensor.shape_signature else now
+    if len(wanted) != len(signature) or any(a not in (-1, b) for a, b in zip(signature, wanted, strict=True)):
+        raise OpError(f"a strict resize of {tensor} must fit {list(signature)}, but got {list(wanted)}")
