@@ -5,7 +5,6 @@ start to walk a model's thousands of tensors. So they read only the ops' options
 """
 
 import struct
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -15,96 +14,91 @@ from ..core.quantization import Array
 
 #: Tables may share their vectors, so a small file could be made to take hours. No real one comes near this.
 _MOST_READS_OF_A_BYTE = 16
+_MOST_SLOTS = 16
+_unpack = {code: struct.Struct("<" + code).unpack_from for code in "bBHiIQ"}
+_uint, _int = _unpack["I"], _unpack["i"]
 
 
 class Source:
-    """The bytes of a file."""
+    """The bytes of a file. A read past their end raises `struct.error`."""
 
     def __init__(self, content: bytes) -> None:
         self.content = content
+        self.vtables: dict[int, tuple[int, ...]] = {}
         self._budget = _MOST_READS_OF_A_BYTE * len(content)
 
-    def unpack(self, layout: str, position: int) -> tuple[Any, ...]:
-        try:
-            if position >= 0:
-                return struct.unpack_from(layout, self.content, position)
-        except struct.error:
-            pass
-        raise self._outside(position)
+    def read_vtable(self, position: int) -> tuple[int, ...]:
+        """The offset of each slot's field in its table, or 0 where it has none."""
+        if position < 0:
+            raise struct.error
+        count = min(max(_unpack["H"](self.content, position)[0] // 2 - 2, 0), _MOST_SLOTS)
+        self.vtables[position] = struct.unpack_from(f"<{count}H", self.content, position + 4) + (0,) * _MOST_SLOTS
+        return self.vtables[position]
 
     def array(self, dtype: str, position: int, count: int) -> Array:
         """A read-only view, not a copy."""
-        if (end := position + count * np.dtype(dtype).itemsize) > len(self.content):
-            raise self._outside(end)
+        if position + count * np.dtype(dtype).itemsize > len(self.content):
+            raise struct.error
         return np.frombuffer(self.content, dtype, count, position)
 
     def spend(self, count: int) -> None:
         self._budget -= count
         if self._budget < 0:
-            raise ModelError("the model is damaged: its tables refer to the same bytes over and over")
-
-    def _outside(self, position: int) -> ModelError:
-        return ModelError(
-            f"the model is truncated or damaged: it refers to byte {position:,} of a file of {len(self.content):,}"
-        )
+            raise ModelError("the model is truncated or damaged: its tables claim many times more bytes than it has")
 
 
 class Table:
     """A field is named by its slot: its position among the table's fields in the schema."""
 
-    __slots__ = ("_offsets", "position", "source")
+    __slots__ = ("_content", "_offsets", "position", "source")
 
     def __init__(self, source: Source, reference: int) -> None:
         """The table that the offset stored at byte `reference` leads to."""
         self.source = source
-        self.position = reference + source.unpack("<I", reference)[0]
-        vtable = self.position - source.unpack("<i", self.position)[0]
-        slots = min(max(source.unpack("<H", vtable)[0] // 2 - 2, 0), 32)
-        self._offsets = source.unpack(f"<{slots}H", vtable + 4)
+        self._content = content = source.content
+        self.position = position = reference + _uint(content, reference)[0]
+        vtable = position - _int(content, position)[0]
+        self._offsets = source.vtables.get(vtable) or source.read_vtable(vtable)
 
     def has(self, slot: int) -> bool:
-        return bool(self._field(slot))
+        return bool(self._offsets[slot])
 
     def number(self, slot: int, code: str = "i") -> int:
         """An integer field of this `struct` type, 0 if absent."""
-        field = self._field(slot)
-        return self.source.unpack("<" + code, field)[0] if field else 0  # type: ignore[no-any-return]
+        offset = self._offsets[slot]
+        return _unpack[code](self._content, self.position + offset)[0] if offset else 0
 
     def table(self, slot: int) -> "Table | None":
-        field = self._field(slot)
-        return Table(self.source, field) if field else None
+        offset = self._offsets[slot]
+        return Table(self.source, self.position + offset) if offset else None
 
     def length(self, slot: int) -> int:
         return self._vector(slot)[1]
 
-    def tables(self, slot: int) -> Sequence["Table"]:
+    def tables(self, slot: int) -> list["Table"]:
         start, count = self._vector(slot)
         self.source.spend(4 * count)
-        return [Table(self.source, start + 4 * i) for i in range(count)]
+        return [Table(self.source, reference) for reference in range(start, start + 4 * count, 4)]
 
     def numbers(self, slot: int, code: str = "i") -> tuple[Any, ...]:
+        if not self._offsets[slot]:
+            return ()
         start, count = self._vector(slot)
         self.source.spend(count)
-        return self.source.unpack(f"<{count}{code}", start) if count else ()
+        return struct.unpack_from(f"<{count}{code}", self._content, start)
 
     def array(self, slot: int, dtype: str = "u1") -> Array:
         return self.source.array(dtype, *self._vector(slot))
 
     def blob(self, slot: int) -> bytes:
-        start, count = self._vector(slot)
-        self.source.spend(count)
-        return self.source.unpack(f"{count}s", start)[0] if count else b""  # type: ignore[no-any-return]
+        return b"".join(self.numbers(slot, "s"))
 
     def text(self, slot: int) -> str:
         return self.blob(slot).decode(errors="replace")
 
-    def _field(self, slot: int) -> int:
-        offset = self._offsets[slot] if slot < len(self._offsets) else 0
-        return offset and self.position + offset  # type: ignore[no-any-return]
-
     def _vector(self, slot: int) -> tuple[int, int]:
         """Where its first element lies, and how many there are."""
-        if not (field := self._field(slot)):
+        if not (offset := self._offsets[slot]):
             return 0, 0
-        start = field + self.source.unpack("<I", field)[0]
-        return start + 4, self.source.unpack("<I", start)[0]
+        start = self.position + offset + _uint(self._content, self.position + offset)[0]
+        return start + 4, _uint(self._content, start)[0]

@@ -1,6 +1,7 @@
 """A model in memory: plain tensors and ops, with nothing of the flatbuffer left."""
 
 import math
+import operator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -47,9 +48,7 @@ class Tensor:
         return (self.size or math.prod(size or 1 for size in self.shape)) * self.dtype.itemsize
 
     def copy(self) -> "Tensor":
-        twin = object.__new__(Tensor)  # several times quicker than dataclasses.replace
-        twin.__dict__.update(self.__dict__)
-        return twin
+        return Tensor(*_tensor_fields(self))  # several times quicker than dataclasses.replace
 
     def real_data(self) -> Array | None:
         """A constant's values, dequantised where they are quantised."""
@@ -59,6 +58,9 @@ class Tensor:
 
     def __str__(self) -> str:
         return f"tensor {self.index} ({printable(self.name)})"
+
+
+_tensor_fields = operator.attrgetter(*Tensor.__dataclass_fields__)
 
 
 class Options(dict[str, Any]):

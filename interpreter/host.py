@@ -25,7 +25,7 @@ class HostRun:
     def __call__(self, values: Values) -> Values:
         """Takes the inputs in `values`, and leaves the kept tensors there. They may be views of one another."""
         for op, is_dynamic, finished in self._steps:
-            inputs = [tensor and values.get(tensor, tensor.data) for tensor in op.inputs]
+            inputs = [values.get(tensor, tensor.data) if tensor else None for tensor in op.inputs]
             outputs = evaluate(self._fitted(op, inputs) if is_dynamic else op, inputs)
             values.update(zip(op.outputs, outputs, strict=True))
             for tensor in finished:

@@ -1,6 +1,7 @@
 """Flatbuffer to Model. What comes out is well formed: every index is in range and every tensor has one source."""
 
 import math
+import struct
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, TypeVar
 
@@ -41,13 +42,17 @@ _OPERATOR = _Slots(
 )
 _SIGNATURE = _Slots("inputs outputs key deprecated_tag subgraph")
 
+_NOTHING = np.empty(0, np.uint8)
 _NEWER_QUANTIZATION = {1: "custom", 2: "blockwise", 3: "multi-axis"}
 
 
 def read_model(content: bytes, limits: ModelLimits | None = None) -> Model:
     if content[4:8] != b"TFL3":
         raise ModelError(f"expected a .tflite model, with 'TFL3' at byte 4, but found {content[4:8]!r}")
-    return _Reader(content, limits or ModelLimits()).read()
+    try:
+        return _Reader(content, limits or ModelLimits()).read()
+    except struct.error:
+        raise ModelError(f"the model is truncated or damaged: it points outside its {len(content):,} bytes") from None
 
 
 class _Reader:
@@ -90,7 +95,7 @@ class _Reader:
         return graph
 
     def _tensor(self, index: int, table: Table) -> Tensor:
-        tensor = Tensor(index, table.text(_TENSOR.name), table.numbers(_TENSOR.shape), np.dtype(np.float32))
+        tensor = Tensor(index, table.text(_TENSOR.name), table.numbers(_TENSOR.shape), _NOTHING.dtype)
         try:
             self._describe(tensor, table)
             self._load(tensor, table)
@@ -114,7 +119,7 @@ class _Reader:
             raise ModelError("weights in external buffers are not supported")
         is_int4 = TYPE_NAMES[table.number(_TENSOR.type, "b")] == "INT4"
         buffer = table.number(_TENSOR.buffer)
-        raw = _pick(self._buffers, buffer, "buffer") if buffer else np.empty(0, np.uint8)
+        raw = _pick(self._buffers, buffer, "buffer") if buffer else _NOTHING
         if sparsity := table.table(_TENSOR.sparsity):
             tensor.sparsity = read_sparsity(sparsity)
         if raw.size or sparsity:
@@ -150,7 +155,7 @@ def _buffer(table: Table) -> Array:
     # Models past flatbuffers' 2 GiB keep their weights after the flatbuffer. An offset of 1 is a placeholder.
     if (offset := table.number(_BUFFER.offset, "Q")) > 1:
         return table.source.array("u1", offset, table.number(_BUFFER.size, "Q"))
-    return table.array(_BUFFER.data)
+    return table.array(_BUFFER.data) if table.has(_BUFFER.data) else _NOTHING
 
 
 def _op_kind(code: Table) -> str:

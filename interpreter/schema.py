@@ -52,6 +52,7 @@ def dtype_of(tensor_type: int) -> np.dtype[Any]:
     return _DTYPES[name]
 
 
+@functools.lru_cache(256)
 def options_table(kind: str) -> tuple[str, int, int] | None:
     """The table that holds this op's options: its name, its union (0 or 1), and its number in that union."""
     return _TABLES.get(_TABLE_OF.get(kind, kind.replace("_", "")).lower() + "options")
@@ -63,7 +64,7 @@ def read_options(name: str, table: Table) -> Options:
     reader = getattr(tflite, name)()
     reader.Init(table.source.content, table.position)
     options = Options()
-    for key, getter, is_vector in _fields(type(reader)):
+    for key, getter, is_vector in _fields(name):
         try:
             value = getter(reader)
         except (struct.error, TypeError, ValueError) as error:
@@ -77,9 +78,9 @@ def read_options(name: str, table: Table) -> Options:
 
 
 @functools.cache
-def _fields(table: type) -> list[tuple[str, Any, bool]]:
+def _fields(table: str) -> list[tuple[str, Any, bool]]:
     """Each field of a generated table class: its name in snake case, its getter, and whether it is a vector."""
-    members = vars(table)
+    members = vars(getattr(tflite, table))
     helpers = re.compile(r"^_|^Init$|^GetRootAs|(BufferHasIdentifier|AsNumpy|Length|IsNone)$")
     return [
         (re.sub(r"(?<!^)(?=[A-Z])", "_", name).lower(), members.get(name + "AsNumpy", get), name + "AsNumpy" in members)

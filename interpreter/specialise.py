@@ -57,6 +57,6 @@ def _is_constant(op: Op) -> bool:
 
 
 def _fold(op: Op) -> None:
-    inputs = [tensor and tensor.data for tensor in op.inputs]
+    inputs = [tensor.data if tensor else None for tensor in op.inputs]
     for tensor, data in zip(op.outputs, evaluate(op, inputs), strict=True):
         tensor.data, tensor.shape, tensor.is_dynamic = np.asarray(data, order="C"), data.shape, False

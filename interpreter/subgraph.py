@@ -14,8 +14,11 @@ from .delegation import Backend
 from .details import tensor_details
 from .execution import Execution
 from .graph import Graph, Shape, Tensor
+from .ops.rules import ShapeMismatch
 from .pipeline import prepare_graph
 from .variables import Variables
+
+_ALLOCATE_FIRST = "call allocate_tensors() first"
 
 
 class Subgraph:
@@ -29,6 +32,8 @@ class Subgraph:
         #: The tensors as they were last allocated, or as the file has them.
         self._tensors = graph.tensors
         self._execution: Execution | None = None
+        #: What to do while there is no execution.
+        self._advice = _ALLOCATE_FIRST
         self._views: weakref.WeakValueDictionary[int, Array] = weakref.WeakValueDictionary()
 
     def resize(self, index: int, sizes: Sequence[int] | Array, strict: bool) -> None:
@@ -48,19 +53,27 @@ class Subgraph:
             self._variables.hand_to(None)
             self._execution.close()
             self._execution = None
-        self._input_shapes[index] = shape
+        self._input_shapes[index], self._advice = shape, _ALLOCATE_FIRST
 
     def allocate(self) -> None:
-        if self._execution is None:
-            self._variables.initialise(self.graph)
+        if self._execution:
+            return
+        self._variables.initialise(self.graph)
+        try:
             graph = prepare_graph(self.graph, self._input_shapes, self._keep_all)
-            self._execution = Execution(self._index, graph, self._backend)
-            self._tensors = graph.tensors[: len(self.graph.tensors)]
+        except ShapeMismatch as error:
+            # Open sizes start as 1, at which many models cannot run. Scripts still allocate before they resize.
+            if not any(-1 in t.shape_signature and self._input_shapes[t.index] == t.shape for t in self.graph.inputs):
+                raise
+            self._advice = f"give the open sizes of the inputs with resize_tensor_input(), as now {error}"
+            return
+        self._execution = Execution(self._index, graph, self._backend)
+        self._tensors = graph.tensors[: len(self.graph.tensors)]
 
     def invoke(self) -> None:
         execution = self._execution
         if execution is None:
-            raise StateError("tensors are not allocated: call allocate_tensors() first")
+            raise StateError(f"tensors are not allocated: {self._advice}")
         if self._variables.holder is not execution:
             self._variables.hand_to(execution)
         execution.run()
@@ -117,7 +130,7 @@ class Subgraph:
 
     def _allocated(self, tensor: Tensor) -> Execution:
         if self._execution is None:
-            raise ArgumentError(f"{tensor} is not allocated: call allocate_tensors() first")
+            raise ArgumentError(f"{tensor} is not allocated: {self._advice}")
         return self._execution
 
     def _constant(self, tensor: Tensor) -> Array:

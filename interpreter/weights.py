@@ -20,13 +20,12 @@ def settle_weights(graph: Graph, op: Op) -> None:
     x, weights, bias = (op.inputs[i] if i < len(op.inputs) else None for i in roles)
     if not (x and weights and weights.quantization):
         return
-    scales = weights.quantization.scales
+    scales, is_symmetric = weights.quantization.scales, not any(weights.quantization.zero_points)
 
     # The first dynamic-range converter stored signed weights under the type uint8.
-    if x.dtype.kind == "f" and weights.dtype == np.uint8 and weights.data is not None:
-        signed = Quantization(scales, (0,) * len(scales), weights.quantization.axis)
-        data = weights.data.view(np.int8)
-        op.inputs[roles[1]] = graph.add_tensor(weights, dtype=data.dtype, data=data, quantization=signed)
+    if x.dtype.kind == "f" and weights.dtype == np.uint8 and weights.data is not None and is_symmetric:
+        signed = weights.data.view(np.int8)
+        op.inputs[roles[1]] = graph.add_tensor(weights, dtype=signed.dtype, data=signed)
 
     # An integer bias is added to the sum of integer products, so it has their scale.
     if x.quantization and bias and bias.dtype.kind == "i" and len(scales) in (1, *bias.shape[:1]):

@@ -41,7 +41,7 @@ def _mirrored_shape(op: Op, x: Tensor, amounts: Tensor) -> Shape:
 
 @define("MIRROR_PAD", "any index -> any", _mirrored_shape, stored=True)
 def mirror_pad(op: Op, x: Array, amounts: Array) -> Array:
-    return np.pad(x, amounts.tolist(), _MIRROR_MODES[op.options["mode"]]) if x.ndim else x  # type: ignore[call-overload, no-any-return]
+    return np.pad(x, amounts.tolist(), _MIRROR_MODES[op.options["mode"]]) if x.ndim else x  # type: ignore[call-overload]
 
 
 def _blocks(x: Tensor, block: Tensor, amounts: Tensor) -> list[tuple[int, int, int]]:

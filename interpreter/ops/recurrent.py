@@ -30,7 +30,7 @@ class Lstm(NamedTuple, Generic[Part]):
 
 def lstm_parameters(inputs: Sequence[Any], norms: Sequence[Any] = (None,) * 4) -> Lstm[Any]:
     """From the 17 inputs that every LSTM op lists in a row. With no input gate, it is 1 less the forget gate."""
-    return Lstm(inputs[:4], inputs[4:8], [*inputs[8:10], None, inputs[10]], inputs[11:15], *inputs[15:17], norms)  # type: ignore[call-arg, arg-type]
+    return Lstm(inputs[:4], inputs[4:8], [*inputs[8:10], None, inputs[10]], inputs[11:15], *inputs[15:17], norms)  # type: ignore[call-arg]
 
 
 def _activate(op: Op, x: Array) -> Array:

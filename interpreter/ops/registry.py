@@ -10,7 +10,7 @@ from ...core.errors import GlinferError, OpError
 from ...core.quantization import Array, round_half_away
 from ..graph import ACTIVATIONS, Op, Shape, Tensor
 from .operands import Operands
-from .rules import DependsOnData, expect
+from .rules import DependsOnData, ShapeMismatch, expect
 
 #: `rule(op, *input_tensors)` checks the op and gives the output's shape, or a list for several outputs, with
 #: None for a shape that only the kernel can tell.
@@ -71,12 +71,15 @@ def infer_shapes(op: Op) -> None:
         allowed = ACTIVATIONS[: 5 if definition.state_inputs else 4]
         if not 0 <= activation < len(allowed):
             raise OpError(f"expected an activation among {', '.join(allowed)}, but got number {activation}")
+    except OpError as error:
+        raise OpError(f"{op}: {error}") from None
+    try:
         for tensor, shape in zip(op.outputs, _output_shapes(op, definition), strict=True):
             tensor.is_dynamic = shape is None
             if shape is not None:
                 _set_shape(tensor, shape)
     except OpError as error:
-        raise OpError(f"{op}: {error}") from None
+        raise ShapeMismatch(f"{op}: {error}") from None
 
 
 def _output_shapes(op: Op, definition: Definition) -> Sequence[Shape | None]:

@@ -10,6 +10,10 @@ class DependsOnData(Exception):
     """A shape rule needs the values of a tensor that is no constant. It is asked again in each run."""
 
 
+class ShapeMismatch(OpError):
+    """An op cannot work on tensors of these shapes. It might after a resize."""
+
+
 def expect(holds: object, expected: str, got: object) -> None:
     if not holds:
         raise OpError(f"expected {expected}, but got {list(got) if isinstance(got, tuple) else got}")
@@ -41,6 +45,8 @@ def with_size(shape: Shape, axis: int, *sizes: int) -> Shape:
 
 
 def broadcast(shapes: Sequence[Shape]) -> Shape:
+    if len(set(shapes)) == 1:
+        return shapes[0]
     rank = max(map(len, shapes))
     result = []
     for sizes in zip(*((1,) * (rank - len(shape)) + shape for shape in shapes), strict=True):

@@ -26,8 +26,8 @@ def inline_composites(original: Graph) -> Graph:
 
 def _decomposition(graph: Graph, op: Op) -> list[Op]:
     (callee,) = op.subgraphs
-    for side, ours, theirs in (("inputs", op.inputs, callee.inputs), ("outputs", op.outputs, callee.outputs)):
-        expected, got = ([tensor and str(tensor.dtype) for tensor in tensors] for tensors in (ours, theirs))
+    for side, outer, within in (("inputs", op.inputs, callee.inputs), ("outputs", op.outputs, callee.outputs)):
+        expected, got = ([tensor and str(tensor.dtype) for tensor in tensors] for tensors in (outer, within))
         if expected != got:
             raise OpError(f"{op}: expected a decomposition with {side} of types {expected}, but got {got}")
 

@@ -5,7 +5,7 @@ and passes the debt on to its outputs. Two debts in a row add up, mostly to noth
 another kind of op needs the tensor is paid then.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -25,7 +25,7 @@ class _Debt(NamedTuple):
 
     source: Tensor
     order: Shape
-    index: int  # of the op that it goes back to
+    op_index: int  # of the TRANSPOSE that it goes back to
 
     @property
     def is_nothing(self) -> bool:
@@ -74,12 +74,10 @@ class _Sinker:
             return False
         data_inputs, rewrite = _REWRITES[op.kind]
         positions = range(len(op.inputs))[data_inputs]
-        # Single values look the same in any order, and constants are transposed here and now.
-        debts = [self._debts.get(t) for t in op.given_inputs[data_inputs] if t.data is None and t.size != 1]
-        debt = debts[0] if debts else None
-        if not debt or debt.is_nothing or any(not other or other.order != debt.order for other in debts):
-            return False
-        if any(len(tensor.shape) > len(debt.order) for tensor in op.given_inputs[data_inputs]):
+        data = op.given_inputs[data_inputs]
+        debts = (self._debts[tensor] for tensor in data if tensor in self._debts and tensor.size > 1)
+        debt = next((debt for debt in debts if not debt.is_nothing), None)
+        if not debt or not all(self._is_at_hand(tensor, debt.order) for tensor in data):
             return False
         if any(tensor and tensor.data is None for i, tensor in enumerate(op.inputs) if i not in positions):
             return False
@@ -87,22 +85,34 @@ class _Sinker:
         moved = op.rewired(list(op.inputs), [])
         if (output_order := rewrite(self._graph, moved, debt.order)) is None:
             return False
-        for position, tensor in zip(positions, op.given_inputs[data_inputs], strict=True):
-            moved.inputs[position] = self._untransposed(tensor, debt.order)
+        for position, tensor in zip(positions, data, strict=True):
+            moved.inputs[position] = self._untransposed(tensor, debt.order, op.index)
         moved.outputs = [self._graph.add_tensor(tensor) for tensor in op.outputs]
         infer_shapes(moved)
         self._graph.ops.append(moved)
         for tensor, source in zip(op.outputs, moved.outputs, strict=True):
-            self._debts[tensor] = _Debt(source, output_order, debt.index)
+            self._debts[tensor] = _Debt(source, output_order, debt.op_index)
         return True
 
-    def _untransposed(self, tensor: Tensor, order: Shape) -> Tensor:
-        if tensor.size == 1:
-            return self._value(tensor)
-        if tensor.data is None:
-            return self._debts[tensor].source
-        data = np.array(tensor.data, ndmin=len(order)).transpose(_inverse(order)).copy()
-        return self._graph.add_tensor(tensor, shape=data.shape, data=data)
+    def _is_at_hand(self, tensor: Tensor, order: Shape) -> bool:
+        """Whether the tensor can be had untransposed with no values moved in a run."""
+        if len(tensor.shape) > len(order):
+            return False
+        owes_the_same = tensor in self._debts and self._debts[tensor].order == order
+        return owes_the_same or tensor.data is not None or _moves_nothing(_widened(tensor, order), _inverse(order))
+
+    def _untransposed(self, tensor: Tensor, order: Shape, index: int) -> Tensor:
+        if (debt := self._debts.get(tensor)) and debt.order == order:
+            return debt.source
+        wide = _widened(tensor, order)
+        shape = tuple(wide[axis] for axis in _inverse(order))
+        if tensor.data is not None:
+            data = tensor.data.reshape(wide).transpose(_inverse(order)).copy()
+            return self._graph.add_tensor(tensor, shape=shape, data=data)
+        reshaped = self._graph.add_tensor(tensor, shape=shape)
+        inputs: list[Tensor | None] = [self._value(tensor), int_constant(self._graph, shape)]
+        self._graph.ops.append(Op("RESHAPE", inputs, [reshaped], index=index))
+        return reshaped
 
     def _value(self, tensor: Tensor) -> Tensor:
         if (debt := self._debts.get(tensor)) and debt.is_nothing:
@@ -114,9 +124,11 @@ class _Sinker:
         if not (debt := self._debts.get(tensor)) or tensor in self._paid:
             return
         self._paid.add(tensor)
-        long_axes = [axis for axis in debt.order if debt.source.shape[axis] != 1]
-        kind, argument = ("RESHAPE", tensor.shape) if long_axes == sorted(long_axes) else ("TRANSPOSE", debt.order)
-        self._graph.ops.append(Op(kind, [debt.source, int_constant(self._graph, argument)], [tensor], index=debt.index))
+        is_free = _moves_nothing(debt.source.shape, debt.order)
+        kind, argument = ("RESHAPE", tensor.shape) if is_free else ("TRANSPOSE", debt.order)
+        self._graph.ops.append(
+            Op(kind, [debt.source, int_constant(self._graph, argument)], [tensor], index=debt.op_index)
+        )
 
 
 def _is_plain(op: Op) -> bool:
@@ -128,6 +140,15 @@ def _is_plain(op: Op) -> bool:
 
 def _inverse(order: Shape) -> list[int]:
     return sorted(range(len(order)), key=order.__getitem__)
+
+
+def _widened(tensor: Tensor, order: Shape) -> Shape:
+    return (1,) * (len(order) - len(tensor.shape)) + tensor.shape
+
+
+def _moves_nothing(shape: Shape, order: Sequence[int]) -> bool:
+    long_axes = [axis for axis in order if shape[axis] != 1]
+    return long_axes == sorted(long_axes)
 
 
 # Each rewrite changes an op's settings to suit untransposed data, and gives the order that its outputs then owe.

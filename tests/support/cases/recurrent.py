@@ -1,0 +1,81 @@
+"""Recurrent layers. Each case runs twice, so its state is checked too."""
+
+from ..operands import F32, f, w
+from .case import Case, on_cpu
+
+
+def lstm_parameters(inputs, cells, width=None, coupled=False, peepholes=False, diagonal=False):
+    def gates(*shape):
+        return [None if coupled else w(*shape), *[w(*shape)] * 3]
+
+    return [
+        *gates(cells, inputs),
+        *(gates(cells) if diagonal else gates(cells, width or cells)),
+        *(gates(cells)[:3] if peepholes else [None] * 3),
+        *gates(cells),
+        *([w(width, cells), w(width)] if width else [None, None]),
+    ]
+
+
+def lstm(name, shape, cells, kind="UNIDIRECTIONAL_SEQUENCE_LSTM", norms=False, layout=None, **options):
+    """`layout` has the further arguments of `lstm_parameters`."""
+    layout = layout or {}
+    batch = shape[options.get("time_major", 0)]
+    states = [f(batch, layout.get("width", cells)).state, f(batch, cells).state]
+    coefficients = [None if layout.get("coupled") else w(cells), *[w(cells)] * 3] * norms
+    inputs = [f(*shape), *lstm_parameters(shape[-1], cells, **layout), *states, *coefficients]
+    return Case(f"{kind}-{name}", lambda m: m.op(kind, *inputs, **{"activation": "TANH"} | options))
+
+
+def bidirectional_lstm(merge, time_major):
+    kind, batch = "BIDIRECTIONAL_SEQUENCE_LSTM", 3 if time_major else 2
+    inputs = [f(2, 3, 5), *lstm_parameters(5, 4) * 2, *[f(batch, 4).state] * 4, *[None] * 9]
+    options = {"activation": "TANH", "merge_outputs": merge, "time_major": time_major, "out": [F32] * (2 - merge)}
+    return Case(f"{kind}-merge={merge}", lambda m: m.op(kind, *inputs, **options))
+
+
+def rnn(kind, shape, directions=1, **options):
+    layer = [w(6, shape[-1]), w(6, 6), w(6), f(shape[options.get("time_major", 0)], 6).state]
+    inputs = [f(*shape), *layer * directions, *[None] * 3 * (directions - 1)]
+    return Case(f"{kind}-{options['activation']}", lambda m: m.op(kind, *inputs, **options))
+
+
+def two_layers(m):
+    x = m.add(f(1, 4, 3))
+    for cells in (5, 2):
+        states = [f(1, cells).state] * 2
+        x = m.op("UNIDIRECTIONAL_SEQUENCE_LSTM", x, *lstm_parameters(x.shape[2], cells), *states, activation="TANH")
+    return x
+
+
+CASES = [
+    lstm("plain", (1, 5, 3), 4),
+    lstm("batch", (3, 4, 13), 7),
+    lstm("wide", (1, 3, 24), 150),
+    lstm("time major", (4, 2, 5), 6, time_major=True),
+    lstm("clipped", (2, 6, 5), 6, cell_clip=0.4),
+    lstm("relu", (2, 3, 5), 6, activation="RELU"),
+    lstm("coupled gates", (2, 4, 5), 6, layout={"coupled": True}),
+    lstm("peepholes", (2, 4, 5), 6, layout={"peepholes": True}),
+    lstm("projection", (2, 4, 5), 6, layout={"width": 3}, proj_clip=0.7),
+    lstm("layer norm", (2, 4, 5), 6, norms=True),
+    lstm(
+        "all at once", (2, 4, 5), 6, norms=True, layout={"coupled": True, "peepholes": True, "width": 3}, cell_clip=2.0
+    ),
+    Case("two LSTM layers", two_layers),
+    *on_cpu(
+        lstm("diagonal", (2, 4, 5), 6, layout={"diagonal": True}, diagonal_recurrent_tensors=True),
+        lstm("plain", (2, 5), 6, kind="LSTM"),
+        lstm("projection", (2, 5), 6, kind="LSTM", norms=True, layout={"peepholes": True, "width": 3}),
+        bidirectional_lstm(merge=False, time_major=False),
+        bidirectional_lstm(merge=True, time_major=True),  # LiteRT mixes up a merged batch that is not time-major
+        rnn("RNN", (2, 5), activation="RELU"),
+        rnn("UNIDIRECTIONAL_SEQUENCE_RNN", (2, 4, 5), activation="TANH"),
+        rnn("UNIDIRECTIONAL_SEQUENCE_RNN", (4, 2, 5), activation="RELU6", time_major=True),
+        rnn("BIDIRECTIONAL_SEQUENCE_RNN", (2, 4, 5), 2, activation="TANH", out=[F32, F32]),
+        rnn("BIDIRECTIONAL_SEQUENCE_RNN", (4, 2, 5), 2, activation="RELU", time_major=True, merge_outputs=True),
+        Case(
+            "SVDF", lambda m: m.op("SVDF", f(2, 5), w(6, 5), w(6, 4), w(3), f(2, 24).state, rank=2, activation="RELU")
+        ),
+    ),
+]
