@@ -1,0 +1,113 @@
+"""Ops to steps: lower them to values, fuse those into jobs, place what is stored, and write the shaders."""
+
+import math
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from ..core.plan import Buffer, Range, Step, aligned
+from ..core.ports import Port
+from ..core.switches import enabled
+from ..interpreter.graph import Op, Tensor
+from .dispatches import Dispatch
+from .fusion import make_jobs
+from .kernels.kernel import Job
+from .lowering import input_for, lower, value_of
+from .memory import plan_memory
+from .settings import Settings, Unsupported
+from .storage import Form, Place
+from .values.maps import Map
+from .values.value import Constant, Input, Value
+from .values.views import Concat, Reshape
+
+__all__ = ["Settings", "compile_ops", "refusal"]
+
+#: Below this many elements float16 saves no time, and would only cost accuracy.
+_LEAST_HALVED = 1 << 18
+
+
+def refusal(op: Op, settings: Settings) -> str | None:
+    """Why the GPU cannot take this op, or None if it can."""
+    try:
+        lower(op, {tensor: input_for(tensor) for tensor in op.given_inputs if tensor.data is None}, settings)
+    except Unsupported as reason:
+        return str(reason)
+    return None
+
+
+def compile_ops(
+    ops: Sequence[Op], inputs: Mapping[Tensor, Port], outputs: Sequence[tuple[Tensor, Port]], settings: Settings
+) -> list[Step]:
+    """Buffers are named so that the same ops, compiled for other ports, can share them."""
+    values: dict[Tensor, Value] = {tensor: input_for(tensor) for tensor in inputs}
+    places = {values[tensor]: Place(values[tensor], _form_of(port), port.owner) for tensor, port in inputs.items()}
+    for op in ops:
+        values.update(zip(op.outputs, lower(op, values, settings), strict=True))
+    for tensor, port in outputs:
+        _place_output(value_of(tensor, values), port, 0, places)
+
+    levels = _levels(make_jobs({value: None for value in places if not isinstance(value, Input)}, settings.limits))
+    jobs = sorted(levels, key=levels.__getitem__)
+    _place_intermediates(jobs, levels, places, settings)
+    for number, job in enumerate(jobs):
+        kinds = "+".join(dict.fromkeys(value.label for value in job.members if value.label))
+        job.label = f"{number}: {kinds or 'copy'} {list(job.result.shape)}"
+    return list(_steps([Dispatch(job, places, settings) for job in jobs]))
+
+
+def _form_of(port: Port) -> Form:
+    return Form.PORT_BHWC4 if port.padded else Form.PORT_BHWC
+
+
+def _place_output(value: Value, port: Port, offset: int, places: dict[Value, Place]) -> None:
+    """In BHWC a reshape moves nothing, and joined tensors may just lie end to end, so they are written there at once."""
+    if not port.padded and isinstance(value, Reshape):
+        _place_output(value.source, port, offset, places)
+    elif not port.padded and isinstance(value, Concat) and math.prod(value.shape[: value.axis]) == 1:
+        for source in value.inputs:
+            _place_output(source, port, offset, places)
+            offset += 4 * source.size
+    else:
+        if value in places or isinstance(value, Constant):
+            value = Map("{0}", value)
+        places[value] = Place(value, _form_of(port), port.owner, offset)
+
+
+def _levels(jobs: list[Job]) -> dict[Job, int]:
+    """Jobs of one level do not depend on each other, and run side by side."""
+    levels: dict[Job, int] = {}
+    ready: dict[Value, int] = {}
+    for job in jobs:
+        levels[job] = max((ready.get(value, 0) for value in job.reads), default=0)
+        ready[job.result] = levels[job] + 1
+    return levels
+
+
+def _place_intermediates(
+    jobs: list[Job], levels: dict[Job, int], places: dict[Value, Place], settings: Settings
+) -> None:
+    arena = Buffer(0)
+    lifetimes: dict[Place, range] = {}
+    for job in jobs:
+        for place in (places[value] for value in job.reads if places[value].owner is arena):
+            lifetimes[place] = range(lifetimes[place].start, levels[job] + 1)
+        result = job.result
+        if result not in places:
+            halved = settings.half and not (result.is_int or result.wide) and result.size >= _LEAST_HALVED
+            places[result] = Place(result, Form.HALVES if halved else Form.VECTORS, arena)
+            lifetimes[places[result]] = range(levels[job], levels[job] + 1)
+    arena.size = plan_memory(lifetimes if enabled("memory_reuse") else dict.fromkeys(lifetimes, range(1)))
+    arena.name = f"intermediates:{arena.size}"
+
+
+def _steps(dispatches: list[Dispatch]) -> Iterator[Step]:
+    sizes = [sum(part.size for part in dispatch.constants) for dispatch in dispatches]
+    data = np.zeros(sum(map(aligned, sizes)), np.uint8)
+    constants, offset = Buffer(data.size, data), 0
+    for dispatch, size in zip(dispatches, sizes, strict=True):
+        if size:
+            np.concatenate(dispatch.constants, out=data[offset : offset + size])
+        yield from dispatch.steps(Range(constants, offset, size) if size else None)
+        offset += aligned(size)
+    constants.name = f"constants:{data.size}:{zlib.crc32(data.data)}"

@@ -1,0 +1,114 @@
+"""The sizes of the convolution kernel: what is asked, what is chosen, and what follows."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+
+class Tail(NamedTuple):
+    """A sliding window that is applied to the convolution's result in the same dispatch."""
+
+    height: int
+    width: int
+    row_stride: int
+    column_stride: int
+    row_span: int
+    column_span: int
+    loads: int
+
+
+class Problem(NamedTuple):
+    """All that the choice of a tiling depends on, besides the device."""
+
+    sets: int
+    #: Of the result, for one set of weights.
+    batch: int
+    height: int
+    width: int
+    slices: int
+    taps: int
+    #: Input pixels for each pixel of the result.
+    stride: int
+    input_slices: int
+    #: How many loads lie behind one slice of the input, and how many more it takes to finish one of the result.
+    input_loads: int
+    finish_loads: int
+    tail: Tail | None
+    half: bool
+
+    @property
+    def pixels(self) -> int:
+        return self.batch * self.height * self.width
+
+    @property
+    def steps(self) -> int:
+        return self.taps * self.input_slices
+
+
+class Tiling(NamedTuple):
+    """Each field is a number, or an array with one for each of many tilings."""
+
+    #: What one thread takes on. Its steps are those of one chunk.
+    thread_pixels: Any
+    thread_slices: Any
+    thread_steps: Any
+    #: How many threads lie along each of those axes.
+    pixel_threads: Any
+    slice_threads: Any
+    step_threads: Any
+    #: Whether a chunk's inputs, and its weights too, pass through shared memory.
+    share_input: Any
+    share_weights: Any
+    #: The pixels of the tail that a group makes.
+    tile_height: Any = 0
+    tile_width: Any = 0
+
+
+class Layout:
+    """What follows from a tiling. Offsets and strides count the vec4s of `scratch`, the group's shared memory."""
+
+    def __init__(self, problem: Problem, tiling: Tiling) -> None:
+        t = self.tiling = tiling
+        self.threads = t.pixel_threads * t.slice_threads * t.step_threads
+        self.block_pixels = t.pixel_threads * t.thread_pixels
+        self.block_slices = t.slice_threads * t.thread_slices
+        self.chunk = t.step_threads * t.thread_steps
+        self.chunks = -(-problem.steps // self.chunk)
+        self.blocks = -(-problem.slices // self.block_slices)
+        self.tiles = self._lay_tiles(problem)
+        self.groups = problem.sets * self.tiles * self.blocks
+
+        self.pixels_a_pass = np.maximum(self.threads // self.chunk, 1)
+        self.input_passes = t.share_input * -(-self.block_pixels // self.pixels_a_pass)
+        self.weight_passes = t.share_weights * -(-4 * self.chunk * self.block_slices // self.threads)
+        self.prefetches = (t.share_input > 0) & (self.chunks > 1) & (problem.input_loads == 1)
+        #: Weights are asked for before the group waits for its inputs.
+        self.weights_first = (t.share_input > t.share_weights) & (t.thread_steps * t.thread_slices <= 4)
+        self.loops_over_steps = (t.thread_steps * t.thread_pixels * t.thread_slices > 64) | (t.thread_steps > 8)
+        self.loops_over_steps &= ~np.asarray(self.weights_first)
+
+        # Rows are spaced so that eight neighbouring threads meet eight different banks.
+        self.input_stride = self.chunk + np.where(
+            t.step_threads == 1, 1 - self.chunk % 2, (t.step_threads - self.chunk) % 8
+        )
+        self.weights_at = t.share_input * self.block_pixels * self.input_stride
+        staged = self.weights_at + t.share_weights * 4 * self.chunk * self.block_slices
+        results = self.block_pixels * self.block_slices
+        self.part_stride = results + (t.slice_threads - results) % 8
+        self.patch_at = (t.step_threads > 1) * t.step_threads * self.part_stride
+        self.scratch = np.maximum(staged, self.patch_at + results * bool(problem.tail))
+
+    def _lay_tiles(self, problem: Problem) -> Any:
+        tail, t = problem.tail, self.tiling
+        if not tail:
+            return -(-problem.pixels // self.block_pixels)
+        self.patch_height, self.patch_width = patch_size(problem, tail, t.tile_height, t.tile_width)
+        self.tiles_down, self.tiles_across = -(-tail.height // t.tile_height), -(-tail.width // t.tile_width)
+        return problem.batch * self.tiles_down * self.tiles_across
+
+
+def patch_size(problem: Problem, tail: Tail, tile_height: Any, tile_width: Any) -> tuple[Any, Any]:
+    return (
+        np.minimum((tile_height - 1) * tail.row_stride + tail.row_span, problem.height),
+        np.minimum((tile_width - 1) * tail.column_stride + tail.column_span, problem.width),
+    )

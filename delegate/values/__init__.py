@@ -1,0 +1,1 @@
+"""What ops are lowered to: a few kinds of value, each of which can write the GLSL for one of its elements."""
