@@ -78,11 +78,16 @@ def _while_shapes(op: Op, *arguments: Tensor) -> list[Shape | None] | None:
     return shapes if shapes == [tensor.shape for tensor in arguments] else None
 
 
+def _holds(verdict: Array) -> bool:
+    expect(verdict.size == 1, "a condition that gives one bool", verdict.shape)
+    return bool(verdict.item())
+
+
 @define("WHILE", "free* -> free*", _while_shapes, stored=True, has_effects=True)
 def loop(op: Op, *arguments: Array) -> list[Array]:
     condition, body = op.subgraphs
     values, iterations = list(arguments), 0
-    while call(condition, values)[0].item():
+    while _holds(*call(condition, values)):
         iterations += 1
         body.limits.check("max_iterations", iterations)
         values = call(body, values)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..core.errors import ArgumentError, OpError, StateError
+from ..core.errors import ArgumentError, StateError
 from ..core.quantization import Array
 from .delegation import Backend
 from .details import tensor_details
@@ -19,6 +19,10 @@ from .pipeline import prepare_graph
 from .variables import Variables
 
 _ALLOCATE_FIRST = "call allocate_tensors() first"
+
+
+class _ResizeRefused(ArgumentError, RuntimeError):
+    """LiteRT raises a RuntimeError for these arguments."""
 
 
 class Subgraph:
@@ -37,9 +41,9 @@ class Subgraph:
         self._views: weakref.WeakValueDictionary[int, Array] = weakref.WeakValueDictionary()
 
     def resize(self, index: int, sizes: Sequence[int] | Array, strict: bool) -> None:
-        tensor, array = self._tensor(index), np.asarray(sizes)
-        if tensor.index not in self._input_shapes:
-            raise ArgumentError(f"expected an input's index, one of {list(self._input_shapes)}, but got {index}")
+        array = np.asarray(sizes)
+        if index not in self._input_shapes:
+            raise _ResizeRefused(f"expected an input's index, one of {list(self._input_shapes)}, but got {index}")
         if array.ndim != 1 or array.dtype.kind not in "iuf" or not ((array >= 0) & (array < 1 << 31)).all():
             raise ArgumentError(f"expected a list of sizes of 0 or more, but got {sizes}")
         shape: Shape = tuple(array.astype(int).tolist())
@@ -142,4 +146,4 @@ class Subgraph:
 def _check_open(tensor: Tensor, now: Shape, wanted: Shape) -> None:
     signature = tensor.shape_signature if -1 in tensor.shape_signature else now
     if len(wanted) != len(signature) or any(a not in (-1, b) for a, b in zip(signature, wanted, strict=True)):
-        raise OpError(f"a strict resize of {tensor} must fit {list(signature)}, but got {list(wanted)}")
+        raise _ResizeRefused(f"a strict resize of {tensor} must fit {list(signature)}, but got {list(wanted)}")

@@ -31,6 +31,11 @@ def _floor_divide(a: Array, b: Array) -> Any:
     return np.floor(a / b) if a.dtype.kind == "f" else a // _nonzero(b)
 
 
+def _power(a: Array, b: Array) -> Any:
+    expect(a.dtype.kind == "f" or (b >= 0).all(), "integer exponents of 0 or more", b.min(initial=0))
+    return np.power(a, b)
+
+
 _TABLE: dict[str, dict[str, Callable[..., Any]]] = {
     "real -> real": {
         "CEIL": np.ceil,
@@ -62,7 +67,7 @@ _TABLE: dict[str, dict[str, Callable[..., Any]]] = {
         "FLOOR_MOD": lambda a, b: np.mod(a, _nonzero(b)),
         "MAXIMUM": np.maximum,
         "MINIMUM": np.minimum,
-        "POW": np.power,
+        "POW": _power,
         "SQUARED_DIFFERENCE": lambda a, b: np.square(a - b),
         "SUB": np.subtract,
     },
@@ -110,7 +115,14 @@ def gelu(op: Op, x: Array) -> Any:
 
 @define("CAST", "plain -> plain", same_shape, stored=True)
 def cast(op: Op, x: Array) -> Array:
-    return x.real if op.outputs[0].dtype.kind != "c" else x
+    """A float saturates at the ends of an integer type. An integer wraps around."""
+    dtype = op.outputs[0].dtype
+    if dtype.kind == "c":
+        return x
+    if x.dtype.kind in "fc" and dtype.kind in "iu":
+        bounds, wide = np.iinfo(dtype), np.nan_to_num(x.real.astype(np.float64))
+        return np.where(wide >= bounds.max, dtype.type(bounds.max), np.maximum(wide, bounds.min).astype(dtype))
+    return x.real
 
 
 def _add_n_shape(op: Op, first: Tensor, *others: Tensor) -> Shape:

@@ -14,7 +14,7 @@ from ..graph import Op, Tensor
 
 _CLASSES: dict[str, tuple[str, Callable[[Tensor], bool]]] = {
     "real": ("float or quantised", lambda tensor: tensor.dtype.kind == "f" or tensor.quantization is not None),
-    "index": ("an integer type", lambda tensor: tensor.dtype.kind in "iu"),
+    "index": ("a plain integer", lambda tensor: tensor.dtype.kind in "iu" and not tensor.quantization),
     "bool": ("bool", lambda tensor: tensor.dtype.kind == "b"),
     "complex": ("complex", lambda tensor: tensor.dtype.kind == "c"),
     "resource": ("a resource", lambda tensor: tensor.dtype.kind == "O"),
@@ -22,7 +22,7 @@ _CLASSES: dict[str, tuple[str, Callable[[Tensor], bool]]] = {
     "free": ("anything", lambda tensor: True),
     "any": ("a number or bool", lambda tensor: tensor.dtype.kind != "O"),
     "number": ("a float or an integer", lambda tensor: tensor.dtype.kind in "fiu"),
-    "integer": ("an integer type", lambda tensor: tensor.dtype.kind in "iu"),
+    "integer": ("a plain integer", lambda tensor: tensor.dtype.kind in "iu" and not tensor.quantization),
 }
 _TIED = ("any", "number", "integer")
 
@@ -45,22 +45,23 @@ class Operands:
             for side in text.split("->")
         )
 
-    def of(self, op: Op) -> Iterator[tuple[Operand, Tensor]]:
+    def _roles(self, op: Op) -> Iterator[tuple[Operand, Tensor]]:
         """Each of the op's tensors with its role. Fills up `op.inputs` with None for those left out at the end."""
         if not (self.inputs and self.inputs[-1].repeats):
             op.inputs += [None] * (len(self.inputs) - len(op.inputs))
         yield from _pair(self.inputs, op.inputs, "input")
         yield from _pair(self.outputs, op.outputs, "output")
 
+    def reals(self, op: Op) -> list[Tensor | None]:
+        pairs = [*zip(self.inputs, op.inputs, strict=False), *zip(self.outputs, op.outputs, strict=False)]
+        return [tensor for operand, tensor in pairs if operand.types == "real"]
+
     def check_types(self, op: Op) -> None:
         first = None
-        for operand, tensor in self.of(op):
-            # TFLite ignores a scale on wide integers, except on biases. Converters do leave some there.
-            if tensor.quantization and tensor.dtype.itemsize > 2 and operand.types != "real":
-                tensor.quantization = None
+        for operand, tensor in self._roles(op):
             expected, accepts = _CLASSES[operand.types]
             if not accepts(tensor):
-                raise OpError(f"expected {tensor} to be {expected}, but got {tensor.dtype}")
+                raise OpError(f"expected {tensor} to be {expected}, but got {_type(tensor)}")
             if operand.types in _TIED:
                 first = first or tensor
                 if tensor.dtype != first.dtype:
@@ -71,6 +72,10 @@ class Operands:
             if tensor and operand.ranks and len(tensor.shape) not in operand.ranks:
                 ranks = " or ".join(map(str, operand.ranks))
                 raise OpError(f"expected {tensor} to have rank {ranks}, but got shape {list(tensor.shape)}")
+
+
+def _type(tensor: Tensor) -> str:
+    return f"quantised {tensor.dtype}" if tensor.quantization else str(tensor.dtype)
 
 
 def _pair(operands: list[Operand], tensors: Sequence[Tensor | None], side: str) -> Iterator[tuple[Operand, Tensor]]:

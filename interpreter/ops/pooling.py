@@ -6,7 +6,7 @@ from ...core.quantization import Array
 from ..graph import ACTIVATIONS, Op, Shape, Tensor
 from ..windows import Window, mediapipe_options, slide, windows_of
 from .registry import CLAMPS, define
-from .rules import expect, expect_shape
+from .rules import expect, expect_shape, with_size
 from .taps import taps
 
 
@@ -18,26 +18,26 @@ def _pool_shape(op: Op, x: Tensor) -> Shape:
     return (x.shape[0], *(window.positions for window in _windows(op, x.shape)), x.shape[3])
 
 
+def _combine(op: Op, function: np.ufunc, x: Array, start: float) -> Array:
+    """Combines the pixels under each window, one axis at a time. Padding takes no part."""
+    for axis, window in enumerate(_windows(op, x.shape), start=1):
+        y = np.full(with_size(x.shape, axis, window.positions), start, x.dtype)
+        sources, targets = x.swapaxes(1, axis), y.swapaxes(1, axis)
+        for _, positions, pixels in taps([window], (x.shape[axis],)):
+            function(targets[positions], sources[pixels], out=targets[positions])
+        x = y
+    return x
+
+
 @define("MAX_POOL_2D", "number:4 -> number", _pool_shape)
 def max_pool(op: Op, x: Array) -> Array:
-    y = np.full(op.outputs[0].shape, -np.inf if x.dtype.kind == "f" else np.iinfo(x.dtype).min, x.dtype)
-    for _, positions, pixels in taps(_windows(op, x.shape), x.shape[1:3]):
-        np.maximum(y[positions], x[pixels], out=y[positions])
-    return y
+    return _combine(op, np.maximum, x, -np.inf if x.dtype.kind == "f" else np.iinfo(x.dtype).min)
 
 
 @define("AVERAGE_POOL_2D", "number:4 -> number", _pool_shape)
 def average_pool(op: Op, x: Array) -> Array:
-    """Padding does not count towards an average. A box is summed one axis at a time."""
-    for axis, window in enumerate(_windows(op, x.shape), start=1):
-        rows = x.swapaxes(1, axis)
-        total = np.zeros((len(rows), window.positions, *rows.shape[2:]), np.float32)
-        count = np.zeros((1, window.positions, 1, 1), np.float32)
-        for _, positions, pixels in taps([window], rows.shape[1:2]):
-            total[positions] += rows[pixels]
-            count[positions] += 1
-        x = (total / count).swapaxes(1, axis)
-    return x
+    counts = _combine(op, np.add, np.ones((1, *x.shape[1:3], 1), np.float32), 0)
+    return np.asarray(_combine(op, np.add, x.astype(np.float32), 0) / counts)
 
 
 @define("L2_POOL_2D", "real:4 -> real", _pool_shape)

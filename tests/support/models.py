@@ -58,6 +58,7 @@ class ModelBuilder:
         self._family.append(self)
         self._inputs = []
         self._constants = {}
+        self._intermediates = {}
         self._signature = None
 
     def subgraph(self):
@@ -79,7 +80,7 @@ class ModelBuilder:
             self._inputs.append(operand)
         return tensor
 
-    def op(self, kind, *inputs, out=None, shape=None, custom_options=b"", **options):
+    def op(self, kind, *inputs, out=None, shape=None, custom_options=b"", intermediates=(), **options):
         """Adds an op, and gives its output or a list of them. `out` is their `Type`, or a list of types.
 
         The file declares `shape` for the outputs, or else the shapes that glinfer infers. LiteRT infers its own.
@@ -92,6 +93,7 @@ class ModelBuilder:
         outputs = [self._tensor(type, shape or ()) for type in types]
         op = Op(kind, tensors, outputs, _options(kind, _expand(kind, tensors, outputs, options)), custom_options)
         self.graph.ops.append(op)
+        self._intermediates[op] = [self._tensor(type, (0,)).index for type in intermediates]
         if shape is None and not any(key.endswith("subgraph_index") for key in options):
             states = [tensor.copy() for tensor in op.given_inputs if tensor.is_variable]
             with contextlib.suppress(GlinferError):  # some tests build broken models on purpose
@@ -133,7 +135,7 @@ class ModelBuilder:
             tensors=[_tensor_table(model, tensor, self._constants.get(tensor)) for tensor in graph.tensors],
             inputs=[tensor.index for tensor in graph.inputs],
             outputs=[tensor.index for tensor in graph.outputs],
-            operators=[_op_table(model, op) for op in graph.ops],
+            operators=[_op_table(model, op, self._intermediates[op]) for op in graph.ops],
         )
 
 
@@ -231,7 +233,7 @@ def _sparse(dense, formats, order, blocks):
     return np.array(nodes), schema.SparsityParametersT(list(order), list(blocks), levels)
 
 
-def _op_table(model, op):
+def _op_table(model, op, intermediates):
     number = getattr(schema.BuiltinOperator, op.kind, schema.BuiltinOperator.CUSTOM)
     name = op.kind if number == schema.BuiltinOperator.CUSTOM else None
     codes = [(code.builtinCode, code.customCode) for code in model.operatorCodes]
@@ -244,6 +246,7 @@ def _op_table(model, op):
         [tensor.index if tensor else -1 for tensor in op.inputs],
         [tensor.index for tensor in op.outputs],
         customOptions=list(op.custom_options) or None,
+        intermediates=intermediates or None,
     )
     if op.options:
         class_name, union, tag = options_table(op.kind)

@@ -80,6 +80,7 @@ BINARY = [
     *(op(kind, i64(2, 5), i64(5).const) for kind in ("ADD", "SUB", "MUL", "MAXIMUM")),
     op("ADD", given([2**24 + 1, -(2**30) - 1]), given([2, 2])),
     op("ADD", i32(4, 5), i32(5), activation="RELU6"),
+    op("MUL", of(quantised("int32", 0.5), 5).within(-9, 9), i32(5), out=I32),
     *(op(kind, DIVIDENDS, DIVISORS) for kind in ("DIV", "FLOOR_DIV", "FLOOR_MOD")),
     *(
         op(kind, given([7.5, -7.5, 7.5, -7.5, 0.0]), given([2.0, 2.0, -2.0, -2.0, 3.0]))
@@ -127,6 +128,8 @@ CASTS = [
     op("CAST", i64(3, 7), out=I32),
     op("CAST", flags(3, 7), out=I32),
     op("CAST", f(3, 7).within(0, 255), out=Type("uint8")),
+    *(op("CAST", given([-300.0, -5.5, 200.9, 300.0]), out=Type(name)) for name in ("uint8", "int8")),
+    op("CAST", given([-3e9, 3e9]), out=I32),
     op("CAST", given([-1, 255, 256, 300]), out=Type("uint8")),
     op("CAST", of(U8, 3, 7), out=F32),
     *on_cpu(op("CAST", f(3, 7), out=F16), op("CAST", f(5), out=Type("complex64")), op("CAST", COMPLEX, out=F32)),

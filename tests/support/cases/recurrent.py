@@ -1,6 +1,6 @@
 """Recurrent layers. Each case runs twice, so its state is checked too."""
 
-from ..operands import F32, f, w
+from ..operands import F32, Q8, bias_for, f, of, quantised, w, weights
 from .case import Case, on_cpu
 
 
@@ -48,6 +48,15 @@ def two_layers(m):
     return x
 
 
+def integer_lstm(m):
+    x, hidden, cell = of(Q8, 2, 6, 5), quantised("int8", 1 / 128), quantised("int16", 2**-11)
+    forward, recurrent = weights("int8", 6, 5), weights("int8", 6, 6)
+    parameters = [*[forward] * 4, *[recurrent] * 4, *[None] * 3, *[bias_for(x, forward, 6)] * 4, None, None]
+    states = of(hidden, 2, 6).state, of(cell, 2, 6).state
+    options = {"activation": "TANH", "cell_clip": 10.0, "intermediates": [F32] * 4 + [hidden]}
+    return m.op("UNIDIRECTIONAL_SEQUENCE_LSTM", x, *parameters, *states, out=hidden, **options)
+
+
 CASES = [
     lstm("plain", (1, 5, 3), 4),
     lstm("batch", (3, 4, 13), 7),
@@ -63,6 +72,7 @@ CASES = [
         "all at once", (2, 4, 5), 6, norms=True, layout={"coupled": True, "peepholes": True, "width": 3}, cell_clip=2.0
     ),
     Case("two LSTM layers", two_layers),
+    Case("an int8 LSTM", integer_lstm),
     *on_cpu(
         lstm("diagonal", (2, 4, 5), 6, layout={"diagonal": True}, diagonal_recurrent_tensors=True),
         lstm("plain", (2, 5), 6, kind="LSTM"),

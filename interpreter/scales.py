@@ -1,0 +1,57 @@
+"""Makes quantisation parameters say what TFLite's kernels assume, whatever the file says."""
+
+import numpy as np
+
+from ..core.quantization import Quantization
+from .graph import Graph, Op, Tensor
+from .ops import DEFINITIONS, definition_of
+
+#: Which inputs are the data, the weights and the bias.
+_ROLES = {
+    "CONV_2D": (0, 1, 2),
+    "DEPTHWISE_CONV_2D": (0, 1, 2),
+    "FULLY_CONNECTED": (0, 1, 2),
+    "TRANSPOSE_CONV": (2, 1, 3),
+}
+_DYNAMIC_RANGE = {*_ROLES, "EMBEDDING_LOOKUP", *(kind for kind, entry in DEFINITIONS.items() if entry.state_inputs)}
+
+
+def drop_idle_scales(graph: Graph) -> None:
+    """Converters leave scales on int32 shapes and indices. Only ops that need real numbers take notice of them."""
+    if idle := {tensor for tensor in graph.tensors if tensor.quantization and tensor.dtype.itemsize > 2}:
+        for op in graph.ops:
+            idle.difference_update(definition_of(op).operands.reals(op))
+        for tensor in idle:
+            tensor.quantization = None
+
+
+def settle_weights(graph: Graph, op: Op) -> None:
+    if op.kind in _ROLES:
+        _derive_bias_scale(graph, op)
+    if op.kind in _DYNAMIC_RANGE and all(tensor.dtype.kind == "f" for tensor in op.outputs):
+        op.inputs = [tensor and _signed(graph, tensor) for tensor in op.inputs]
+
+
+def _signed(graph: Graph, weights: Tensor) -> Tensor:
+    """The first dynamic-range converter stored signed weights under the type uint8."""
+    if weights.dtype != np.uint8 or weights.data is None or not weights.quantization:
+        return weights
+    if any(weights.quantization.zero_points):
+        return weights
+    return graph.add_tensor(weights, dtype=np.dtype(np.int8), data=weights.data.view(np.int8))
+
+
+def _derive_bias_scale(graph: Graph, op: Op) -> None:
+    """An integer bias is added to a sum of integer products, so it has their scale."""
+    positions = _ROLES[op.kind]
+    x, weights, bias = (op.inputs[i] if i < len(op.inputs) else None for i in positions)
+    if not (x and x.quantization and weights and weights.quantization and bias and bias.dtype.kind == "i"):
+        return
+    scales = tuple(x.quantization.scales[0] * scale for scale in weights.quantization.scales)
+    if len(scales) not in (1, *bias.shape[:1]):
+        return
+    products = Quantization(scales, (0,) * len(scales))
+    if bias.data is None:
+        bias.quantization = products
+    else:
+        op.inputs[positions[2]] = graph.add_tensor(bias, quantization=products)  # other ops may share it
