@@ -133,7 +133,7 @@ class StepKind(enum.IntEnum):
     #: From a range of tightly packed texels to a whole texture. Arguments: GL's pixel format and type.
     UPLOAD = 2
     #: One triangle, from gl_VertexID 0 to 2. Arguments: the viewport's x, y, width and height, and whether to
-    #: blend by source alpha. A width of zero means all of a texture, or the current viewport of a framebuffer.
+    #: blend by source alpha. A width of zero means all of a texture or a framebuffer object, or else GL's viewport.
     DRAW = 3
 
 

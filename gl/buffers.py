@@ -28,3 +28,8 @@ def read_buffer(context: Context, buffer: int, offset: int, into: Array) -> None
     with context:
         address = ffi.from_buffer(into, require_writable=True)
         call(lib.gi_buffer_read, context._native, buffer, offset, into.nbytes, address)
+
+
+def check_buffer(context: Context, name: str, needed: int, buffer: int, offset: int, size: int | None) -> None:
+    """Raises unless `buffer` exists and has room. The context is entered, and `name` says what the buffer is for."""
+    call(lib.gi_buffer_check, context._native, name.encode(), needed, buffer, offset, size or 0)

@@ -4,7 +4,7 @@ import os
 import threading
 import weakref
 from collections.abc import Callable
-from typing import Any, Self, TypeVar
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from ..core.errors import ArgumentError, StateError
 from ..core.limits import DeviceLimits
@@ -12,6 +12,7 @@ from ..native import call, create, ffi, lib
 from .driver import describe_driver
 from .ownership import Estate, Release
 
+P = ParamSpec("P")
 T = TypeVar("T")
 
 _APIS = ("gles", "gl")
@@ -20,6 +21,15 @@ _owned: "weakref.WeakValueDictionary[Any, Context]" = weakref.WeakValueDictionar
 #: Held strongly, so that the programs cached in an application's context outlive any one call.
 _borrowed: "dict[Any, Context]" = {}
 _first_process: int | None = None
+
+
+class _Recent(threading.local):
+    """What `Context.current()` last found on this thread: asking it is quicker than asking EGL and GLX."""
+
+    context: "weakref.ref[Context] | None" = None
+
+
+_recent = _Recent()
 
 
 class Context:
@@ -51,12 +61,20 @@ class Context:
     @classmethod
     def current(cls) -> "Context":
         """The context that is current on this thread. One that the application made is borrowed, never destroyed."""
+        recent = _recent.context and _recent.context()
+        if not (recent and recent._is_current()):
+            recent = cls._find_current()
+            _recent.context = weakref.ref(recent)
+        recent._estate.collect()
+        return recent
+
+    @classmethod
+    def _find_current(cls) -> "Context":
         with _lock:
             _refuse_after_fork()
             handle = lib.gi_current_handle()
             known = _owned.get(handle) or _borrowed.get(handle)
-            if known and known._is_reachable():
-                known._estate.collect()
+            if known and known._is_current():
                 return known
             if known:
                 known.close()  # it was destroyed, and its handle reused
@@ -108,6 +126,15 @@ class Context:
             raise StateError("the context is closed")
         return self._estate.native
 
+    def _within(self, work: Callable[Concatenate["Context", P], T], *arguments: P.args, **options: P.kwargs) -> T:
+        """`work(self, ...)` with the context entered. Unlike `with`, it leaves no gap for a Ctrl-C to fall into."""
+        native, previous = self._native, ffi.new("gi_previous *")
+        try:
+            call(lib.gi_context_enter, native, previous)
+            return work(self, *arguments, **options)
+        finally:
+            lib.gi_context_leave(native, previous)
+
     def _own(self, holder: object, release: Release) -> Release:
         return self._estate.own(holder, release)
 
@@ -118,16 +145,30 @@ class Context:
         thing: T = self._shared_things[key]
         return thing
 
-    def _is_reachable(self) -> bool:
-        try:
-            with self:
-                return True
-        except StateError:
-            return False
+    def _is_current(self) -> bool:
+        native = self._estate.native
+        return native is not None and bool(lib.gi_context_is_current(native))
+
+    def _sees(self, other: "Context") -> bool:
+        """Whether this context, which is current, can use the objects of `other`."""
+        return other is self or bool(lib.gi_context_sees(self._native, other._native))
 
 
 def has_current_context() -> bool:
     return bool(lib.gi_current_handle())
+
+
+def context_for(home: Context | None, *, may_switch: bool = True) -> Context:
+    """Where to work on an object of `home`: in the current context if that sees it, or else at home.
+
+    None stands for an object of the application's, which is taken to be in the current context.
+    """
+    if home is None:
+        return Context.current()
+    if home._is_current() or not has_current_context():
+        return home
+    current = Context.current()
+    return home if may_switch and not current._sees(home) else current
 
 
 def _refuse_after_fork() -> None:

@@ -2,6 +2,7 @@
 
 import ctypes
 from dataclasses import dataclass
+from functools import cached_property
 
 from ..core.limits import DeviceLimits
 from .api import GL, clear_errors
@@ -23,6 +24,10 @@ class Driver:
     @property
     def is_es(self) -> bool:
         return self.version.startswith("OpenGL ES")
+
+    @cached_property
+    def filters_floats(self) -> bool:
+        return not self.is_es or "GL_OES_texture_float_linear" in self.extensions
 
     @property
     def identity(self) -> str:
@@ -58,12 +63,12 @@ def _limits(extensions: frozenset[str], is_software: bool) -> DeviceLimits:
 
 
 def _integer(name: int) -> int:
-    value = ctypes.c_int64()
-    GL.glGetInteger64v(name, ctypes.byref(value))
-    return value.value
+    value = (ctypes.c_int64 * 1)()
+    GL.glGetInteger64v(name, value)
+    return int(value[0])
 
 
 def _along_x(name: int) -> int:
-    value = ctypes.c_int()
-    GL.glGetIntegeri_v(name, 0, ctypes.byref(value))
-    return value.value
+    value = (ctypes.c_int * 1)()
+    GL.glGetIntegeri_v(name, 0, value)
+    return int(value[0])

@@ -37,8 +37,10 @@ class Estate:
 
     def collect(self) -> None:
         """Releases what is due, unless the context is out of reach for now."""
+        if not (self._due and self.native):
+            return
         previous = ffi.new("gi_previous *")
-        if not (self._due and self.native) or lib.gi_context_enter(self.native, previous, ffi.new("gi_error *")):
+        if lib.gi_context_enter(self.native, previous, ffi.new("gi_error *")):
             return
         try:
             while self._due:

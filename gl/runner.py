@@ -31,7 +31,9 @@ class Runner:
         self.context = context
         self.labels = [step.label for step in plan.steps]
         self._slots = {slot: number for number, slot in enumerate(plan.slots)}
-        self._host_arrays: dict[Slot, Array] = {}
+        #: The fields of each slot's gi_object. They keep a host array alive.
+        self._bound: dict[Slot, tuple[object, ...]] = {}
+        self._host_slots: set[Slot] = set()
         self._error = ffi.new("gi_error *")
         self._parameter_count = len(plan.parameters)
         self._estate = context._estate
@@ -54,7 +56,12 @@ class Runner:
         """The array is contiguous. It is read or written in place, at each run."""
         address = ffi.from_buffer(array, require_writable=slot.is_output)
         self._bind(slot, lib.GI_HOST, 0, 0, array.nbytes, address)
-        self._host_arrays[slot] = array
+        self._host_slots.add(slot)
+
+    def forget_host_arrays(self) -> None:
+        """Lets go of them. Their slots must be bound again before the next run."""
+        while self._host_slots:
+            self._bound.pop(self._host_slots.pop(), None)
 
     def bind_texture(self, slot: Slot, name: int) -> None:
         self._bind(slot, lib.GI_TEXTURE, name)
@@ -63,10 +70,10 @@ class Runner:
         """None stands for whichever framebuffer is bound at the time of the run."""
         self._bind(slot, lib.GI_BOUND_FRAMEBUFFER if name is None else lib.GI_FRAMEBUFFER, name or 0)
 
-    def set_parameters(self, first: int, values: Array) -> None:
-        """`values` are int32 or float32."""
+    def set_parameters(self, first: int, values: bytes) -> None:
+        """`values` are packed int32s and float32s."""
         memory = ffi.buffer(lib.gi_runner_parameters(self._native), 4 * self._parameter_count)
-        np.frombuffer(memory, np.int32)[first : first + values.size] = values.reshape(-1).view(np.int32)
+        memory[4 * first : 4 * first + len(values)] = values
 
     def run(self) -> None:
         if status := lib.gi_runner_run(self._native, self._error):
@@ -86,7 +93,7 @@ class Runner:
 
     def close(self) -> None:
         self._runner, self._programs, self.buffers = None, [], []
-        self._host_arrays.clear()
+        self._bound.clear()
         self._release()
 
     @property
@@ -96,7 +103,9 @@ class Runner:
         return self._runner
 
     def _bind(self, slot: Slot, *fields: object) -> None:
-        call(lib.gi_runner_bind, self._native, self._slots[slot], ffi.new("gi_object *", fields))
+        if self._bound.get(slot) != fields:  # each run checks the object anyway
+            call(lib.gi_runner_bind, self._native, self._slots[slot], ffi.new("gi_object *", fields))
+            self._bound[slot] = fields
 
 
 def _buffer(context: Context, buffer: Buffer, named: MutableMapping[str, OwnedBuffer]) -> OwnedBuffer:

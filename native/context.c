@@ -64,6 +64,11 @@ static int is_current(const gi_context *context) {
     return context->handle == (context->is_glx ? platform->glXGetCurrentContext() : platform->eglGetCurrentContext());
 }
 
+int gi_context_is_current(const gi_context *context) {
+    return context->process == getpid() && is_current(context) &&
+           (context->is_owned || gi_context_sees(context, context));
+}
+
 static gi_status check_borrowed(const gi_context *context, gi_error *error) {
     if (!is_current(context))
         return gi_fail(error, GI_BAD_STATE,
@@ -85,7 +90,7 @@ static int take_turn(gi_context *context) {
 }
 
 gi_status gi_context_enter(gi_context *context, gi_previous *previous, gi_error *error) {
-    previous->switched = 0;
+    previous->entered = previous->switched = 0;
     if (context->process != getpid())
         return gi_fail(error, GI_BAD_STATE, "a GL context does not survive a fork: start processes with \"spawn\"");
     if (!context->is_owned) return check_borrowed(context, error);
@@ -102,14 +107,17 @@ gi_status gi_context_enter(gi_context *context, gi_previous *previous, gi_error 
                        "the GL context cannot be made current: it is current on another thread, or its EGL display "
                        "was terminated");
     }
+    previous->entered = 1;
     gi_status status = gi_check_alive(&context->gl, error);
     if (status) gi_context_leave(context, previous);
     return status;
 }
 
-void gi_context_leave(gi_context *context, const gi_previous *previous) {
+void gi_context_leave(gi_context *context, gi_previous *previous) {
+    if (!previous->entered) return;
+    previous->entered = 0;
     if (previous->switched) gi_switch_back(&context->platform, context->display, previous);
-    if (context->is_owned) pthread_mutex_unlock(&context->turn);
+    pthread_mutex_unlock(&context->turn);
 }
 
 void gi_context_free(gi_context *context) {

@@ -20,7 +20,7 @@ typedef struct gi_context gi_context;
 
 /* What was current before gi_context_enter. */
 typedef struct {
-    int switched;
+    int entered, switched;
     unsigned egl_api;
     void *display, *context, *draw, *read;
     void *glx_display, *glx_context;
@@ -36,9 +36,12 @@ gi_status gi_context_headless(int device, int desktop, gi_context **made, gi_err
 gi_status gi_context_share(gi_context *parent, gi_context **made, gi_error *error);
 void gi_context_free(gi_context *context);
 void *gi_context_handle(const gi_context *context);
+/* Whether it is this thread's context, and not a later one that was given the same handle. */
+int gi_context_is_current(const gi_context *context);
 /* An owned context is made current; a borrowed one has to be. Calls nest. */
 gi_status gi_context_enter(gi_context *context, gi_previous *previous, gi_error *error);
-void gi_context_leave(gi_context *context, const gi_previous *previous);
+/* Does nothing if there is nothing to undo: the enter failed, or `previous` is all zero. */
+void gi_context_leave(gi_context *context, gi_previous *previous);
 /* Whether `context`, which is entered, can use the objects of `other`. */
 int gi_context_sees(const gi_context *context, const gi_context *other);
 
@@ -58,6 +61,25 @@ void gi_buffer_write(gi_context *context, uint32_t buffer, uint64_t offset, uint
 gi_status gi_buffer_read(gi_context *context, uint32_t buffer, uint64_t offset, uint64_t size, void *data,
                          gi_error *error);
 void gi_buffer_delete(gi_context *context, uint32_t buffer);
+
+typedef struct {
+    uint32_t target, format, width, height, layers, is_immutable;
+} gi_texture;
+
+gi_status gi_texture_new(gi_context *context, const gi_texture *texture, uint32_t *made, gi_error *error);
+void gi_texture_delete(gi_context *context, uint32_t texture);
+
+/* The checks that a run makes, for an object that has no slot yet. `name` is for the message. */
+gi_status gi_buffer_check(gi_context *context, const char *name, uint64_t needed, uint32_t buffer, uint64_t offset,
+                          uint64_t size, gi_error *error);
+gi_status gi_texture_check(gi_context *context, const char *name, uint32_t texture, uint32_t target, gi_texture *found,
+                           gi_error *error);
+
+/* A fence after all that is queued. It may be waited for in any context that sees the one it was made in. */
+gi_status gi_fence_new(gi_context *context, void **made, gi_error *error);
+gi_status gi_fence_wait(gi_context *context, void *fence, uint64_t nanoseconds, int *reached, gi_error *error);
+void gi_fence_wait_on_gpu(gi_context *context, void *fence);
+void gi_fence_delete(gi_context *context, void *fence);
 
 /* Plans */
 

@@ -36,6 +36,9 @@ static void load_extras(gi_gl *gl, gi_get_proc get_proc, int version) {
         if (has_extension(gl, "GL_ARB_clip_control")) LOAD(ClipControl, "");
         if (has_extension(gl, "GL_ARB_robustness")) LOAD(GetGraphicsResetStatus, "ARB");
     }
+    if (!gl->is_es || version >= 32)
+        LOAD(BlendEquationSeparatei, ""), LOAD(BlendFuncSeparatei, ""), LOAD(ColorMaski, ""), LOAD(Disablei, ""),
+            LOAD(Enablei, "");
 #undef LOAD
     if (gl->GetGraphicsResetStatus && gi_integer(gl, GL_RESET_NOTIFICATION_STRATEGY) != GL_LOSE_CONTEXT_ON_RESET)
         gl->GetGraphicsResetStatus = NULL;

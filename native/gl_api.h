@@ -21,6 +21,7 @@ typedef gi_function (*gi_get_proc)(const char *name);
     X(void, BindBufferRange, (GLenum, GLuint, GLuint, intptr_t, intptr_t)) \
     X(void, BindFramebuffer, (GLenum, GLuint)) \
     X(void, BindImageTexture, (GLuint, GLuint, GLint, GLboolean, GLint, GLenum, GLenum)) \
+    X(void, BindRenderbuffer, (GLenum, GLuint)) \
     X(void, BindSampler, (GLuint, GLuint)) \
     X(void, BindTexture, (GLenum, GLuint)) \
     X(void, BindVertexArray, (GLuint)) \
@@ -59,6 +60,7 @@ typedef gi_function (*gi_get_proc)(const char *name);
     X(void, GenVertexArrays, (GLint, GLuint *)) \
     X(void, GetAttachedShaders, (GLuint, GLint, GLint *, GLuint *)) \
     X(void, GetBufferParameteri64v, (GLenum, GLenum, int64_t *)) \
+    X(void, GetFramebufferAttachmentParameteriv, (GLenum, GLenum, GLenum, GLint *)) \
     X(void, GetInteger64i_v, (GLenum, GLuint, int64_t *)) \
     X(void, GetInteger64v, (GLenum, int64_t *)) \
     X(void, GetIntegeri_v, (GLenum, GLuint, GLint *)) \
@@ -66,6 +68,7 @@ typedef gi_function (*gi_get_proc)(const char *name);
     X(void, GetProgramBinary, (GLuint, GLint, GLint *, GLenum *, void *)) \
     X(void, GetProgramInfoLog, (GLuint, GLint, GLint *, char *)) \
     X(void, GetProgramiv, (GLuint, GLenum, GLint *)) \
+    X(void, GetRenderbufferParameteriv, (GLenum, GLenum, GLint *)) \
     X(void, GetShaderInfoLog, (GLuint, GLint, GLint *, char *)) \
     X(void, GetShaderSource, (GLuint, GLint, GLint *, char *)) \
     X(void, GetShaderiv, (GLuint, GLenum, GLint *)) \
@@ -88,18 +91,26 @@ typedef gi_function (*gi_get_proc)(const char *name);
     X(void, SamplerParameteri, (GLuint, GLenum, GLint)) \
     X(void, ShaderSource, (GLuint, GLint, const char *const *, const GLint *)) \
     X(void, TexStorage2D, (GLenum, GLint, GLenum, GLint, GLint)) \
+    X(void, TexStorage3D, (GLenum, GLint, GLenum, GLint, GLint, GLint)) \
+    X(void, TexParameteri, (GLenum, GLenum, GLint)) \
     X(void, TexSubImage2D, (GLenum, GLint, GLint, GLint, GLint, GLint, GLenum, GLenum, const void *)) \
     X(void, TexSubImage3D, (GLenum, GLint, GLint, GLint, GLint, GLint, GLint, GLint, GLenum, GLenum, const void *)) \
     X(void, Uniform4iv, (GLint, GLint, const GLint *)) \
     X(GLboolean, UnmapBuffer, (GLenum)) \
     X(void, UseProgram, (GLuint)) \
-    X(void, Viewport, (GLint, GLint, GLint, GLint))
+    X(void, Viewport, (GLint, GLint, GLint, GLint)) \
+    X(void, WaitSync, (GLsync, GLuint, uint64_t))
 
 /* NULL where the context lacks them. */
 #define GI_GL_EXTRAS(X) \
+    X(void, BlendEquationSeparatei, (GLuint, GLenum, GLenum)) \
+    X(void, BlendFuncSeparatei, (GLuint, GLenum, GLenum, GLenum, GLenum)) \
     X(void, BufferStorage, (GLenum, intptr_t, const void *, GLuint)) \
     X(void, ClipControl, (GLenum, GLenum)) \
+    X(void, ColorMaski, (GLuint, GLboolean, GLboolean, GLboolean, GLboolean)) \
     X(void, DeleteQueries, (GLint, const GLuint *)) \
+    X(void, Disablei, (GLenum, GLuint)) \
+    X(void, Enablei, (GLenum, GLuint)) \
     X(void, GenQueries, (GLint, GLuint *)) \
     X(GLenum, GetGraphicsResetStatus, (void)) \
     X(void, GetQueryObjectui64v, (GLuint, GLenum, uint64_t *)) \

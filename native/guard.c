@@ -5,6 +5,8 @@ static const GLenum IMAGE_FIELDS[] = {GL_IMAGE_BINDING_NAME,  GL_IMAGE_BINDING_L
                                       GL_IMAGE_BINDING_LAYER, GL_IMAGE_BINDING_ACCESS, GL_IMAGE_BINDING_FORMAT};
 static const GLenum BLEND_FIELDS[] = {GL_BLEND_SRC_RGB,   GL_BLEND_DST_RGB,      GL_BLEND_SRC_ALPHA,
                                       GL_BLEND_DST_ALPHA, GL_BLEND_EQUATION_RGB, GL_BLEND_EQUATION_ALPHA};
+static const GLint OVER[] = {GL_SRC_ALPHA, GL_ONE_MINUS_SRC_ALPHA, GL_ONE, GL_ONE_MINUS_SRC_ALPHA, GL_FUNC_ADD,
+                             GL_FUNC_ADD};
 
 /* In both lists, what only desktop GL has comes last. */
 enum { ES_UNPACK_SETTINGS = 6, ES_DRAW_SWITCHES = 10 };
@@ -111,17 +113,34 @@ static void restore_unpacking(const gi_gl *gl, const gi_guard *saved) {
     for (int i = 0; i < unpack_count(gl); i++) gl->PixelStorei(UNPACK[i], saved->unpack[i]);
 }
 
+/* Where each draw buffer has blending and a mask of its own, the plain calls would overwrite them all. */
+void gi_switch(const gi_gl *gl, GLenum name, int on) {
+    if (name == GL_BLEND && gl->Enablei) (on ? gl->Enablei : gl->Disablei)(name, 0);
+    else (on ? gl->Enable : gl->Disable)(name);
+}
+
+static void set_blending(const gi_gl *gl, const GLint *mask, const GLint *blend) {
+    const GLenum *with = (const GLenum *)blend;
+    if (gl->ColorMaski) {
+        gl->ColorMaski(0, mask[0] != 0, mask[1] != 0, mask[2] != 0, mask[3] != 0);
+        gl->BlendFuncSeparatei(0, with[0], with[1], with[2], with[3]);
+        gl->BlendEquationSeparatei(0, with[4], with[5]);
+        return;
+    }
+    gl->ColorMask(mask[0] != 0, mask[1] != 0, mask[2] != 0, mask[3] != 0);
+    gl->BlendFuncSeparate(with[0], with[1], with[2], with[3]);
+    gl->BlendEquationSeparate(with[4], with[5]);
+}
+
 static void save_drawing(const gi_gl *gl, gi_guard *saved) {
     saved->framebuffer = gi_integer(gl, GL_DRAW_FRAMEBUFFER_BINDING);
     saved->vertex_array = gi_integer(gl, GL_VERTEX_ARRAY_BINDING);
     gl->GetIntegerv(GL_VIEWPORT, saved->viewport);
     gl->GetIntegerv(GL_COLOR_WRITEMASK, saved->colour_mask);
-    gl->ColorMask(1, 1, 1, 1);
     for (int i = 0; i < 6; i++) saved->blend[i] = gi_integer(gl, BLEND_FIELDS[i]);
-    gl->BlendFuncSeparate(GL_SRC_ALPHA, GL_ONE_MINUS_SRC_ALPHA, GL_ONE, GL_ONE_MINUS_SRC_ALPHA);
-    gl->BlendEquationSeparate(GL_FUNC_ADD, GL_FUNC_ADD);
+    set_blending(gl, (GLint[]){1, 1, 1, 1}, OVER);
     for (int i = 0; i < switch_count(gl); i++)
-        if ((saved->switches[i] = gl->IsEnabled(SWITCHES[i]))) gl->Disable(SWITCHES[i]);
+        if ((saved->switches[i] = gl->IsEnabled(SWITCHES[i]))) gi_switch(gl, SWITCHES[i], 0);
     if (gl->PolygonMode) {
         gl->GetIntegerv(GL_POLYGON_MODE, saved->polygon_mode);
         if (saved->polygon_mode[0] != GL_FILL) gl->PolygonMode(GL_FRONT_AND_BACK, GL_FILL);
@@ -134,15 +153,13 @@ static void save_drawing(const gi_gl *gl, gi_guard *saved) {
 }
 
 static void restore_drawing(const gi_gl *gl, const gi_guard *saved) {
-    const GLint *box = saved->viewport, *mask = saved->colour_mask, *blend = saved->blend;
+    const GLint *box = saved->viewport;
     gl->BindFramebuffer(GL_DRAW_FRAMEBUFFER, (GLuint)saved->framebuffer);
     gl->BindVertexArray((GLuint)saved->vertex_array);
     gl->Viewport(box[0], box[1], box[2], box[3]);
-    gl->ColorMask(mask[0] != 0, mask[1] != 0, mask[2] != 0, mask[3] != 0);
-    gl->BlendFuncSeparate((GLenum)blend[0], (GLenum)blend[1], (GLenum)blend[2], (GLenum)blend[3]);
-    gl->BlendEquationSeparate((GLenum)blend[4], (GLenum)blend[5]);
+    set_blending(gl, saved->colour_mask, saved->blend);
     for (int i = 0; i < switch_count(gl); i++)
-        if (saved->switches[i]) gl->Enable(SWITCHES[i]);
+        if (saved->switches[i]) gi_switch(gl, SWITCHES[i], 1);
     if (gl->PolygonMode && saved->polygon_mode[0] != GL_FILL)
         gl->PolygonMode(GL_FRONT_AND_BACK, (GLenum)saved->polygon_mode[0]);
     if (gl->ClipControl) gl->ClipControl((GLenum)saved->clip[0], (GLenum)saved->clip[1]);

@@ -25,6 +25,8 @@ typedef struct {
 /* Saves only what lies within `reach`, and sets that to GL's defaults where it matters. */
 void gi_guard_save(const gi_gl *gl, const gi_reach *reach, gi_guard *saved);
 void gi_guard_restore(const gi_gl *gl, const gi_reach *reach, const gi_guard *saved);
+/* glEnable or glDisable, for the first draw buffer alone where GL can tell them apart. */
+void gi_switch(const gi_gl *gl, GLenum name, int on);
 /* The name under which GL reports what is bound to a texture target. */
 GLenum gi_binding_of(GLenum target);
 

@@ -43,6 +43,21 @@ static uint32_t level_integer(const gi_gl *gl, GLenum target, GLenum name) {
     return (uint32_t)value;
 }
 
+static uint32_t texture_integer(const gi_gl *gl, GLenum target, GLenum name) {
+    GLint value = 0;
+    gl->GetTexParameteriv(target, name, &value);
+    return (uint32_t)value;
+}
+
+/* glTexImage2D takes formats that name no size, such as GL_RGBA, and some drivers report them as they were given. */
+static GLenum sized_format(const gi_gl *gl, GLenum target) {
+    static const GLenum pairs[][2] = {{GL_RED, GL_R8}, {GL_RG, GL_RG8}, {GL_RGB, GL_RGB8}, {GL_RGBA, GL_RGBA8}};
+    GLenum format = level_integer(gl, target, GL_TEXTURE_INTERNAL_FORMAT);
+    for (size_t i = 0; i < sizeof pairs / sizeof *pairs; i++)
+        if (format == pairs[i][0] && level_integer(gl, target, GL_TEXTURE_RED_SIZE) == 8) return pairs[i][1];
+    return format;
+}
+
 static int differs(uint32_t wanted, uint32_t found) { return wanted && wanted != found; }
 
 static gi_status check_texture(const gi_gl *gl, const gi_slot *slot, GLuint id, gi_texture *found, gi_error *error) {
@@ -63,7 +78,7 @@ static gi_status check_texture(const gi_gl *gl, const gi_slot *slot, GLuint id, 
     *found = *wanted;
     if (target == GL_TEXTURE_EXTERNAL_OES) return GI_OK; /* GL tells nothing about one */
 
-    found->format = level_integer(gl, target, GL_TEXTURE_INTERNAL_FORMAT);
+    found->format = sized_format(gl, target);
     found->width = level_integer(gl, target, GL_TEXTURE_WIDTH);
     found->height = level_integer(gl, target, GL_TEXTURE_HEIGHT);
     found->layers = level_integer(gl, target, GL_TEXTURE_DEPTH);
@@ -78,9 +93,11 @@ static gi_status check_texture(const gi_gl *gl, const gi_slot *slot, GLuint id, 
     if (differs(wanted->format, found->format))
         return gi_fail(error, GI_BAD_ARGUMENT, "%s needs a texture of internal format 0x%X, but texture %u has 0x%X",
                        slot->name, wanted->format, id, found->format);
-    GLint is_immutable = 1;
-    if (slot->is_image) gl->GetTexParameteriv(target, GL_TEXTURE_IMMUTABLE_FORMAT, &is_immutable);
-    if (!is_immutable)
+    if (texture_integer(gl, target, GL_TEXTURE_BASE_LEVEL)) /* it would be written at one level and read at another */
+        return gi_fail(error, GI_BAD_ARGUMENT, "%s needs a texture whose base level is 0, but texture %u has another",
+                       slot->name, id);
+    found->is_immutable = texture_integer(gl, target, GL_TEXTURE_IMMUTABLE_FORMAT);
+    if (slot->is_image && !found->is_immutable)
         return gi_fail(error, GI_BAD_ARGUMENT, "%s needs a texture made with glTexStorage, but texture %u is mutable",
                        slot->name, id);
     return GI_OK;
@@ -91,6 +108,33 @@ static gi_status check_framebuffer(const gi_gl *gl, const gi_slot *slot, GLuint 
         return gi_fail(error, GI_BAD_ARGUMENT, "%s needs a framebuffer, but %u is not one in this context", slot->name,
                        id);
     return GI_OK;
+}
+
+static GLint attachment_integer(const gi_gl *gl, GLenum attachment, GLenum name) {
+    GLint value = 0;
+    gl->GetFramebufferAttachmentParameteriv(GL_DRAW_FRAMEBUFFER, attachment, name, &value);
+    return value;
+}
+
+void gi_measure_framebuffer(const gi_gl *gl, GLint *width, GLint *height) {
+    GLenum attachment = (GLenum)gi_integer(gl, GL_DRAW_BUFFER0);
+    GLint type = attachment ? attachment_integer(gl, attachment, GL_FRAMEBUFFER_ATTACHMENT_OBJECT_TYPE) : 0;
+    GLint id = type ? attachment_integer(gl, attachment, GL_FRAMEBUFFER_ATTACHMENT_OBJECT_NAME) : 0;
+    *width = *height = 0;
+    if (type == GL_RENDERBUFFER) {
+        GLint before = gi_integer(gl, GL_RENDERBUFFER_BINDING);
+        gl->BindRenderbuffer(GL_RENDERBUFFER, (GLuint)id);
+        gl->GetRenderbufferParameteriv(GL_RENDERBUFFER, GL_RENDERBUFFER_WIDTH, width);
+        gl->GetRenderbufferParameteriv(GL_RENDERBUFFER, GL_RENDERBUFFER_HEIGHT, height);
+        gl->BindRenderbuffer(GL_RENDERBUFFER, (GLuint)before);
+    } else if (type == GL_TEXTURE && !gi_integer(gl, GL_SAMPLE_BUFFERS)) {
+        GLint level = attachment_integer(gl, attachment, GL_FRAMEBUFFER_ATTACHMENT_TEXTURE_LEVEL);
+        gl->ActiveTexture(GL_TEXTURE0);
+        gl->BindTexture(GL_TEXTURE_2D, (GLuint)id);
+        if (gi_integer(gl, GL_TEXTURE_BINDING_2D) != id) return;
+        gl->GetTexLevelParameteriv(GL_TEXTURE_2D, level, GL_TEXTURE_WIDTH, width);
+        gl->GetTexLevelParameteriv(GL_TEXTURE_2D, level, GL_TEXTURE_HEIGHT, height);
+    }
 }
 
 gi_status gi_check_object(const gi_runner *runner, const gi_slot *slot, const gi_object *object, gi_texture *found,
@@ -108,4 +152,25 @@ gi_status gi_check_object(const gi_runner *runner, const gi_slot *slot, const gi
     if (slot->kind == GI_SLOT_FRAMEBUFFER && kind == GI_BOUND_FRAMEBUFFER) return GI_OK;
     return gi_fail(error, kind ? GI_BAD_ARGUMENT : GI_BAD_STATE, "%s needs %s, but got %s", slot->name,
                    needs[slot->kind], kinds[kind]);
+}
+
+gi_status gi_buffer_check(gi_context *context, const char *name, uint64_t needed, uint32_t buffer, uint64_t offset,
+                          uint64_t size, gi_error *error) {
+    const gi_gl *gl = &context->gl;
+    const gi_slot slot = {.name = name, .size = needed};
+    GLint before = gi_integer(gl, GL_COPY_WRITE_BUFFER);
+    gi_status status = check_buffer(gl, &slot, &(gi_object){GI_SSBO, buffer, offset, size, NULL}, error);
+    gl->BindBuffer(GL_COPY_WRITE_BUFFER, (GLuint)before);
+    return status;
+}
+
+gi_status gi_texture_check(gi_context *context, const char *name, uint32_t texture, uint32_t target, gi_texture *found,
+                           gi_error *error) {
+    const gi_gl *gl = &context->gl;
+    const gi_slot slot = {.name = name, .texture.target = target};
+    int has_target = target != GL_TEXTURE_EXTERNAL_OES || gl->has_external_textures;
+    GLint before = has_target ? gi_integer(gl, gi_binding_of(target)) : 0;
+    gi_status status = check_texture(gl, &slot, texture, found, error);
+    if (has_target) gl->BindTexture(target, (GLuint)before);
+    return status;
 }

@@ -21,10 +21,6 @@ typedef struct {
 } gi_buffer;
 
 typedef struct {
-    uint32_t target, format, width, height, layers;
-} gi_texture;
-
-typedef struct {
     const char *name;
     uint32_t kind, is_output;
     uint64_t size;

@@ -26,19 +26,8 @@ static gi_status make_buffers(gi_runner *runner, gi_error *error) {
 }
 
 static gi_status make_textures(gi_runner *runner, gi_error *error) {
-    const gi_gl *gl = runner->gl;
-    for (uint32_t i = 0; i < runner->plan->texture_count; i++) {
-        const gi_texture *texture = &runner->plan->textures[i];
-        GLint before = gi_integer(gl, GL_TEXTURE_BINDING_2D), width = 0;
-        gl->GenTextures(1, &runner->textures[i]);
-        gl->BindTexture(GL_TEXTURE_2D, runner->textures[i]);
-        gl->TexStorage2D(GL_TEXTURE_2D, 1, texture->format, (GLint)texture->width, (GLint)texture->height);
-        gl->GetTexLevelParameteriv(GL_TEXTURE_2D, 0, GL_TEXTURE_WIDTH, &width);
-        gl->BindTexture(GL_TEXTURE_2D, (GLuint)before);
-        if (!width)
-            return gi_fail(error, GI_OUT_OF_MEMORY, "the driver refused a texture of %" PRIu32 " x %" PRIu32,
-                           texture->width, texture->height);
-    }
+    for (uint32_t i = 0; i < runner->plan->texture_count; i++)
+        GI_TRY(gi_texture_new(runner->context, &runner->plan->textures[i], &runner->textures[i], error));
     return GI_OK;
 }
 

@@ -39,6 +39,8 @@ struct gi_runner {
 /* objects.c */
 gi_status gi_check_object(const gi_runner *runner, const gi_slot *slot, const gi_object *object, gi_texture *found,
                           gi_error *error);
+/* The size of what the bound framebuffer object draws into, or zeros. It may change what texture unit 0 holds. */
+void gi_measure_framebuffer(const gi_gl *gl, GLint *width, GLint *height);
 
 /* transfers.c */
 /* Gives every memory slot its buffer for this run, and fills those of the inputs. */

@@ -136,24 +136,29 @@ static gi_status draw(const gi_runner *runner, const gi_step *step, const GLint 
     const gi_texture_use *target = &step->textures[step->texture_count - 1];
     gi_object_kind kind = target->is_slot ? runner->bindings[target->index].object.kind : GI_TEXTURE;
     const gi_texture *texture = texture_of(runner, target);
-    const GLint whole[] = {0, 0, (GLint)texture->width, (GLint)texture->height};
-    const GLint *viewport = arguments[2] ? arguments : kind == GI_TEXTURE ? whole : saved->viewport;
     GLuint id = kind == GI_BOUND_FRAMEBUFFER ? (GLuint)saved->framebuffer : texture_id(runner, target);
+    GLint whole[] = {0, 0, (GLint)texture->width, (GLint)texture->height};
+    const GLint *viewport = arguments[2] ? arguments : kind == GI_BOUND_FRAMEBUFFER || !id ? saved->viewport : whole;
 
     gl->BindFramebuffer(GL_DRAW_FRAMEBUFFER, kind == GI_TEXTURE ? runner->framebuffer : id);
     if (kind == GI_TEXTURE) gl->FramebufferTexture2D(GL_DRAW_FRAMEBUFFER, GL_COLOR_ATTACHMENT0, GL_TEXTURE_2D, id, 0);
     GLenum state = gl->CheckFramebufferStatus(GL_DRAW_FRAMEBUFFER);
+    if (state == GL_FRAMEBUFFER_COMPLETE && kind == GI_FRAMEBUFFER && viewport == whole)
+        gi_measure_framebuffer(gl, &whole[2], &whole[3]);
     if (state == GL_FRAMEBUFFER_COMPLETE) {
         use_program(runner, step, NULL);
         gl->BindVertexArray(runner->vertex_array);
         gl->Viewport(viewport[0], viewport[1], viewport[2], viewport[3]);
-        if (arguments[4]) gl->Enable(GL_BLEND);
+        if (arguments[4]) gi_switch(gl, GL_BLEND, 1);
         gl->DrawArrays(GL_TRIANGLES, 0, 3);
-        if (arguments[4]) gl->Disable(GL_BLEND);
+        if (arguments[4]) gi_switch(gl, GL_BLEND, 0);
     }
     /* An attachment would keep the texture alive after its owner deletes it. */
     if (kind == GI_TEXTURE) gl->FramebufferTexture2D(GL_DRAW_FRAMEBUFFER, GL_COLOR_ATTACHMENT0, GL_TEXTURE_2D, 0, 0);
-    if (state == GL_FRAMEBUFFER_COMPLETE) return GI_OK;
+    if (state == GL_FRAMEBUFFER_COMPLETE && viewport[2] && viewport[3]) return GI_OK;
+    if (state == GL_FRAMEBUFFER_COMPLETE)
+        return gi_fail(error, GI_BAD_ARGUMENT, "expected a viewport for framebuffer %u, but none was given or found",
+                       id);
     return gi_fail(error, GI_BAD_ARGUMENT, "expected something to draw into, but %s %u is incomplete (status 0x%X)",
                    kind == GI_TEXTURE ? "a framebuffer with texture" : "framebuffer", id, state);
 }

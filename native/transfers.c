@@ -61,25 +61,36 @@ static gi_status upload(gi_runner *runner, const gi_binding *binding, uint64_t s
     return GI_OK;
 }
 
-static int is_overwritten(const gi_runner *runner, uint32_t input) {
+static uint64_t start_of(const gi_object *object) {
+    return object->kind == GI_HOST ? (uintptr_t)object->host : object->offset;
+}
+
+static int overlap(const gi_runner *runner, uint32_t i, uint32_t j) {
+    const gi_object *a = &runner->bindings[i].object, *b = &runner->bindings[j].object;
     const gi_slot *slots = runner->plan->slots;
-    const gi_object *read = &runner->bindings[input].object;
-    for (uint32_t i = 0; i < runner->plan->slot_count; i++) {
-        const gi_object *written = &runner->bindings[i].object;
-        if (slots[i].is_output && written->kind == GI_SSBO && written->id == read->id &&
-            written->offset < read->offset + slots[input].size && read->offset < written->offset + slots[i].size)
-            return 1;
-    }
-    return 0;
+    if (a->kind != b->kind || a->id != b->id) return 0;
+    return slots[i].kind != GI_SLOT_MEMORY ||
+           (slots[i].size && slots[j].size && start_of(a) < start_of(b) + slots[j].size &&
+            start_of(b) < start_of(a) + slots[i].size);
+}
+
+/* Another slot, an output, that writes to this one's object. */
+static const gi_slot *overwriter(const gi_runner *runner, uint32_t slot) {
+    for (uint32_t i = 0; i < runner->plan->slot_count; i++)
+        if (i != slot && runner->plan->slots[i].is_output && overlap(runner, i, slot)) return &runner->plan->slots[i];
+    return NULL;
 }
 
 gi_status gi_bring_inputs(gi_runner *runner, gi_error *error) {
     for (uint32_t i = 0; i < runner->plan->slot_count; i++) {
-        const gi_slot *slot = &runner->plan->slots[i];
+        const gi_slot *slot = &runner->plan->slots[i], *writer = overwriter(runner, i);
         gi_binding *binding = &runner->bindings[i];
         const gi_object *object = &binding->object;
+        if (writer && slot->is_output)
+            return gi_fail(error, GI_BAD_ARGUMENT, "outputs need places of their own, but %s and %s overlap",
+                           slot->name, writer->name);
         if (slot->kind != GI_SLOT_MEMORY || !slot->size) continue;
-        if (object->kind == GI_SSBO && (slot->is_output || !is_overwritten(runner, i))) {
+        if (object->kind == GI_SSBO && !writer) {
             binding->buffer = object->id, binding->offset = object->offset;
             continue;
         }

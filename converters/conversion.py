@@ -1,0 +1,122 @@
+"""Steps that write a tensor in any format. They need only the limits of a device, not a context."""
+
+from collections.abc import Callable
+
+from ..core.errors import ArgumentError
+from ..core.limits import DeviceLimits
+from ..core.plan import (
+    ALIGNMENT,
+    Access,
+    Buffer,
+    Origin,
+    Program,
+    Range,
+    Slot,
+    Step,
+    StepKind,
+    TextureUse,
+    Word,
+    aligned,
+)
+from ..core.shaders import render
+from .ends import SHADERS, End, Reading, block_room, readings
+from .formats import Format, quads
+from .object_def import DataType
+
+_GROUP = 128
+#: What a conversion saturates to. Those of INT32 are the nearest that a float32 holds.
+_BOUNDS = {DataType.UINT8: (0, 255), DataType.INT8: (-128, 127), DataType.INT32: (-(2**31) + 256, 2**31 - 256)}
+
+
+def conversion_steps(label: str, source: End, target: End, limits: DeviceLimits) -> list[Step]:
+    """Makes `target` hold the values of `source`, which has as many elements."""
+    old, new = source.format, target.format
+    if old.size and _is_plain_copy(old, new):
+        ranges = Range(source.owner, 0, old.nbytes), Range(target.owner, 0, new.nbytes, written=True)
+        return [Step(StepKind.COPY, label, ranges=ranges)]
+    stays_whole = not old.is_float and not new.is_float and old.scale == new.scale
+    return writing_steps(
+        label,
+        target,
+        lambda first, end: readings(source, first, end, limits),
+        limits,
+        "convert.glsl",
+        source=old,
+        value_type="int" if stays_whole else "float",
+    )
+
+
+def writing_steps(
+    label: str,
+    target: End,
+    read: Callable[[int, int], list[Reading]],
+    limits: DeviceLimits,
+    template: str,
+    **parameters: object,
+) -> list[Step]:
+    """Runs a shader that ends in writer.glsl. `read` says what it must see for a span of indices."""
+    format, texture = target.format, target.format.texture
+    if texture and texture.is_external:
+        raise ArgumentError(f"{label}: expected a texture that can be written, but got an external one")
+    if not format.size:
+        return []
+    views = read(0, format.size)
+    image = texture if texture and texture.is_storable and len(views) == 1 else None
+    staging = Buffer(aligned(format.nbytes, 4)) if texture and not image else None
+    order = format.order(texture.texel.channels if texture and staging else 4)
+    count = 4 * image.width * image.height * image.layers if image else format.stored_size
+
+    group = min(_GROUP, limits.max_invocations)
+    quad_bytes = 4 * format.item_bytes
+    most = aligned(min(limits.max_groups * group, block_room(limits) // quad_bytes) + 1, ALIGNMENT // quad_bytes)
+    most -= ALIGNMENT // quad_bytes  # so that every part begins where a block may
+    parts = [(first, min(most, quads(count) - first)) for first in range(0, quads(count), most)]
+    passes = [
+        views if len(views) == 1 else read(*order.indices(4 * first, 4 * (first + size))) or views[:1]
+        for first, size in parts
+    ]
+    block = len(views[0].ranges)
+    source = render(
+        SHADERS / template,
+        target=format,
+        image=image,
+        order=order,
+        count=count,
+        bounds=_BOUNDS.get(format.data_type),
+        group=group,
+        block=block,
+        image_unit=len(views[0].textures),
+        in_passes=any(len(part) > 1 for part in passes),
+        vectors=1 + quads(len(views[0].uniforms)),
+        **parameters,
+    )
+
+    steps = []
+    for (first, size), part_views in zip(parts, passes, strict=True):
+        for number, (ranges, textures, uniforms) in enumerate(part_views):
+            if image:
+                textures += (_use(target, Access.IMAGE),)
+            else:
+                length = min(size * quad_bytes, aligned(format.nbytes, 4) - first * quad_bytes)
+                ranges += (Range(staging or target.owner, first * quad_bytes, length, written=True),)
+            shift = Word() if image else Word(0, Origin.SHIFT, block)
+            words = (Word(first), Word(size), shift, Word(number), *uniforms)
+            groups = Word(-(-size // group)), Word(1), Word(1)
+            steps.append(Step(StepKind.DISPATCH, label, Program(source), groups, ranges, textures, words))
+    if texture and staging:
+        pixels = Word(texture.texel.pixel_format), Word(texture.texel.pixel_type)
+        whole = Range(staging, 0, staging.size)
+        steps.append(Step(StepKind.UPLOAD, label, None, pixels, (whole,), (_use(target, Access.TARGET),)))
+    return steps
+
+
+def _use(end: End, access: Access) -> TextureUse:
+    assert isinstance(end.owner, Slot)
+    return TextureUse(end.owner, access)
+
+
+def _is_plain_copy(old: Format, new: Format) -> bool:
+    """Padding rules it out, since it has to be written as zero."""
+    same_values = (old.data_type, old.scale, old.zero_point) == (new.data_type, new.scale, new.zero_point)
+    unpadded = not (old.texture or new.texture) and old.stored_size == old.size and old.nbytes % 4 == 0
+    return same_values and unpadded and old.order() == new.order()

@@ -1,0 +1,182 @@
+"""A GL object together with what it holds, and copies between two of them."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..core.errors import ArgumentError
+from ..core.limits import DeviceLimits
+from ..core.plan import Plan
+from ..core.quantization import Array
+from ..gl.context import Context, context_for
+from .conversion import conversion_steps
+from .ends import End, add_slot
+from .formats import Format, Scaling, Shape, bhwc, make_format
+from .object_def import DTYPES, FLOATS, DataLayout, ObjectDef, ObjectType
+from .objects import Object, OpenGlTexture, allocation_of, type_of, whole_number
+from .running import loaded, run_with
+from .texture_formats import TEXTURE_EXTERNAL_OES
+
+
+class GpuTensor:
+    """`quantization` is (scale, zero point), as in a tensor's details. Without it integers mean themselves."""
+
+    def __init__(
+        self,
+        object: Object,
+        object_def: ObjectDef,
+        shape: Sequence[int],
+        *,
+        quantization: tuple[float, int] | None = None,
+    ) -> None:
+        check_def(object, object_def)
+        if not np.iterable(shape):
+            raise ArgumentError(f"expected a shape to be a sequence of sizes, but got {shape!r}")
+        self.object = object
+        self.object_def = object_def
+        self.shape: Shape = tuple(whole_number("a size", size, 0, 2**31 - 1) for size in shape)
+        self.quantization = None if object_def.data_type in FLOATS else _checked_scaling(quantization)
+        #: The context that the object is known to be in.
+        self._home = allocation.context if (allocation := allocation_of(object)) else None
+
+    def numpy(self) -> Array:
+        """Waits for the GPU, and gives the elements in the def's type and in NumPy's order, without padding."""
+        data_type = self.object_def.data_type
+        array = np.empty(self.shape, DTYPES[data_type])
+        host_def = ObjectDef(data_type, DataLayout.BHWC, ObjectType.CPU_MEMORY)
+        convert(self, GpuTensor(array, host_def, self.shape, quantization=self.quantization))
+        return array
+
+    def reshape(self, *shape: int | Sequence[int]) -> "GpuTensor":
+        """The same object under another shape, of which one size may be -1."""
+        sizes = np.hstack([np.zeros(0, int), *shape]).tolist()
+        known = math.prod(size for size in sizes if size != -1)
+        if sizes.count(-1) == 1 and known:
+            sizes[sizes.index(-1)] = math.prod(self.shape) // known
+        view = GpuTensor(self.object, self.object_def, sizes, quantization=self.quantization)
+        view._home = self._home
+        if math.prod(view.shape) != math.prod(self.shape):
+            raise ArgumentError(f"expected a shape with as many elements as {self.shape}, but got {view.shape}")
+        if view._arrangement() != self._arrangement():
+            raise ArgumentError(
+                f"in {self.object_def.data_layout.name} the shapes {self.shape} and {view.shape} put elements in "
+                "different places: convert() it to BHWC first"
+            )
+        return view
+
+    def __repr__(self) -> str:
+        held = "a NumPy array" if isinstance(self.object, np.ndarray) else self.object
+        return f"<GpuTensor {self.shape} in {held}, {self.object_def}>"
+
+    def _arrangement(self) -> object:
+        layout = self.object_def.data_layout
+        is_image = isinstance(self.object, OpenGlTexture) and layout != DataLayout.BHWC
+        return bhwc(self.shape) if is_image else Format(self.shape, layout=layout).order()
+
+    def _format(self, context: Context, name: str) -> Format:
+        """Checks the object, unless it is a buffer: a run does that. The context is entered."""
+        obj, object_def = self.object, self.object_def
+        check_reach(context, name, obj, self._home)
+        texture = obj._describe(context, name) if isinstance(obj, OpenGlTexture) else None
+        format = make_format(name, self.shape, object_def.data_type, object_def.data_layout, texture, self.quantization)
+        if isinstance(obj, np.ndarray):
+            _check_array(name, obj, format)
+        return format
+
+
+def convert(source: GpuTensor, into: GpuTensor) -> None:
+    """Gives `into` the values of `source`, whatever their layouts, types and kinds of object.
+
+    A value is rounded to the nearest that `into` can hold. Nothing waits, unless `into` is in host memory.
+    """
+    check_tensor("source", source)
+    check_tensor("into", into)
+    if not are_alike(source.shape, into.shape):
+        raise ArgumentError(f"expected `into` to have the source's shape {source.shape}, but got {into.shape}")
+    check_writable("into", into.object)
+    homes = [tensor._home for tensor in (source, into) if not isinstance(tensor.object, np.ndarray)]
+    context_for(source._home or into._home, may_switch=all(homes))._within(_convert, source, into)
+
+
+def _convert(context: Context, source: GpuTensor, into: GpuTensor) -> None:
+    old, new = source._format(context, "source"), into._format(context, "into")
+    runner, ends = loaded(context, conversion_plan, old, written_last(new, into.object, source.object))
+    run_with(runner, zip(ends, (source.object, into.object), strict=True))
+
+
+def written_last(format: Format, target: Object, *sources: Object) -> Format:
+    """A texture that is also read is filled from a buffer afterwards, so that no read sees a write."""
+    if format.texture and isinstance(target, OpenGlTexture):
+        for source in sources:
+            if isinstance(source, OpenGlTexture) and source.id == target.id:
+                return format._replace(texture=format.texture._replace(is_storable=False))
+    return format
+
+
+def conversion_plan(limits: DeviceLimits, old: Format, new: Format) -> tuple[Plan, tuple[End, End]]:
+    plan = Plan()
+    ends = add_slot(plan, "source", old, is_output=False), add_slot(plan, "into", new, is_output=True)
+    plan.steps = conversion_steps("convert", *ends, limits)
+    return plan, ends
+
+
+def are_alike(a: Shape, b: Shape) -> bool:
+    """Whether one shape comes from the other by merging axes. Two that only have the same size would be garbled."""
+    cuts_a, cuts_b = ({math.prod(shape[:axis]) for axis in range(len(shape) + 1)} for shape in (a, b))
+    return math.prod(a) == math.prod(b) and (cuts_a <= cuts_b or cuts_b <= cuts_a)
+
+
+def check_tensor(name: str, tensor: object) -> None:
+    if not isinstance(tensor, GpuTensor):
+        raise ArgumentError(f"expected `{name}` to be a GpuTensor, but got {type(tensor).__name__}")
+
+
+def check_def(obj: object, object_def: object) -> None:
+    if not isinstance(object_def, ObjectDef):
+        raise ArgumentError(f"expected an ObjectDef, but got {object_def!r}")
+    if type_of(obj) != object_def.object_type:
+        raise ArgumentError(
+            f"{type(obj).__name__} needs a def with ObjectType.{type_of(obj).name}, but got {object_def}"
+        )
+
+
+def check_reach(context: Context, name: str, obj: Object, home: Context | None = None) -> None:
+    """Raises if the object is known to be deleted, or in a context that `context` does not see."""
+    if allocation := allocation_of(obj):
+        allocation.check(name)
+        home = allocation.context
+    if home and not isinstance(obj, np.ndarray) and not context._sees(home):
+        raise ArgumentError(
+            f"{name} belongs to a context that is not shared with this one: "
+            "use the same Context for both, or one from its shared()"
+        )
+
+
+def check_writable(name: str, obj: Object) -> None:
+    if isinstance(obj, np.ndarray) and not obj.flags.writeable:
+        raise ArgumentError(f"{name} needs an array that can be written, but got a read-only one")
+    if isinstance(obj, OpenGlTexture) and obj.target == TEXTURE_EXTERNAL_OES:
+        raise ArgumentError(f"{name} needs a texture that can be written (GL_TEXTURE_2D), but got an external one")
+
+
+def _check_array(name: str, array: Array, format: Format) -> None:
+    dtype = DTYPES[format.data_type]
+    is_misshapen = format.layout == DataLayout.BHWC and not are_alike(array.shape, format.shape)
+    if array.dtype != dtype or array.size != format.stored_size or is_misshapen:
+        raise ArgumentError(
+            f"{name} of shape {format.shape} in {format.layout.name} needs {format.stored_size} elements of {dtype}, "
+            f"but got an array of {array.dtype} with shape {array.shape}"
+        )
+    if not array.flags.c_contiguous:
+        raise ArgumentError(f"{name} is used in place and needs a contiguous array, but got strides {array.strides}")
+
+
+def _checked_scaling(quantization: tuple[float, int] | None) -> Scaling | None:
+    if quantization is None:
+        return None
+    if np.shape(quantization) != (2,) or not 0 <= quantization[0] < math.inf:
+        raise ArgumentError(f"expected quantization=(scale, zero_point), but got {quantization!r}")
+    scale, zero_point = quantization
+    # A tensor's details give a scale of zero for none.
+    return (float(scale), whole_number("a zero point", zero_point, -(2**31), 2**31 - 1)) if scale else None

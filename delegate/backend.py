@@ -1,0 +1,102 @@
+"""The side of a GpuDelegate that faces the interpreter."""
+
+from collections import defaultdict
+from weakref import WeakSet
+
+from ..converters.objects import Allocation, allocation_of
+from ..converters.tensor import GpuTensor
+from ..core.errors import DeviceError, StateError
+from ..gl.api import clear_errors
+from ..gl.context import Context
+from ..interpreter.delegation import Schedule, Values
+from ..interpreter.graph import Model, Op, Tensor
+from .bindings import Address, Binding
+from .compiler import refusal
+from .session import GpuSession
+from .stage import Site
+from .tensor_formats import name_of
+
+
+class GpuBackend:
+    def __init__(self, site: Site, model: Model) -> None:
+        self.site = site
+        self.model = model
+        #: The objects that the delegate made. One that is no longer bound lives on while a GpuTensor has it.
+        self.allocations: WeakSet[Allocation] = WeakSet()
+        self._sessions: dict[int, GpuSession] = {}
+        self._bindings: dict[int, dict[Address, Binding]] = defaultdict(dict)
+        self._is_closed = False
+
+    def refusal(self, op: Op) -> str | None:
+        return refusal(op, self.site.settings)
+
+    def prepare(self, schedule: Schedule, values: Values) -> GpuSession:
+        if self._is_closed:
+            raise StateError("the delegate is closed")
+        session = self._sessions[schedule.subgraph] = self.site.context._within(self._prepare, schedule, values)
+        return session
+
+    def bind(self, context: Context, address: Address, binding: Binding | None) -> None:
+        """The context is entered. If this raises, the earlier binding stays."""
+        session, bindings = self._session(address), self._bindings[address.subgraph]
+        if binding is None:
+            bindings.pop(address, None)
+        else:
+            (binding.fit if session else binding.check)(context, self._tensor(address))
+            self._note_allocation(binding)
+            bindings[address] = binding
+        if session:
+            session.invalidate()
+
+    def view(self, context: Context, address: Address) -> GpuTensor:
+        """The context is entered."""
+        tensor, binding = self._tensor(address), self._bindings[address.subgraph].get(address)
+        if binding is None:
+            raise StateError(
+                f"{name_of(tensor)} is in host memory: bind an object to it first, or None with "
+                "ObjectDef(..., user_provided=False) for one that the delegate allocates"
+            )
+        view = binding.view(context, tensor)
+        self._note_allocation(binding)
+        return view
+
+    @property
+    def sessions(self) -> list[GpuSession]:
+        """Of the subgraphs that are allocated."""
+        return [session for _, session in sorted(self._sessions.items()) if not session.is_closed]
+
+    def close(self) -> None:
+        self._is_closed = True
+        for session in self.sessions:
+            session.close()
+        for allocation in list(self.allocations):
+            allocation.close()
+        self._bindings.clear()
+
+    def _prepare(self, context: Context, schedule: Schedule, values: Values) -> GpuSession:
+        bindings = self._bindings[schedule.subgraph]
+        session = GpuSession(self.site, schedule, values, bindings)
+        try:
+            for address, binding in bindings.items():
+                binding.fit(context, address.tensor_in(schedule.graph))
+                self._note_allocation(binding)
+            session.load()
+        except BaseException as error:
+            session.close()
+            if isinstance(error, DeviceError):
+                clear_errors()  # running out of memory leaves one
+            raise
+        return session
+
+    def _session(self, address: Address) -> GpuSession | None:
+        session = self._sessions.get(address.subgraph)
+        return None if session is None or session.is_closed else session
+
+    def _tensor(self, address: Address) -> Tensor:
+        """As it was last allocated, or else as the file has it."""
+        session = self._sessions.get(address.subgraph)
+        return address.tensor_in(session.schedule.graph if session else self.model.subgraphs[address.subgraph])
+
+    def _note_allocation(self, binding: Binding) -> None:
+        if binding.owned and (allocation := allocation_of(binding.owned.object)):
+            self.allocations.add(allocation)
