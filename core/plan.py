@@ -49,7 +49,10 @@ class SlotKind(enum.IntEnum):
 
 @dataclass(frozen=True)
 class Contents:
-    """What a slot holds, for a program that has only the plan. The enums are those of `ObjectDef`."""
+    """What a slot holds, for a program that has only the plan. The enums are those of `ObjectDef`.
+
+    A picture, which the plan resizes into a tensor of this shape, has no data type and no layout.
+    """
 
     object_type: int = 0
     data_type: int = 0
@@ -75,6 +78,8 @@ class Slot:
     height: int = 0
     layers: int = 0
     contents: Contents = Contents()
+    #: In a saved plan, the first of the eight parameters that hold an external texture's transform, or -1.
+    transform: int = -1
 
 
 class Range(NamedTuple):
@@ -158,6 +163,8 @@ class Plan:
     #: Each parameter's first value. A float is given as its bits.
     parameters: list[int] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
+    #: In a saved plan, the `max_loop_iterations` that it was compiled for. No driver reports a loop cut short.
+    loop_budget: int = 0
 
     @property
     def programs(self) -> list[Program]:

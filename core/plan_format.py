@@ -36,7 +36,7 @@ def to_bytes(plan: Plan, *, outline: bool = False) -> bytes:
     tables: list[Sequence[object]] = [programs, buffers, textures, plan.slots]
     numbers = {item: number for table in tables for number, item in enumerate(table)}
     out = _Writer()
-    out.fields("6I", *map(len, tables), len(plan.parameters), len(plan.steps))
+    out.fields("7I", *map(len, tables), len(plan.parameters), len(plan.steps), plan.loop_budget)
     for program in programs:
         out.text("" if outline else program.source)
         out.text(program.vertex)
@@ -58,7 +58,7 @@ def _write_slot(out: _Writer, slot: Slot) -> None:
     held = slot.contents
     out.text(slot.name)
     out.fields("2IQ", slot.kind, slot.is_output, slot.size)
-    out.fields("5I", slot.target, slot.format, slot.width, slot.height, slot.layers)
+    out.fields("5Ii", slot.target, slot.format, slot.width, slot.height, slot.layers, slot.transform)
     out.fields("3Ifi", held.object_type, held.data_type, held.layout, held.scale, held.zero_point)
     out.fields(f"I{len(held.shape)}I", len(held.shape), *held.shape)
 

@@ -81,6 +81,7 @@ typedef gi_function (*gi_get_proc)(const char *name);
     X(GLboolean, IsFramebuffer, (GLuint)) \
     X(GLboolean, IsProgram, (GLuint)) \
     X(GLboolean, IsShader, (GLuint)) \
+    X(GLboolean, IsSync, (GLsync)) \
     X(GLboolean, IsTexture, (GLuint)) \
     X(void, LinkProgram, (GLuint)) \
     X(void *, MapBufferRange, (GLenum, intptr_t, intptr_t, GLuint)) \

@@ -4,6 +4,7 @@
 #include "buffers.h"
 #include "error.h"
 #include "runner.h"
+#include "texels.h"
 
 static gi_status check_host(const gi_slot *slot, const gi_object *object, gi_error *error) {
     if (object->size < slot->size || (slot->size && !object->host))
@@ -91,8 +92,8 @@ static gi_status check_texture(const gi_gl *gl, const gi_slot *slot, GLuint id, 
                        slot->name, wanted->width, wanted->height, wanted->layers, id, found->width, found->height,
                        found->layers);
     if (differs(wanted->format, found->format))
-        return gi_fail(error, GI_BAD_ARGUMENT, "%s needs a texture of internal format 0x%X, but texture %u has 0x%X",
-                       slot->name, wanted->format, id, found->format);
+        return gi_fail(error, GI_BAD_ARGUMENT, "%s needs a texture of internal format %s, but texture %u has %s",
+                       slot->name, gi_texel_of(wanted->format).name, id, gi_texel_of(found->format).name);
     if (texture_integer(gl, target, GL_TEXTURE_BASE_LEVEL)) /* it would be written at one level and read at another */
         return gi_fail(error, GI_BAD_ARGUMENT, "%s needs a texture whose base level is 0, but texture %u has another",
                        slot->name, id);

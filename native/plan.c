@@ -75,6 +75,7 @@ static void read_slot(cursor *in, gi_slot *slot) {
     slot->texture.width = at_most(in, UINT16_MAX + 1);
     slot->texture.height = at_most(in, UINT16_MAX + 1);
     slot->texture.layers = at_most(in, UINT16_MAX + 1);
+    slot->transform = (int32_t)u32(in);
     slot->object_type = u32(in);
     slot->data_type = u32(in);
     slot->layout = u32(in);
@@ -127,6 +128,7 @@ static void read_body(cursor *in, gi_plan *plan) {
     plan->slot_count = at_most(in, in->left / 72);
     plan->parameter_count = at_most(in, in->left / 4);
     plan->step_count = at_most(in, in->left / 40);
+    plan->loop_budget = u32(in);
     plan->programs = array(in, &plan->program_count, sizeof *plan->programs);
     plan->buffers = array(in, &plan->buffer_count, sizeof *plan->buffers);
     plan->textures = array(in, &plan->texture_count, sizeof *plan->textures);

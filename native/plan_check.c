@@ -4,6 +4,7 @@
 #include "error.h"
 #include "gl_constants.h"
 #include "plan.h"
+#include "texels.h"
 
 enum { ALIGNMENT = 256 };
 
@@ -23,7 +24,10 @@ static int texture_fits(const gi_plan *plan, const gi_step *step, uint32_t posit
     if (!use->is_slot) return 1;
     const gi_slot *slot = &plan->slots[use->index];
     if (use->access >= GI_IMAGE && !slot->is_output) return 0;
-    return slot->kind == GI_SLOT_TEXTURE || (slot->kind == GI_SLOT_FRAMEBUFFER && is_target && step->kind == GI_DRAW);
+    if (is_target && step->kind == GI_DRAW)
+        return slot->kind == GI_SLOT_FRAMEBUFFER ||
+               (slot->kind == GI_SLOT_TEXTURE && slot->texture.target == GL_TEXTURE_2D);
+    return slot->kind == GI_SLOT_TEXTURE;
 }
 
 static int words_fit(const gi_plan *plan, const gi_step *step, const gi_word *words, uint32_t count) {
@@ -47,6 +51,29 @@ static int has_right_parts(const gi_plan *plan, const gi_step *step) {
     }
 }
 
+static int are_literal(const gi_word *words, uint32_t count) {
+    while (count--)
+        if (words[count].origin != GI_LITERAL || words[count].value < 0) return 0;
+    return 1;
+}
+
+static int copy_fits(const gi_plan *plan, const gi_range *from, const gi_range *to) {
+    if (to->is_slot && !plan->slots[to->index].is_output) return 0;
+    if (from->is_slot != to->is_slot || from->index != to->index) return 1;
+    return from->offset + from->size <= to->offset || to->offset + to->size <= from->offset;
+}
+
+/* GL reads as many bytes as the texture and the pixel type imply, whatever the range says. */
+static int upload_fits(const gi_plan *plan, const gi_step *step) {
+    const gi_texture_use *use = step->textures;
+    const gi_texture *texture = use->is_slot ? &plan->slots[use->index].texture : &plan->textures[use->index];
+    gi_texel texel = gi_texel_of(texture->format);
+    uint64_t bytes = gi_texel_count(texture) * texel.bytes;
+    return bytes && bytes <= step->ranges->size && are_literal(step->arguments, 2) &&
+           (uint32_t)step->arguments[0].value == texel.pixel_format &&
+           (uint32_t)step->arguments[1].value == texel.pixel_type;
+}
+
 static const char *step_fault(const gi_plan *plan, const gi_step *step) {
     if (!has_right_parts(plan, step)) return "lacks a part that its kind needs";
     for (uint32_t i = 0; i < step->range_count; i++)
@@ -56,6 +83,10 @@ static const char *step_fault(const gi_plan *plan, const gi_step *step) {
     if (!words_fit(plan, step, step->arguments, step->argument_count) ||
         !words_fit(plan, step, step->uniforms, step->uniform_count))
         return "names a parameter or block that does not exist";
+    if (step->kind == GI_DISPATCH && !are_literal(step->arguments, 3)) return "has no fixed number of work groups";
+    if (step->kind == GI_COPY && !copy_fits(plan, &step->ranges[0], &step->ranges[1]))
+        return "copies over an input or over its own source";
+    if (step->kind == GI_UPLOAD && !upload_fits(plan, step)) return "has pixels that do not fit its texture";
     return NULL;
 }
 
@@ -78,12 +109,14 @@ static void note_reach(gi_plan *plan, const gi_step *step) {
 
 gi_status gi_plan_check(gi_plan *plan, gi_error *error) {
     for (uint32_t i = 0; i < plan->slot_count; i++) {
-        uint32_t target = plan->slots[i].texture.target;
-        if (plan->slots[i].kind != GI_SLOT_TEXTURE) continue;
-        if (target != GL_TEXTURE_2D && target != GL_TEXTURE_2D_ARRAY && target != GL_TEXTURE_EXTERNAL_OES)
-            return gi_fail(error, GI_BAD_PLAN, "slot %" PRIu32 " of the plan has an unknown texture target", i);
-        raise_to(&plan->reach.texture_units, 1); /* checking a texture binds it */
+        const char *fault = gi_slot_fault(plan, &plan->slots[i]);
+        if (fault) return gi_fail(error, GI_BAD_PLAN, "slot %" PRIu32 " of the plan %s", i, fault);
+        /* Checking a texture binds it. */
+        if (plan->slots[i].kind == GI_SLOT_TEXTURE) raise_to(&plan->reach.texture_units, 1);
     }
+    for (uint32_t i = 0; i < plan->texture_count; i++)
+        if (!gi_texel_count(&plan->textures[i]) || !gi_texel_of(plan->textures[i].format).channels)
+            return gi_fail(error, GI_BAD_PLAN, "texture %" PRIu32 " of the plan is empty or of an unknown format", i);
     for (uint32_t i = 0; i < plan->step_count; i++) {
         const char *fault = step_fault(plan, &plan->steps[i]);
         if (fault) return gi_fail(error, GI_BAD_PLAN, "step %" PRIu32 " of the plan %s", i, fault);

@@ -6,6 +6,8 @@
 #include "error.h"
 #include "runner.h"
 
+enum { SOFTWARE_LOOP_BUDGET = 65535 };
+
 static GLuint buffer_of(const gi_runner *runner, const gi_range *range) {
     return range->is_slot ? runner->bindings[range->index].buffer : runner->buffers[range->index];
 }
@@ -40,6 +42,11 @@ static void resolve(const gi_runner *runner, const gi_step *step, const gi_word 
 gi_status gi_check_steps(const gi_runner *runner, gi_error *error) {
     const gi_gl *gl = runner->gl;
     const gi_plan *plan = runner->plan;
+    if (gl->is_software && plan->loop_budget > SOFTWARE_LOOP_BUDGET)
+        return gi_fail(error, GI_DEVICE_FAULT,
+                       "the plan was compiled for a GPU that allows loops of %" PRIu32
+                       " iterations, but a software renderer ends them after %d: compile it for any device",
+                       plan->loop_budget, SOFTWARE_LOOP_BUDGET);
     if (plan->reach.blocks > (uint32_t)gl->max_blocks)
         return gi_fail(error, GI_DEVICE_FAULT, "the plan needs %" PRIu32 " storage blocks, but the device has %d",
                        plan->reach.blocks, gl->max_blocks);

@@ -1,0 +1,19 @@
+/* The texture formats that can hold a tensor. converters/texture_formats.py has the same list. */
+#ifndef GI_TEXELS_H
+#define GI_TEXELS_H
+
+#include <stdint.h>
+
+typedef struct {
+    char name[12];
+    uint32_t channels, bytes;
+    /* The number of a channel's DataType. */
+    uint32_t data_type;
+    /* How glTexSubImage is told about tightly packed texels. */
+    uint32_t pixel_format, pixel_type;
+} gi_texel;
+
+/* An unknown format has no channels, and its number for a name. */
+gi_texel gi_texel_of(uint32_t internal_format);
+
+#endif
