@@ -1,28 +1,32 @@
-"""Convolutions, pools, resizes and matrix products."""
+"""Convolutions and matrix products."""
 
 import math
 from dataclasses import replace
 
 import numpy as np
 
-from ...interpreter.windows import Window, mediapipe_options, slide, windows_of
+from ...core.switches import enabled
+from ...interpreter.graph import Shape
+from ...interpreter.ops.convolution import transpose_bias_windows
+from ...interpreter.windows import Window, slide, windows_of
 from ..kernels.conv import Conv
 from ..settings import Unsupported
+from ..values.enlarged import Enlarged
 from ..values.index import Index
 from ..values.maps import Map
 from ..values.value import Constant, Value
-from ..values.views import Pad, broadcast, reshape, strided, transpose, view
-from ..values.windows import Bilinear, Sliding
+from ..values.views import Concat, Pad, broadcast, pad, reshape, reverse, strided, transpose, view
 from .movement import depth_to_space
-from .reductions import mean, reduce
-from .registry import Call, lowers, require_floats
+from .registry import Call, lowers, sliding
 
 #: Keeps a convolution's loop within any device's budget.
 _MOST_STEPS = 1 << 20
+#: Products under each tap. With fewer, folding a doubling saves less than its extra dispatch costs.
+_LEAST_FOLDED = 1 << 24
 
 
 def _with_bias(value: Value, bias: Value | None) -> Value:
-    return Map("{0} + vec4({1})", value, reshape(bias, [-1])) if bias else value
+    return Map("{0} + {1}", value, reshape(bias, [-1])) if bias else value
 
 
 def _unpadded(source: Value, rows: Window, columns: Window) -> tuple[Value, Window, Window]:
@@ -36,9 +40,8 @@ def _unpadded(source: Value, rows: Window, columns: Window) -> tuple[Value, Wind
 
 def convolve(source: Value, weights: Value, rows: Window, columns: Window) -> Value:
     """`weights` are [sets, rows, columns, inputs, outputs]."""
-    require_floats(source, weights)
-    if math.prod(weights.shape[1:4]) > _MOST_STEPS:
-        raise Unsupported(f"each result is a sum of more than {_MOST_STEPS:,} products")
+    if (products := math.prod(weights.shape[1:4])) > _MOST_STEPS:
+        raise Unsupported(f"expected sums of at most {_MOST_STEPS:,} products, but got {products:,}")
     source, rows, columns = _unpadded(source, rows, columns)
     return Conv(source, weights, rows, columns)
 
@@ -56,6 +59,8 @@ def _conv(call: Call, source: Value, weights: Value, bias: Value | None = None) 
     batch, height, width, channels = source.shape
     windows, groups = windows_of(call.op, (height, width), tuple(kernel)), channels // inputs
     weights = transpose(reshape(weights, (groups, outputs // groups, *kernel, inputs)), (0, 2, 3, 4, 1))
+    if groups == 1 and (folded := _conv_of_doubled(call, source, weights, *windows)):
+        return _with_bias(folded, bias)
     if groups == 1:
         return _with_bias(convolve(source, weights, *windows), bias)
     # Each group becomes a part of the batch with its own set of weights.
@@ -69,6 +74,27 @@ def _conv(call: Call, source: Value, weights: Value, bias: Value | None = None) 
     return _with_bias(
         view(result, call.shape, lambda at: (at[3] // size * batch + at[0], *at[1:3], at[3] % size)), bias
     )
+
+
+def _conv_of_doubled(call: Call, source: Value, weights: Value, rows: Window, columns: Window) -> Value | None:
+    """A 3×3 window on a doubled image sees only 2×2 different pixels: it is a transposed convolution of the original.
+
+    A U-Net joins other channels to the doubled ones. They get a convolution of their own.
+    """
+    doubled, *others = source.inputs if isinstance(source, Concat) and source.axis == 3 else (source,)
+    if not (isinstance(doubled, Enlarged) and doubled.is_doubled and isinstance(weights, Constant)):
+        return None
+    is_plain = all((w.size, w.span, w.stride, w.pad) == (3, 3, 1, 1) for w in (rows, columns))
+    if not (is_plain and doubled.size * weights.channels >= _LEAST_FOLDED and enabled("upsampling")):
+        return None
+    spread = np.array([[0, 0, 1], [0, 1, 1], [1, 1, 0], [1, 0, 0]], np.float32)
+    wide = np.einsum("yr,xc,rcio->oyxi", spread, spread, weights.data[0, :, :, : doubled.channels], optimize=True)
+    windows = [Window(4, 2, 1, 1, size) for size in doubled.source.shape[1:3]]
+    result = _transposed(doubled.source, Constant(wide), call.shape, *windows)
+    if not others:
+        return result
+    rest = Constant(weights.data[:, :, :, doubled.channels :])
+    return Map("{0} + {1}", result, convolve(call.concat(others, 3), rest, rows, columns))
 
 
 @lowers("CONV_3D")
@@ -88,7 +114,6 @@ def _conv_3d(call: Call, source: Value, weights: Value, bias: Value | None = Non
 
 @lowers("DEPTHWISE_CONV_2D")
 def _depthwise(call: Call, source: Value, weights: Value, bias: Value | None = None) -> Value:
-    require_floats(source, weights)
     source, rows, columns = _unpadded(source, *windows_of(call.op, source.shape[1:3], weights.shape[1:3]))
     multiplier = weights.channels // source.channels
     if source.channels == 1 and multiplier > 1:
@@ -98,63 +123,59 @@ def _depthwise(call: Call, source: Value, weights: Value, bias: Value | None = N
     return _with_bias(sliding(call, "weighted", source, rows, columns, reshape(weights, weights.shape[1:])), bias)
 
 
-def sliding(call: Call, kind: str, source: Value, rows: Window, columns: Window, weights: Value | None = None) -> Value:
-    result = Sliding(kind, source, rows, columns, weights)
-    if result.iterations >= call.settings.limits.max_loop_iterations:
-        raise Unsupported(f"its window of {rows.size}×{columns.size} is too large for one loop on this device")
-    return result
-
-
-@lowers("MAX_POOL_2D", "AVERAGE_POOL_2D", "L2_POOL_2D")
-def _pool(call: Call, source: Value) -> Value:
-    require_floats(source)
-    size = call.options["filter_height"], call.options["filter_width"]
-    rows, columns = windows_of(call.op, source.shape[1:3], size)
-    is_max, is_l2 = call.op.kind == "MAX_POOL_2D", call.op.kind == "L2_POOL_2D"
-    if is_l2:
-        source = Map("{0} * {0}", source)
-    if call.shape[1:3] == (1, 1) and size == source.shape[1:3] and not (rows.pad or columns.pad):
-        result = reduce("max", source, [1, 2]) if is_max else mean(source, [1, 2])
-    else:
-        result = sliding(call, "max" if is_max else "mean", source, rows, columns)
-    return Map("sqrt({0})", result) if is_l2 else result
-
-
-def _transposed(call: Call, source: Value, weights: Value, rows: Window, columns: Window, bias: Value | None) -> Value:
+def _transposed(source: Value, weights: Value, shape: Shape, rows: Window, columns: Window) -> Value:
     """One plain convolution makes the results of all the stride's phases as channels, and a view spreads them out."""
     outputs, _, _, inputs = weights.shape
     taps = [-(-window.size // window.stride) for window in (rows, columns)]
     spare = [(0, count * w.stride - w.size) for count, w in zip(taps, (rows, columns), strict=True)]
     split = (outputs, taps[0], rows.stride, taps[1], columns.stride, inputs)
-    if isinstance(weights, Constant):
-        weights = Constant(np.pad(weights.data, [(0, 0), *spare, (0, 0)]).reshape(split)[:, ::-1, :, ::-1])
-    else:
-        ranges = [range(size)[:: -1 if axis in (1, 3) else 1] for axis, size in enumerate(split)]
-        weights = strided(reshape(Pad(weights, [(0, 0), *spare, (0, 0)]), split), ranges)
+    weights = reverse(reshape(pad(weights, [(0, 0), *spare, (0, 0)]), split), [1, 3])
     weights = reshape(transpose(weights, (1, 3, 5, 2, 4, 0)), (1, *taps, inputs, -1))
     windows = [
         Window(count, 1, 1, count - 1, -(-(length + w.pad) // w.stride))
-        for count, w, length in zip(taps, (rows, columns), call.shape[1:3], strict=True)
+        for count, w, length in zip(taps, (rows, columns), shape[1:3], strict=True)
     ]
     spread = depth_to_space(convolve(source, weights, *windows), rows.stride, columns.stride)
     offsets = 0, rows.pad, columns.pad, 0
-    return _with_bias(
-        strided(spread, [range(at, at + size) for at, size in zip(offsets, call.shape, strict=True)]), bias
-    )
+    return strided(spread, [range(at, at + size) for at, size in zip(offsets, shape, strict=True)])
 
 
 @lowers("TRANSPOSE_CONV")
 def _transpose_conv(call: Call, _: Value, weights: Value, source: Value, bias: Value | None = None) -> Value:
-    rows, columns = windows_of(call.op, call.shape[1:3], weights.shape[1:3])
-    return _transposed(call, source, weights, rows, columns, bias)
+    windows = windows_of(call.op, call.shape[1:3], weights.shape[1:3])
+    return _with_bias(_transposed(source, weights, call.shape, *windows), bias)
 
 
 @lowers("Convolution2DTransposeBias")
-def _mediapipe_transpose_conv(call: Call, source: Value, weights: Value, bias: Value | None = None) -> Value:
-    padding, stride_w, stride_h = mediapipe_options(call.op, 3)
-    rows = slide(call.shape[1], weights.shape[1], stride_h, 1, padding)
-    columns = slide(call.shape[2], weights.shape[2], stride_w, 1, padding)
-    return _transposed(call, source, weights, rows, columns, bias)
+def _mediapipe_transpose_conv(call: Call, source: Value, weights: Value, bias: Value) -> Value:
+    windows = transpose_bias_windows(call.op, call.shape[1:3], weights.shape[1:3])
+    return _with_bias(_transposed(source, weights, call.shape, *windows), bias)
+
+
+def _spaced(value: Value, axis: int, step: int) -> Value:
+    """With step - 1 zeros after each element along `axis`."""
+    before, after = value.shape[: axis + 1], value.shape[axis + 1 :]
+    amounts = [(0, 0)] * len(before) + [(0, step - 1)] + [(0, 0)] * len(after)
+    return reshape(pad(reshape(value, (*before, 1, *after)), amounts), (*before[:-1], -1, *after))
+
+
+@lowers("CONV_3D_TRANSPOSE")
+def _conv_3d_transpose(call: Call, _: Value, weights: Value, source: Value, bias: Value | None = None) -> Value:
+    """As in CONV_3D, the taps along the depth become channels. Zeros stand in for its stride, and for dilations."""
+    batch, layers, *image, outputs = call.shape
+    inputs = source.channels
+    depth, *windows = windows_of(call.op, call.shape[1:4], weights.shape[:3])
+    source = _spaced(source, 1, depth.stride)
+
+    def where(at: list[Index]) -> list[Index]:
+        layer = at[0] % layers + depth.pad - at[3] // inputs * depth.dilation
+        return [at[0] // layers, layer, at[1], at[2], at[3] % inputs]
+
+    stacked = view(source, (batch * layers, *source.shape[2:4], depth.size * inputs), where)
+    weights = _spaced(_spaced(weights, 1, windows[0].dilation), 2, windows[1].dilation)
+    weights = reshape(transpose(weights, (3, 1, 2, 0, 4)), (outputs, *weights.shape[1:3], -1))
+    windows = [replace(window, size=window.size * window.dilation, dilation=1) for window in windows]
+    return _with_bias(_transposed(stacked, weights, (batch * layers, *image, outputs), *windows), bias)
 
 
 @lowers("FULLY_CONNECTED")
@@ -174,41 +195,3 @@ def _batch_matmul(call: Call, left: Value, right: Value) -> Value:
     if math.prod(right.shape[:-2]) > 1:
         left, right = (broadcast(value, (*batch, *value.shape[-2:])) for value in (left, right))
     return multiply(left, reshape(right, (-1, *right.shape[-2:])))
-
-
-def _resize_steps(call: Call, source: Value) -> list[tuple[int, int]]:
-    """The distance between results in source pixels, as a fraction, for rows and for columns."""
-    pairs = zip(source.shape[1:3], call.shape[1:3], strict=True)
-    steps = [(old - 1, new - 1) if call.options["align_corners"] and new > 1 else (old, new) for old, new in pairs]
-    if any(2 * (old + 1) * (new + 1) >= 1 << 31 for old, new in steps):
-        raise Unsupported("its sizes are too large for 32-bit coordinates")
-    return steps
-
-
-@lowers("RESIZE_BILINEAR")
-def _resize_bilinear(call: Call, source: Value, _: Value) -> Value:
-    require_floats(source)
-    centred = call.options["half_pixel_centers"]
-    steps = [(2 * old, old - new if centred else 0, 2 * new) for old, new in _resize_steps(call, source)]
-    return Bilinear(source, *call.shape[1:3], steps)
-
-
-@lowers("RESIZE_NEAREST_NEIGHBOR")
-def _resize_nearest(call: Call, source: Value, _: Value) -> Value:
-    """TFLite works in float32, and where a pixel falls on an edge its rounding decides. Tables follow it exactly."""
-    half = np.float32(0.5 * bool(call.options["half_pixel_centers"]))
-    picks = []
-    for (old, new), size, count in zip(_resize_steps(call, source), source.shape[1:3], call.shape[1:3], strict=True):
-        exact = (np.arange(count, dtype=np.float32) + half) * (np.float32(old) / np.float32(new))
-        picks.append(
-            np.floor(exact.astype(float) + 0.5 * bool(call.options["align_corners"])).clip(0, size - 1).astype(np.int32)
-        )
-    factors = [max(len(pick) // size, 1) for pick, size in zip(picks, source.shape[1:3], strict=True)]
-    if all(np.array_equal(pick, np.arange(len(pick)) // factor) for pick, factor in zip(picks, factors, strict=True)):
-        return view(source, call.shape, lambda at: (at[0], at[1] // factors[0], at[2] // factors[1], at[3]))
-    return view(
-        source,
-        call.shape,
-        lambda at, row, column: (at[0], row([at[1]], source.shape[1]), column([at[2]], source.shape[2]), at[3]),
-        tables=[Constant(pick) for pick in picks],
-    )

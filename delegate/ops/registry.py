@@ -2,24 +2,35 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import NamedTuple, TypeVar
 
+from ...core.quantization import Array
 from ...interpreter.graph import Op, Options, Shape
+from ...interpreter.windows import Window
 from ..settings import Settings, Unsupported
 from ..values.value import Constant, Value
 from ..values.views import concat
+from ..values.windows import Sliding
 
-#: `lowering(call, *inputs)` gives the result's value, or a list of them. It sees real values, and may return any
-#: shape of the right size: quantisation, the fused activation and the last reshape are seen to for it.
-Lowering = TypeVar("Lowering", bound=Callable[..., Value | list[Value]])
+#: `function(call, *inputs)` gives the result's value, or a list of them. It sees what the NumPy kernel sees, real or
+#: stored values, and may return any shape of the right size: quantisation, the fused activation and the last
+#: reshape are seen to for it. The op has passed its shape rule, so what that rule reads is constant.
+Function = TypeVar("Function", bound=Callable[..., Value | list[Value]])
 
-LOWERINGS: dict[str, Callable[..., Value | list[Value]]] = {}
+
+class Lowering(NamedTuple):
+    function: Callable[..., Value | list[Value]]
+    #: Each number in the result is one of the inputs' numbers, or real zero, so it needs no rounding to their type.
+    picks: bool
 
 
-def lowers(*kinds: str) -> Callable[[Lowering], Lowering]:
-    def register(lowering: Lowering) -> Lowering:
-        LOWERINGS.update(dict.fromkeys(kinds, lowering))
-        return lowering
+LOWERINGS: dict[str, Lowering] = {}
+
+
+def lowers(*kinds: str, picks: bool = False) -> Callable[[Function], Function]:
+    def register(function: Function) -> Function:
+        LOWERINGS.update(dict.fromkeys(kinds, Lowering(function, picks)))
+        return function
 
     return register
 
@@ -42,13 +53,24 @@ class Call:
         return concat(sources, axis, self.settings.limits.max_storage_blocks - 2)
 
 
-def known(value: Value, what: str) -> Any:
-    """A constant's values, as nested lists."""
+def known(value: Value, what: str) -> Array:
     if not isinstance(value, Constant):
-        raise Unsupported(f"its {what} is not constant")
-    return value.data.tolist()
+        raise Unsupported(f"expected {what} to be constant, but it is computed")
+    return value.data
+
+
+def axis_in(value: Value, axis: Value | int) -> int:
+    """An axis from the options or from a constant, counted from the front."""
+    return int(known(axis, "the axis").item() if isinstance(axis, Value) else axis) % len(value.shape)
 
 
 def require_floats(*values: Value | None) -> None:
     if any(value and value.is_int for value in values):
-        raise Unsupported("its tensors are integers with no quantisation")
+        raise Unsupported("expected float or quantised tensors, but got plain integers")
+
+
+def sliding(call: Call, kind: str, source: Value, rows: Window, columns: Window, weights: Value | None = None) -> Value:
+    result, most = Sliding(kind, source, rows, columns, weights), call.settings.limits.max_loop_iterations
+    if result.iterations >= most:
+        raise Unsupported(f"expected a window of under {most:,} taps, but got {rows.size}×{columns.size}")
+    return result

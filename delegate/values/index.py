@@ -81,7 +81,8 @@ class Index:
             return self
         if self.lanes:
             raise LanesSplit
-        return _index(f"clamp({self}, {low}, {high})", *(min(max(end, low), high) for end in (self.low, self.high)))
+        least, most = (min(max(end, low), high) for end in (self.low, self.high))
+        return _index(f"clamp({self}, {low}, {high})", least, most)
 
     def tests_within(self, size: int) -> list[str]:
         """The GLSL conditions for 0 ≤ self < size, less those that always hold."""

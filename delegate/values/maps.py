@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...core.shaders import float_literal
 from .index import Box, as_index, variable
 from .value import Constant, Use, Value, constant
 from .views import reshape
@@ -34,8 +33,7 @@ class Map(Value):
 
         def name_of(value: Value) -> str:
             if isinstance(value, Constant) and value.size == 1:
-                number = value.data.item()
-                return f"ivec4({int(number)})" if value.is_int else f"vec4({float_literal(number)})"
+                return value.literal(value.data.item())
             if value not in names:
                 if isinstance(value, Map) and value.shape == self.shape and (value is self or shader.computes(value)):
                     code = value.formula.format(*map(name_of, value.inputs))
@@ -58,3 +56,16 @@ class Map(Value):
         at = [*self.position, variable("s", self.slices)]
         read = shader.vector(value, [i if size > 1 else as_index(0) for i, size in zip(at, value.shape, strict=True)])
         return read + ".xxxx" if value.channels < self.channels else read
+
+
+class LoopingMap(Map):
+    """Its formula has a loop, over the bits of a number at most."""
+
+    @property
+    def iterations(self) -> int:
+        return 33
+
+
+def select(condition: Value, chosen: Value, otherwise: Value) -> Value:
+    """Three inputs fit four storage blocks too: a value that reads as many is left a shader with no constants."""
+    return Map("pick(bvec4({0}), {1}, {2})", condition, chosen, otherwise, is_int=chosen.is_int)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from ...core.quantization import Array
+from ...core.shaders import float_literal
 from ...interpreter.graph import Shape
 from .index import Box, Index, variable, whole
 
@@ -74,6 +75,10 @@ class Value:
         """The loop iterations of `vector_code`."""
         return 0
 
+    def literal(self, number: float) -> str:
+        """GLSL for a slice that holds this number in every lane."""
+        return f"ivec4({int(number)})" if self.is_int else f"vec4({float_literal(number)})"
+
     def vector_code(self, shader: "Shader") -> str:
         """Statements that declare `v` and set it to slice `s`. Lanes past the last channel may hold anything."""
         raise NotImplementedError
@@ -104,3 +109,8 @@ class Constant(Value):
 
 def constant(data: float | Sequence[float] | Array) -> Constant:
     return Constant(np.asarray(data))
+
+
+def counting(size: int, later_axes: int = 0) -> Constant:
+    """0 to size - 1, along an axis that has this many after it."""
+    return Constant(np.arange(size, dtype=np.int32).reshape(size, *[1] * later_axes))

@@ -5,7 +5,8 @@ import math
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from ...core.shaders import float_literal
+import numpy as np
+
 from .index import (
     Box,
     Index,
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 #: `where(at, *lookups)` maps coordinates in the view to coordinates in a source.
 Where = Callable[..., Sequence[Index | int]]
 #: `lookup(at, size)` reads an index from a table. One outside 0 to size - 1 stays outside, by one at most.
-Lookup = Callable[[Sequence[Index], int], Index]
+Lookup = Callable[[Sequence[Index | int], int], Index]
 
 
 class View(Value):
@@ -85,7 +86,7 @@ class View(Value):
         return True
 
     def _code(self, shader: "Shader", channel: Index, glsl_type: str) -> str:
-        fill = f"{glsl_type}({int(self.fill) if self.is_int else float_literal(self.fill)})"
+        fill = self.literal(self.fill) + ".x" * (not channel.lanes)
         branches = []
         for source, at in self._sources([*self.position, channel], shader):
             inside = " && ".join(
@@ -111,11 +112,11 @@ def _clamped(at: list[Index], source: Value, in_slices: bool = False) -> list[In
 
 
 def _lookup(table: Value, shader: "Shader | None") -> Lookup:
-    def lookup(at: Sequence[Index], size: int) -> Index:
-        at = [as_index(index) for index in at] or [as_index(0)]
-        if any(index.lanes for index in at):
+    def lookup(at: Sequence[Index | int], size: int) -> Index:
+        place = [as_index(index) for index in at]
+        if any(index.lanes for index in place):
             raise LanesSplit
-        return Index(f"clamp({shader.scalar(table, at)}, -1, {size})" if shader else "_", -1, size)
+        return Index(f"clamp({shader.scalar(table, place)}, -1, {size})" if shader else "_", -1, size)
 
     return lookup
 
@@ -167,8 +168,19 @@ def strided(value: Value, ranges: Sequence[range]) -> Value:
     """`value[ranges]`, with one range for each axis."""
     if all(part == range(size) for part, size in zip(ranges, value.shape, strict=True)):
         return value
+    if isinstance(value, Constant):
+        return Constant(value.data[*(slice(r.start, r.stop if r.stop >= 0 else None, r.step) for r in ranges)])
+    steps = [(part.step if len(part) > 1 else 1, part.start) for part in ranges]
     shape = [len(part) for part in ranges]
-    return view(value, shape, lambda at: [i * part.step + part.start for i, part in zip(at, ranges, strict=True)])
+    return view(value, shape, lambda at: [i * step + start for i, (step, start) in zip(at, steps, strict=True)])
+
+
+def narrow(value: Value, axis: int, part: range) -> Value:
+    return strided(value, [part if i == axis else range(size) for i, size in enumerate(value.shape)])
+
+
+def reverse(value: Value, axes: Sequence[int]) -> Value:
+    return strided(value, [range(size)[:: -1 if axis in axes else 1] for axis, size in enumerate(value.shape)])
 
 
 def broadcast(value: Value, shape: Sequence[int]) -> Value:
@@ -183,7 +195,15 @@ class Pad(View):
         self.source = source
         self.amounts = [(int(before), int(after)) for before, after in amounts]
         shape = [size + sum(pair) for size, pair in zip(source.shape, self.amounts, strict=True)]
-        super().__init__(shape, [(source, _shifted([before for before, _ in self.amounts]))], fill)
+        super().__init__(shape, [(source, shifted([before for before, _ in self.amounts]))], fill)
+
+
+def pad(value: Value, amounts: Sequence[tuple[int, int]], fill: float = 0) -> Value:
+    if not any(map(any, amounts)):
+        return value
+    if isinstance(value, Constant):
+        return Constant(np.pad(value.data, amounts, constant_values=fill))
+    return Pad(value, amounts, fill)
 
 
 class Concat(View):
@@ -192,7 +212,7 @@ class Concat(View):
         starts = [0, *itertools.accumulate(source.shape[axis] for source in sources)]
         shape = [starts[-1] if i == axis else size for i, size in enumerate(sources[0].shape)]
         offsets = [[start * (i == axis) for i in range(len(shape))] for start in starts]
-        super().__init__(shape, [(source, _shifted(offset)) for source, offset in zip(sources, offsets, strict=False)])
+        super().__init__(shape, [(source, shifted(offset)) for source, offset in zip(sources, offsets, strict=False)])
 
 
 def concat(sources: Sequence[Value], axis: int, most_sources: int) -> Value:
@@ -204,5 +224,5 @@ def concat(sources: Sequence[Value], axis: int, most_sources: int) -> Value:
     return sources[0]
 
 
-def _shifted(offsets: Sequence[int]) -> Where:
+def shifted(offsets: Sequence[int]) -> Where:
     return lambda at: [index - offset for index, offset in zip(at, offsets, strict=True)]

@@ -27,8 +27,8 @@ def _divide(a: Array, b: Array) -> Any:
 
 
 def _floor_divide(a: Array, b: Array) -> Any:
-    # NumPy's // on floats corrects the quotient's rounding, which TFLite does not.
-    return np.floor(a / b) if a.dtype.kind == "f" else a // _nonzero(b)
+    # As in TFLite, floats are divided as doubles: in float32, 1 / 0.1 would round up to 10 before the floor.
+    return np.floor(a.astype(np.float64) / b) if a.dtype.kind == "f" else a // _nonzero(b)
 
 
 def _power(a: Array, b: Array) -> Any:

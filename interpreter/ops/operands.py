@@ -34,6 +34,10 @@ class Operand:
     optional: bool
     repeats: bool
 
+    @property
+    def is_tied(self) -> bool:
+        return self.types in _TIED
+
 
 class Operands:
     def __init__(self, text: str) -> None:
@@ -45,7 +49,7 @@ class Operands:
             for side in text.split("->")
         )
 
-    def _roles(self, op: Op) -> Iterator[tuple[Operand, Tensor]]:
+    def roles(self, op: Op) -> Iterator[tuple[Operand, Tensor]]:
         """Each of the op's tensors with its role. Fills up `op.inputs` with None for those left out at the end."""
         if not (self.inputs and self.inputs[-1].repeats):
             op.inputs += [None] * (len(self.inputs) - len(op.inputs))
@@ -58,11 +62,11 @@ class Operands:
 
     def check_types(self, op: Op) -> None:
         first = None
-        for operand, tensor in self._roles(op):
+        for operand, tensor in self.roles(op):
             expected, accepts = _CLASSES[operand.types]
             if not accepts(tensor):
                 raise OpError(f"expected {tensor} to be {expected}, but got {_type(tensor)}")
-            if operand.types in _TIED:
+            if operand.is_tied:
                 first = first or tensor
                 if tensor.dtype != first.dtype:
                     raise OpError(f"expected {tensor} to be {first.dtype} like {first}, but got {tensor.dtype}")

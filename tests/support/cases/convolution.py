@@ -94,6 +94,7 @@ VOLUMES = [
     op("CONV_3D", f(2, 4, 5, 6, 3), w(3, 3, 3, 3, 5), w(5)),
     op("CONV_3D", f(1, 5, 6, 7, 13), w(2, 3, 1, 13, 4), w(4), stride=(2, 1, 3), padding=VALID, activation="RELU"),
     op("CONV_3D", f(1, 6, 6, 6, 2), w(2, 2, 3, 2, 3), dilation=(2, 3, 1)),
+    op("CONV_3D_TRANSPOSE", (1, 5, 7, 8, 3), f(2, 2, 3, 3, 2), f(1, 2, 4, 4, 2), stride=(3, 2, 2), dilation=(1, 3, 2)),
     op("CONV_3D_TRANSPOSE", (1, 4, 6, 8, 5), w(3, 3, 2, 5, 3), f(1, 2, 3, 4, 3), w(5), stride=2),
     op(
         "CONV_3D_TRANSPOSE",

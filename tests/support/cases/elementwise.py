@@ -27,6 +27,11 @@ from .case import Case, on_cpu, op
 WIDE = f(2, 3, 5, 13).within(-8, 8)
 HALVES = given([-2.5, -1.5, -0.5, 0.0, 0.5, 1.5, 2.5, 0.49999997, -7.0, 8388609.0])
 DIVIDENDS, DIVISORS = given([7, -7, 7, -7, 0, 6, -6, 2**30 + 1]), given([2, 2, -2, -2, 5, 3, 3, 3])
+#: Quotients that are whole, or a rounding away from it.
+MULTIPLES, FACTORS = (
+    given([21.0, -49.0, 82.0, 1.0, -1.0, 0.3, 0.6, 5.5]),
+    given([7.0, 7.0, -41.0, 0.1, 0.1, 0.1, 0.2, 1.1]),
+)
 SIGNED = "ABS CEIL COS EXP FLOOR NEG ROUND SIGN SIN SQUARE"
 ACTIVATIONS = "ELU GELU HARD_SWISH LOGISTIC RELU RELU6 RELU_0_TO_1 RELU_N1_TO_1 TANH"
 COMPARISONS = ("EQUAL", "NOT_EQUAL", "LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL")
@@ -86,6 +91,11 @@ BINARY = [
         op(kind, given([7.5, -7.5, 7.5, -7.5, 0.0]), given([2.0, 2.0, -2.0, -2.0, 3.0]))
         for kind in ("FLOOR_DIV", "FLOOR_MOD")
     ),
+    *(op(kind, MULTIPLES, FACTORS) for kind in ("FLOOR_DIV", "FLOOR_MOD")),
+    *(
+        op(kind, given([-(2**31), 2**31 - 1, -(2**31)]), given([7, -7, -(2**31)]))
+        for kind in ("DIV", "FLOOR_DIV", "FLOOR_MOD")
+    ),
     op("FLOOR_MOD", i64(3, 5), given([4], I64).const),
     op("POW", positive(3, 13), f(13).within(-2, 2)),
     op("POW", given([-2.0, -2.0, -0.5, 0.0, 0.0, -3.0]), given([2.0, 3.0, -1.0, 0.0, 2.0, 0.0])),
@@ -132,7 +142,8 @@ CASTS = [
     op("CAST", given([-3e9, 3e9]), out=I32),
     op("CAST", given([-1, 255, 256, 300]), out=Type("uint8")),
     op("CAST", of(U8, 3, 7), out=F32),
-    *on_cpu(op("CAST", f(3, 7), out=F16), op("CAST", f(5), out=Type("complex64")), op("CAST", COMPLEX, out=F32)),
+    op("CAST", f(3, 7), out=F16),
+    *on_cpu(op("CAST", f(5), out=Type("complex64")), op("CAST", COMPLEX, out=F32)),
 ]
 
 QUANTISED = [

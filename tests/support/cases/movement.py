@@ -28,6 +28,7 @@ SHAPES = [
     op("TRANSPOSE", f(2, 3, 2, 4, 2, 3), [0, 1, 3, 2, 5, 4]),
     *(op("REVERSE_V2", IMAGE, axes) for axes in [[0], [-1], [1, 2]]),
     op("REVERSE_V2", i32(7), [0]),
+    op("TRANSPOSE", of(Q8, 3, 4), [1, 0], out=quantised("int8", 0.5, 9)),
     op("TILE", f(2, 3, 5), [2, 1, 3]),
     op("TILE", f(1, 2, 1, 4), np.int64([2, 2, 3, 2])),
     op("TILE", flags(3), [4]),

@@ -73,12 +73,12 @@ CASES = [
     ),
     Case("two LSTM layers", two_layers),
     Case("an int8 LSTM", integer_lstm),
+    lstm("diagonal", (2, 4, 5), 6, layout={"diagonal": True}, diagonal_recurrent_tensors=True),
+    lstm("plain", (2, 5), 6, kind="LSTM"),
+    lstm("projection", (2, 5), 6, kind="LSTM", norms=True, layout={"peepholes": True, "width": 3}),
+    bidirectional_lstm(merge=False, time_major=False),
+    bidirectional_lstm(merge=True, time_major=True),  # LiteRT mixes up a merged batch that is not time-major
     *on_cpu(
-        lstm("diagonal", (2, 4, 5), 6, layout={"diagonal": True}, diagonal_recurrent_tensors=True),
-        lstm("plain", (2, 5), 6, kind="LSTM"),
-        lstm("projection", (2, 5), 6, kind="LSTM", norms=True, layout={"peepholes": True, "width": 3}),
-        bidirectional_lstm(merge=False, time_major=False),
-        bidirectional_lstm(merge=True, time_major=True),  # LiteRT mixes up a merged batch that is not time-major
         rnn("RNN", (2, 5), activation="RELU"),
         rnn("UNIDIRECTIONAL_SEQUENCE_RNN", (2, 4, 5), activation="TANH"),
         rnn("UNIDIRECTIONAL_SEQUENCE_RNN", (4, 2, 5), activation="RELU6", time_major=True),

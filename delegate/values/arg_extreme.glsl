@@ -1,0 +1,19 @@
+% set source, beats = value.source, ">" if value.kind == "max" else "<"
+ivec4 v = ivec4(0);
+{{ source.vector_type }} best = {{ source.vector_type }}(0);
+for (int k = 0; k < {{ value.iterations }}; k++) {
+    {{ source.vector_type }} next = {{ read }};
+% if value.across_channels
+    if (k == 0) best = next;
+% for lane in range([4, source.channels]|min)
+    if (next[{{ lane }}] {{ beats }} best.x && k * 4 + {{ lane }} < {{ source.channels }}) {
+        best.x = next[{{ lane }}];
+        v.x = k * 4 + {{ lane }};
+    }
+% endfor
+% else
+    bvec4 wins = k == 0 ? bvec4(true) : {{ "greaterThan" if value.kind == "max" else "lessThan" }}(next, best);
+    best = pick(wins, next, best);
+    v = pick(wins, ivec4(k), v);
+% endif
+}

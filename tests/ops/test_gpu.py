@@ -1,0 +1,48 @@
+import subprocess
+
+import pytest
+
+from glinfer.core.limits import DeviceLimits
+from glinfer.delegate.ops import LOWERINGS
+from glinfer.interpreter.schema import OP_NAMES
+from support.cases import CASES
+from support.gpu import check_on_gpu, plans_for, share
+from support.random_graphs import random_case
+
+RANDOM_GRAPHS = [random_case(seed) for seed in range(200)]
+
+
+@pytest.mark.parametrize("case", CASES + share(RANDOM_GRAPHS, 16), ids=str)
+def test_on_es_with_the_devices_limits_and_with_the_least(context, case):
+    """Together, because most of their shaders are the same and the context then compiles them once."""
+    check_on_gpu(case, context)
+    check_on_gpu(case, context, limits=DeviceLimits())
+
+
+@pytest.mark.parametrize("case", share(CASES, 6) + share(RANDOM_GRAPHS, 96), ids=str)
+def test_on_desktop_gl(desktop_context, case):
+    check_on_gpu(case, desktop_context)
+
+
+def test_every_lowering_has_a_case_that_must_stay_on_the_gpu():
+    assert LOWERINGS.keys() <= {op.kind for case in CASES if not case.cpu_only for op in case.builder.graph.ops}
+    assert len(LOWERINGS.keys() & OP_NAMES.values()) >= 105
+
+
+@pytest.mark.toolchain
+@pytest.mark.parametrize("version", ["310 es", "430"])
+def test_baseline_shaders_are_valid_glsl(baseline_shaders, version, tmp_path):
+    names = [f"{number}.comp" for number in range(len(baseline_shaders))]
+    for name, source in zip(names, baseline_shaders, strict=True):
+        (tmp_path / name).write_text(f"#version {version}\nprecision highp float;\nprecision highp int;\n{source}")
+    result = subprocess.run(["glslangValidator", *names], cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert not [line for line in result.stdout.splitlines() if not line.endswith(".comp")], result.stdout[-4000:]
+    assert result.returncode == 0
+
+
+@pytest.fixture(scope="module")
+def baseline_shaders():
+    plans = [plan for case in CASES + share(RANDOM_GRAPHS, 4) for plan in plans_for(case.content)]
+    sources = sorted({step.program.source for plan in plans for step in plan.steps if step.program})
+    assert len(sources) > len(CASES) / 2
+    return sources
