@@ -12,14 +12,14 @@ from ..core.plan import Access, Buffer, Plan, Program, Range, Slot, SlotKind, St
 from ..core.shaders import render
 from .ends import SHADERS, End, Reading, add_parameters, add_slot, readings, texture_slot
 from .formats import Format
-from .options import picture_extent
+from .options import natural_range, picture_extent
 from .texture_formats import TEXELS, TEXTURE_2D, TextureFormat
 
 Box = tuple[int, int, int, int]
 
 _GROUP = 16, 8
-#: The viewport, the part of it that lies on the target, the work groups for that part, then gain, bias and opacity.
-_PARAMETERS = struct.Struct("<4i4i2i3f")
+#: The viewport, the part of it that lies on the target, then gain, bias and opacity.
+_PARAMETERS = struct.Struct("<4i4i3f")
 
 
 class Style(NamedTuple):
@@ -43,8 +43,7 @@ def parameters(viewport: Box | None, target: TextureFormat | None, low: float, h
     if target:
         x, y, right, top = max(x, 0), max(y, 0), min(x + width, target.width), min(y + height, target.height)
         width, height = max(right - x, 0), max(top - y, 0)
-    groups = -(-width // _GROUP[0]), -(-height // _GROUP[1])
-    return _PARAMETERS.pack(*viewport, x, y, width, height, *groups, 1 / (high - low), low / (low - high), opacity)
+    return _PARAMETERS.pack(*viewport, x, y, width, height, 1 / (high - low), low / (low - high), opacity)
 
 
 def drawing_plan(
@@ -55,8 +54,8 @@ def drawing_plan(
     shown = channels if style.channel is None else 1
     _check(format, style, target, shown, limits)
     plan = Plan()
-    words = add_parameters(plan, parameters(None, target, 0, 1, 1))
-    viewport, part, groups, levels = words[:4], words[4:8], words[8:10], words[10:]
+    words = add_parameters(plan, parameters(None, target, *natural_range(format), 1))
+    viewport, part, levels = words[:4], words[4:8], words[8:]
     source = add_slot(plan, "tensor", format, is_output=False)
     slot = texture_slot("texture", target, True) if target else Slot("framebuffer", SlotKind.FRAMEBUFFER, True)
     plan.slots.append(slot)
@@ -84,14 +83,13 @@ def drawing_plan(
     for first, count, (ranges, textures, uniforms) in bands:
         if not is_direct:
             part = tuple(map(Word, (0, height - first - count if style.flip else first, width, count)))
-            groups = Word(-(-width // _GROUP[0])), Word(-(-count // _GROUP[1]))
+        columns, rows = (slot.width, slot.height) if is_direct else (width, count)
+        groups = Word(-(-columns // _GROUP[0])), Word(-(-rows // _GROUP[1])), Word(1)
         stretch = viewport if is_direct else tuple(map(Word, (0, 0, width, height)))
         ranges += (Range(table, 0, table.size),) * bool(table.size)
         textures += (TextureUse(canvas, Access.IMAGE),)
         uniforms = (*part, *uniforms, *[Word()] * (12 - len(uniforms)), *stretch, *levels)
-        plan.steps.append(
-            Step(StepKind.DISPATCH, "paint", Program(paint), (*groups, Word(1)), ranges, textures, uniforms)
-        )
+        plan.steps.append(Step(StepKind.DISPATCH, "paint", Program(paint), groups, ranges, textures, uniforms))
     if not is_direct:
         program = Program(render(SHADERS / "present.glsl"), render(SHADERS / "present_vertex.glsl"))
         uses = TextureUse(canvas, Access.LINEAR if style.smooth else Access.NEAREST), TextureUse(slot, Access.TARGET)

@@ -27,6 +27,8 @@ from .texture_formats import (
     can_store,
 )
 
+_INTEGERS = int, np.integer
+
 
 class HasGlo(Protocol):
     """A moderngl object."""
@@ -64,7 +66,7 @@ class Allocation:
 
 
 def whole_number(name: str, value: object, least: int, most: int = 2**63 - 1) -> int:
-    if not isinstance(value, int | np.integer) or not least <= value <= most:
+    if not isinstance(value, _INTEGERS) or not least <= value <= most:
         raise ArgumentError(f"expected {name} to be an integer from {least} to {most}, but got {value!r}")
     return operator.index(value)
 

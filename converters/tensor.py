@@ -123,6 +123,8 @@ def conversion_plan(limits: DeviceLimits, old: Format, new: Format) -> tuple[Pla
 
 def are_alike(a: Shape, b: Shape) -> bool:
     """Whether one shape comes from the other by merging axes. Two that only have the same size would be garbled."""
+    if a == b:
+        return True
     cuts_a, cuts_b = ({math.prod(shape[:axis]) for axis in range(len(shape) + 1)} for shape in (a, b))
     return math.prod(a) == math.prod(b) and (cuts_a <= cuts_b or cuts_b <= cuts_a)
 

@@ -6,7 +6,6 @@ from weakref import WeakSet
 from ..converters.objects import Allocation, allocation_of
 from ..converters.tensor import GpuTensor
 from ..core.errors import DeviceError, StateError
-from ..gl.api import clear_errors
 from ..gl.context import Context
 from ..interpreter.delegation import Schedule, Values
 from ..interpreter.graph import Model, Op, Tensor
@@ -84,7 +83,7 @@ class GpuBackend:
         except BaseException as error:
             session.close()
             if isinstance(error, DeviceError):
-                clear_errors()  # running out of memory leaves one
+                context._clear_errors()  # running out of memory leaves one
             raise
         return session
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from ..converters.allocation import allocate
-from ..converters.object_def import DATA_TYPES, DataLayout, DataType, ObjectDef, ObjectType
+from ..converters.object_def import DATA_TYPES, DataLayout, ObjectDef, ObjectType
 from ..converters.objects import Object, OpenGlBuffer, OpenGlTexture, allocation_of, type_of
 from ..converters.tensor import GpuTensor, are_alike, check_def, check_reach, check_writable
 from ..core.errors import ArgumentError
@@ -78,7 +78,7 @@ class Binding:
                 f"but got {type(given).__name__} with {object_def}"
             )
         elif given is not None:
-            check_def(given, object_def or ObjectDef(DataType.FLOAT32, DataLayout.BHWC, type_of(given)))
+            type_of(given)  # raises for anything but an object
         self._given = given
         self._def = object_def
         self._is_output = is_output
@@ -123,6 +123,8 @@ class Binding:
         given = self._allocated(context, tensor) if self._given is None else self._given
         obj, home = (given.object, given._home) if isinstance(given, GpuTensor) else (given, None)
         check_reach(context, name, obj, home)
+        if self._def:
+            check_def(obj, self._def)
         texture = obj._describe(context, name) if isinstance(obj, OpenGlTexture) else None
         if isinstance(given, GpuTensor):
             object_def, shape, scaling = given.object_def, given.shape, given.quantization

@@ -34,6 +34,13 @@ class Site:
     uploaded: int = 0
     downloaded: int = 0
 
+    def unload(self, loaded: "Loaded") -> None:
+        with contextlib.suppress(StateError):  # the context was closed first
+            uploaded, downloaded, _ = loaded.runner.traffic
+            self.uploaded += uploaded
+            self.downloaded += downloaded
+        loaded.runner.close()
+
 
 class Loaded(NamedTuple):
     runner: Runner
@@ -49,7 +56,7 @@ class Stage:
         self._states = states
         #: Constants, working memory and states, which the plans for different formats share.
         self.buffers: WeakValueDictionary[str, OwnedBuffer] = WeakValueDictionary()
-        self._variants: Recent[Loaded] = Recent(_KEPT, self._unload)
+        self._variants: Recent[Loaded] = Recent(_KEPT, site.unload)
         #: What the last `connect` chose.
         self.current: Loaded | None = None
 
@@ -77,7 +84,7 @@ class Stage:
     def close(self) -> None:
         self.current = None
         while self._variants.values:
-            self._unload(self._variants.values.popitem()[1])
+            self._site.unload(self._variants.values.popitem()[1])
 
     def _load(self, assembly: Assembly) -> Loaded:
         site, plan = self._site, assembly.plan
@@ -94,13 +101,6 @@ class Stage:
             for step in plan.steps
         ]
         return Loaded(runner, assembly.ends, steps)
-
-    def _unload(self, loaded: Loaded) -> None:
-        with contextlib.suppress(StateError):  # the context was closed first
-            uploaded, downloaded, _ = loaded.runner.traffic
-            self._site.uploaded += uploaded
-            self._site.downloaded += downloaded
-        loaded.runner.close()
 
 
 def _nothing() -> None:

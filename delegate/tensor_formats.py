@@ -8,6 +8,9 @@ from ..converters.texture_formats import TextureFormat
 from ..core.errors import ArgumentError
 from ..interpreter.graph import Tensor, printable
 
+_FLOAT_BUFFER = ObjectDef(DataType.FLOAT32, DataLayout.BHWC, ObjectType.OPENGL_SSBO)
+_INT_BUFFER = ObjectDef(DataType.INT32, DataLayout.BHWC, ObjectType.OPENGL_SSBO)
+
 
 def name_of(tensor: Tensor) -> str:
     return printable(tensor.name) or f"tensor {tensor.index}"
@@ -42,7 +45,7 @@ def format_for(tensor: Tensor, object_def: ObjectDef, texture: TextureFormat | N
 def implied_def(tensor: Tensor, texture: TextureFormat | None) -> ObjectDef:
     """For a buffer or a texture that comes without a def."""
     if texture is None:
-        return ObjectDef(port_format(tensor).data_type, DataLayout.BHWC, ObjectType.OPENGL_SSBO)
+        return _FLOAT_BUFFER if is_real(tensor) else _INT_BUFFER
     data_type = texture.texel.data_type
     if texture.texel.is_normalised:
         stored = stored_format(tensor)

@@ -43,7 +43,7 @@ class Context:
         self._entries: list[Any] = []
         self._shared_things: dict[object, Any] = {}
         with self:
-            self._driver = describe_driver()
+            self._driver = describe_driver(_native)
         (_owned if _is_owned else _borrowed)[self._handle] = self
 
     @classmethod
@@ -148,6 +148,10 @@ class Context:
     def _is_current(self) -> bool:
         native = self._estate.native
         return native is not None and bool(lib.gi_context_is_current(native))
+
+    def _clear_errors(self) -> None:
+        """After a fault of ours that GL noted too. The context is entered."""
+        lib.gi_clear_errors(self._native)
 
     def _sees(self, other: "Context") -> bool:
         """Whether this context, which is current, can use the objects of `other`."""

@@ -1,16 +1,34 @@
-"""What the current context's driver is, and what it can do."""
+"""What a context's driver is, and what it can do.
 
-import ctypes
+PyOpenGL is not used for this. Its first call in a context turns on synchronous debug output, which would leave the
+application's context changed, and slower.
+"""
+
+import enum
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from ..core.limits import DeviceLimits
-from .api import GL, clear_errors
+from ..native import ffi, lib
 
 _SOFTWARE = ("llvmpipe", "softpipe", "SwiftShader", "Software")
-_SM_COUNT_NV = 0x933B
 #: A plan's step binds no more.
 _MAX_RANGES = 16
+
+
+class _GL(enum.IntEnum):
+    RENDERER = 0x1F01
+    VERSION = 0x1F02
+    EXTENSIONS = 0x1F03
+    NUM_EXTENSIONS = 0x821D
+    MAX_COMPUTE_SHARED_MEMORY_SIZE = 0x8262
+    MAX_COMPUTE_SHADER_STORAGE_BLOCKS = 0x90DB
+    MAX_SHADER_STORAGE_BLOCK_SIZE = 0x90DE
+    MAX_COMPUTE_WORK_GROUP_INVOCATIONS = 0x90EB
+    MAX_COMPUTE_WORK_GROUP_COUNT = 0x91BE
+    MAX_COMPUTE_WORK_GROUP_SIZE = 0x91BF
+    SM_COUNT_NV = 0x933B
 
 
 @dataclass(frozen=True)
@@ -35,40 +53,36 @@ class Driver:
         return f"{self.renderer}\0{self.version}"
 
 
-def describe_driver() -> Driver:
-    clear_errors()
-    renderer, version = (GL.glGetString(name).decode(errors="replace") for name in (GL.GL_RENDERER, GL.GL_VERSION))
-    extensions = frozenset(GL.glGetStringi(GL.GL_EXTENSIONS, i).decode() for i in range(_integer(GL.GL_NUM_EXTENSIONS)))
+def describe_driver(native: Any) -> Driver:
+    """`native` is a gi_context that is entered."""
+
+    def string(name: _GL, index: int = -1) -> str:
+        return str(ffi.string(lib.gi_query_string(native, name, index)), errors="replace")
+
+    renderer, version = string(_GL.RENDERER), string(_GL.VERSION)
+    count = lib.gi_query_integer(native, _GL.NUM_EXTENSIONS, -1)
+    extensions = frozenset(string(_GL.EXTENSIONS, index) for index in range(count))
     is_software = any(name in renderer for name in _SOFTWARE)
-    return Driver(renderer, version, is_software, extensions, _limits(extensions, is_software))
+    return Driver(renderer, version, is_software, extensions, _limits(native, extensions, is_software))
 
 
-def _limits(extensions: frozenset[str], is_software: bool) -> DeviceLimits:
+def _limits(native: Any, extensions: frozenset[str], is_software: bool) -> DeviceLimits:
+    def integer(name: _GL, axis: int = -1) -> int:
+        return int(lib.gi_query_integer(native, name, axis))
+
     least = DeviceLimits()
     is_nvidia = "GL_NV_gpu_shader5" in extensions
     return DeviceLimits(
         max_invocations=min(
-            _integer(GL.GL_MAX_COMPUTE_WORK_GROUP_INVOCATIONS), _along_x(GL.GL_MAX_COMPUTE_WORK_GROUP_SIZE)
+            integer(_GL.MAX_COMPUTE_WORK_GROUP_INVOCATIONS), integer(_GL.MAX_COMPUTE_WORK_GROUP_SIZE, 0)
         ),
-        max_storage_blocks=min(_integer(GL.GL_MAX_COMPUTE_SHADER_STORAGE_BLOCKS), _MAX_RANGES),
-        max_shared_bytes=_integer(GL.GL_MAX_COMPUTE_SHARED_MEMORY_SIZE),
-        max_block_bytes=min(_integer(GL.GL_MAX_SHADER_STORAGE_BLOCK_SIZE), (1 << 31) - 1),
-        max_groups=_along_x(GL.GL_MAX_COMPUTE_WORK_GROUP_COUNT),
+        max_storage_blocks=min(integer(_GL.MAX_COMPUTE_SHADER_STORAGE_BLOCKS), _MAX_RANGES),
+        max_shared_bytes=integer(_GL.MAX_COMPUTE_SHARED_MEMORY_SIZE),
+        max_block_bytes=min(integer(_GL.MAX_SHADER_STORAGE_BLOCK_SIZE), (1 << 31) - 1),
+        max_groups=integer(_GL.MAX_COMPUTE_WORK_GROUP_COUNT, 0),
         max_loop_iterations=least.max_loop_iterations if is_software else 1 << 24,
-        compute_units=_integer(_SM_COUNT_NV) if "GL_NV_shader_thread_group" in extensions else least.compute_units,
+        compute_units=integer(_GL.SM_COUNT_NV) if "GL_NV_shader_thread_group" in extensions else least.compute_units,
         registers=255 if is_nvidia else least.registers,
         persistent_mapping=not extensions.isdisjoint({"GL_EXT_buffer_storage", "GL_ARB_buffer_storage"}),
         half_arithmetic=is_nvidia,
     )
-
-
-def _integer(name: int) -> int:
-    value = (ctypes.c_int64 * 1)()
-    GL.glGetInteger64v(name, value)
-    return int(value[0])
-
-
-def _along_x(name: int) -> int:
-    value = (ctypes.c_int * 1)()
-    GL.glGetIntegeri_v(name, 0, value)
-    return int(value[0])

@@ -3,7 +3,6 @@
 The garbage collector strikes on any thread and at any moment, and so must not call GL. It only marks objects as due.
 """
 
-import itertools
 import weakref
 from collections.abc import Callable
 from typing import Any
@@ -18,35 +17,33 @@ class Estate:
 
     def __init__(self, native: Any) -> None:
         self.native = native
-        self._releases: dict[int, Release] = {}
-        self._due: list[int] = []
-        self._numbers = itertools.count()
+        self._releases: dict[weakref.ref[object], Release] = {}
+        self._due: list[weakref.ref[object]] = []
 
     def own(self, holder: object, release: Release) -> Release:
         """Calls `release` once: on the call that this returns, after `holder` is collected, or at `close`."""
-        number = next(self._numbers)
-        self._releases[number] = release
-        mark_due = weakref.finalize(holder, self._due.append, number)
-        mark_due.atexit = False
+        reference = weakref.ref(holder, self._due.append)  # a callback in Python could swallow a Ctrl-C
+        self._releases[reference] = release
 
         def release_now() -> None:
-            mark_due()
+            self._due.append(reference)
             self.collect()
 
         return release_now
 
     def collect(self) -> None:
         """Releases what is due, unless the context is out of reach for now."""
-        if not (self._due and self.native):
+        native = self.native
+        if not (self._due and native):
             return
         previous = ffi.new("gi_previous *")
-        if lib.gi_context_enter(self.native, previous, ffi.new("gi_error *")):
-            return
         try:
-            while self._due:
-                self._releases.pop(self._due.pop())()
+            if not lib.gi_context_enter(native, previous, ffi.new("gi_error *")):
+                while self._due:
+                    if release := self._releases.pop(self._due.pop(), None):
+                        release()
         finally:
-            lib.gi_context_leave(self.native, previous)
+            lib.gi_context_leave(native, previous)
 
     def close(self) -> None:
         native, self.native = self.native, None

@@ -5,7 +5,6 @@ from typing import Any
 
 from ..core.errors import ArgumentError
 from ..native import call, create, ffi, lib
-from .api import clear_errors
 from .context import Context
 
 
@@ -23,6 +22,6 @@ def inspect_texture(context: Context, name: str, texture: int, target: int) -> A
     try:
         call(lib.gi_texture_check, context._native, name.encode(), texture, target, found)
     except ArgumentError:
-        clear_errors()  # the only way to learn that a target is wrong is to try it
+        context._clear_errors()  # the only way to learn that a target is wrong is to try it
         raise
     return found

@@ -60,6 +60,7 @@ typedef gi_function (*gi_get_proc)(const char *name);
     X(void, GenVertexArrays, (GLint, GLuint *)) \
     X(void, GetAttachedShaders, (GLuint, GLint, GLint *, GLuint *)) \
     X(void, GetBufferParameteri64v, (GLenum, GLenum, int64_t *)) \
+    X(GLenum, GetError, (void)) \
     X(void, GetFramebufferAttachmentParameteriv, (GLenum, GLenum, GLenum, GLint *)) \
     X(void, GetInteger64i_v, (GLenum, GLuint, int64_t *)) \
     X(void, GetInteger64v, (GLenum, int64_t *)) \
