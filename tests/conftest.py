@@ -5,9 +5,13 @@ import pytest
 
 import glinfer
 
+# PyOpenGL, which plays the application here, is to ask glGetError and not to install a debug callback.
+os.environ["PYOPENGL_ERROR_DEBUG_OUTPUT"] = "0"
+
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "window: opens a window, so it needs Xvfb and glfw")
+    config.addinivalue_line("markers", "toolchain: needs glslangValidator")
 
 
 @pytest.fixture(scope="session", autouse=True)

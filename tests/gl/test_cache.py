@@ -1,0 +1,57 @@
+"""Compiled programs on disk."""
+
+import contextlib
+import dataclasses
+
+import numpy as np
+
+from glinfer import Context
+from glinfer.gl.programs import program_cache
+from support.gl_models import load, segmenter
+from support.gl_processes import finish, start
+from support.oracle import assert_agree, oracle, run
+
+FRAME = np.random.default_rng(0).random((1, 12, 16, 3), np.float32)
+
+
+def compilations(folder, seed=0, renamed=False):
+    """Of a new start, whose result is checked."""
+    with contextlib.closing(Context.headless()) as context:
+        if renamed:
+            context._driver = dataclasses.replace(context._driver, version=context._driver.version + " updated")
+        _, net = load(segmenter(seed=seed), context, cache_dir=folder)
+        assert_agree(run(net, [FRAME])[0], run(oracle(segmenter(seed=seed)), [FRAME])[0])
+        return program_cache(context).compilations
+
+
+def test_a_second_start_compiles_nothing_and_new_weights_give_new_results(tmp_path):
+    assert compilations(tmp_path) > 0
+    assert compilations(tmp_path) == 0
+    compilations(tmp_path, seed=1)
+
+
+def test_damaged_entries_and_a_new_driver_are_compiled_again(tmp_path):
+    count = compilations(tmp_path)
+    for entry in tmp_path.iterdir():
+        entry.write_bytes(entry.read_bytes()[:-9])
+    assert compilations(tmp_path) == count
+    assert compilations(tmp_path) == 0
+    assert compilations(tmp_path, renamed=True) == count
+
+
+def test_no_cache_and_a_cache_that_cannot_be_written(tmp_path, monkeypatch):
+    monkeypatch.setenv("GLINFER_CACHE_DIR", str(tmp_path))
+    assert compilations(None) > 0 and not list(tmp_path.iterdir())
+    (tmp_path / "file").touch()
+    assert compilations(tmp_path / "file" / "cache") == compilations(None)
+
+
+def test_two_processes_fill_one_cache(tmp_path, model_file):
+    script = """
+        from glinfer.gl.programs import program_cache
+        run(gpu := glinfer.GpuDelegate())
+        print(program_cache(gpu.context).compilations)
+    """
+    for process in [start(script, model_file, GLINFER_CACHE_DIR=str(tmp_path)) for _ in range(2)]:
+        finish(process)
+    assert finish(start(script, model_file, GLINFER_CACHE_DIR=str(tmp_path))) == "0\n"
