@@ -26,11 +26,11 @@ class DiskCache:
     def __bool__(self) -> bool:
         return self._folder is not None
 
-    def get(self, key: str) -> bytes | None:
+    def get(self, key: str) -> memoryview | None:
         if self._folder is None:
             return None
         try:
-            entry = (self._folder / self._name(key)).read_bytes()
+            entry = memoryview((self._folder / self._name(key)).read_bytes())
         except OSError:
             return None
         return entry[4:] if entry[:4] == self._checksum(key, entry[4:]) else None
@@ -41,21 +41,21 @@ class DiskCache:
         with contextlib.suppress(OSError):
             self._folder.mkdir(parents=True, exist_ok=True)
             for key, value in entries.items():
-                _write_atomically(self._folder / self._name(key), self._checksum(key, value) + value)
+                _write_atomically(self._folder / self._name(key), self._checksum(key, value), value)
             _drop_oldest(self._folder)
 
     def _name(self, key: str) -> str:
         return hashlib.sha256(f"{self._namespace}\0{key}".encode()).hexdigest()[:40] + _SUFFIX
 
-    def _checksum(self, key: str, value: bytes) -> bytes:
+    def _checksum(self, key: str, value: bytes | memoryview) -> bytes:
         return zlib.crc32(value, zlib.crc32(key.encode())).to_bytes(4, "little")
 
 
-def _write_atomically(path: Path, content: bytes) -> None:
+def _write_atomically(path: Path, *parts: bytes) -> None:
     descriptor, temporary = tempfile.mkstemp(dir=path.parent, suffix=_SUFFIX)
     try:
         with open(descriptor, "wb") as file:
-            file.write(content)
+            file.writelines(parts)
         os.replace(temporary, path)
     except BaseException:
         os.unlink(temporary)

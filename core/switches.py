@@ -13,6 +13,7 @@ SWITCHES = {
     "excite": "compute a squeeze-and-excite branch in one dispatch",
     "split_sums": "share a convolution's sum among the threads of a group",
     "winograd": "use Winograd's method for large 3×3 convolutions",
+    "upsampling": "fold a nearest-neighbour doubling into the 3×3 convolution that reads it",
     "memory_reuse": "let intermediate tensors that are never alive together share memory",
 }
 
@@ -20,7 +21,9 @@ SWITCHES = {
 def disabled() -> frozenset[str]:
     names = frozenset(os.environ.get("GLINFER_DISABLE", "").replace(",", " ").split())
     if unknown := names - SWITCHES.keys():
-        raise ArgumentError(f"expected GLINFER_DISABLE to name some of {', '.join(SWITCHES)}, but got {sorted(unknown)}")
+        raise ArgumentError(
+            f"expected GLINFER_DISABLE to name some of {', '.join(SWITCHES)}, but got {sorted(unknown)}"
+        )
     return names
 
 

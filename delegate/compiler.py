@@ -6,10 +6,12 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
+from ..core.disk_cache import DiskCache
 from ..core.plan import Buffer, Range, Step, aligned
 from ..core.ports import Port
 from ..core.switches import enabled
 from ..interpreter.graph import Op, Tensor
+from . import step_cache
 from .dispatches import Dispatch
 from .fusion import make_jobs
 from .kernels.kernel import Job
@@ -40,6 +42,22 @@ def compile_ops(
     ops: Sequence[Op], inputs: Mapping[Tensor, Port], outputs: Sequence[tuple[Tensor, Port]], settings: Settings
 ) -> list[Step]:
     """Buffers are named so that the same ops, compiled for other ports, can share them."""
+    if settings.tuner:
+        settings.tuner.train(lambda: _compile(ops, inputs, outputs, settings))
+    if settings.tuner or not settings.cache_dir:
+        return _compile(ops, inputs, outputs, settings)
+    cache = DiskCache(settings.cache_dir, step_cache.namespace("steps", settings.limits, settings.half))
+    key, ports = step_cache.key_of(ops, inputs, outputs), [*inputs.values(), *(port for _, port in outputs)]
+    if entry := cache.get(key):
+        return step_cache.decode(entry, ports)
+    steps = _compile(ops, inputs, outputs, settings)
+    cache.put({key: step_cache.encode(steps, ports)})
+    return steps
+
+
+def _compile(
+    ops: Sequence[Op], inputs: Mapping[Tensor, Port], outputs: Sequence[tuple[Tensor, Port]], settings: Settings
+) -> list[Step]:
     values: dict[Tensor, Value] = {tensor: input_for(tensor) for tensor in inputs}
     places = {values[tensor]: Place(values[tensor], _form_of(port), port.owner) for tensor, port in inputs.items()}
     for op in ops:

@@ -1,12 +1,12 @@
 """Decides which values reach memory. Each that does is one dispatch, and the rest are computed where they are read."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 
 from ..core.limits import DeviceLimits
 from ..core.switches import disabled
-from .kernels import excite
+from .kernels import excite, winograd
 from .kernels.conv import Conv
 from .kernels.kernel import Anchor, Job, Stage
 from .values.maps import Map
@@ -75,22 +75,33 @@ class _Fusion:
 
     def _survey(self, values: list[Value], results: Collection[Value]) -> None:
         """Finds each value's core: the anchor or window in whose dispatch it could be finished."""
-        self._users = Counter(source for value in values for source in value.inputs) + Counter(iter(results))
-        needed_elsewhere = {use.value for value in values for use in value.uses if not use.aligned}.union(results)
+        self._users: dict[Value, list[Value | None]] = defaultdict(list, {result: [None] for result in results})
+        for value in values:
+            for source in value.inputs:
+                self._users[source].append(value)
         rank = {value: position for position, value in enumerate(values)}
         self._cores: dict[Value, Value] = {}
         #: How many calls a view unfolds into. Views of views of the same tensor multiply.
         self._calls: dict[Value, int] = {}
         for value in values:
-            sources = [use.value for use in value.uses if use.aligned and use.value not in needed_elsewhere]
             if not isinstance(value, Map | View):
                 self._cores[value] = value
-            elif cores := [self._cores[source] for source in sources if source in self._cores]:
+            elif cores := self._cores_behind(value):
                 self._cores[value] = max(cores, key=lambda core: (isinstance(core, Anchor), rank[core]))
             if isinstance(value, View):
                 calls = sum(self._calls.get(source, 0) + 1 for source in value.inputs)
                 if calls <= _MOST_MEMBERS:
                     self._calls[value] = calls
+
+    def _cores_behind(self, value: Value) -> list[Value]:
+        """The cores of the inputs that nothing needs but `value` and the maps that lead to it, as in x × sigmoid(x)."""
+        sources = [use.value for use in value.uses if use.aligned and use.value in self._cores]
+        leading: list[Value | None] = [value]
+        if any(len(self._users[source]) > 1 for source in sources):
+            for user in leading:
+                if isinstance(user, Map) and len(leading) < _MOST_MEMBERS:
+                    leading += [use.value for use in user.uses if use.aligned and isinstance(use.value, Map)]
+        return [self._cores[source] for source in sources if all(user in leading for user in self._users[source])]
 
     def _new_job(self, result: Value) -> Site:
         self.jobs.append(Job(result, anchor=result if _needs_own_kernel(result) else None))
@@ -146,24 +157,29 @@ class _Fusion:
             return window.taps <= 9 and site.repeats <= _MOST_REPEATS
         if "windows_before" in self._off or site.head or not (isinstance(site.reader, Conv) and site.reader.taps == 1):
             return False
-        return site.repeats <= 2 and not (isinstance(window, Sliding) and self._makes_tail(window))
+        feeder = self._feeder(window)
+        return site.repeats <= 2 and not (feeder and _expands(feeder))
 
-    def _makes_tail(self, window: Sliding) -> bool:
-        """Tiles overlap, so part of the convolution is done twice. That pays where it is cheap for its size."""
+    def _feeder(self, window: Value) -> Conv | None:
+        """The convolution that could take this window as its tail.
+
+        Tiles overlap, so part of the convolution is done twice. That pays only where it is cheap.
+        """
+        if "windows_after" in self._off or not isinstance(window, Sliding) or window.kind == "mean":
+            return None
         conv, rows, columns = self._cores.get(window.source), window.rows, window.columns
-        if "windows_after" in self._off or not isinstance(conv, Conv) or conv.sets > 1 or conv.suits_winograd:
-            return False
-        if self._users[window.source] > 1 or max(rows.span, columns.span) > 5:
-            return False
-        expands = conv.taps == 1 and conv.channels >= 2 * conv.source.channels
-        return window.taps >= rows.stride * columns.stride and (expands or window.kind != "weighted")
+        if not isinstance(conv, Conv) or conv.sets > 1 or winograd.suits(conv) or len(self._users[window.source]) > 1:
+            return None
+        is_compact = max(rows.span, columns.span) <= 5 and window.taps >= rows.stride * columns.stride
+        is_cheap = window.kind == "max" or _expands(conv) or conv.taps * conv.source.channels <= 64
+        return conv if is_compact and is_cheap else None
 
     def _can_head_stage(self, value: Value, core: Value, site: Site) -> bool:
         job, reader = site.job, site.reader
         if reader is None or reader.inputs[0] is not value or value.shape != core.shape:
             return False
         if isinstance(reader, Sliding):
-            return not job.anchor and reader in self._in_line and self._makes_tail(reader)
+            return not job.anchor and reader in self._in_line and self._feeder(reader) is core
         is_next = reader is (job.stages[0].anchor if job.stages else job.anchor) and not isinstance(job.anchor, Sliding)
         is_small = excite.is_dense(reader) and (excite.is_dense(core) or excite.is_pool(core))
         return is_next and is_small and "excite" not in self._off
@@ -179,6 +195,11 @@ class _Fusion:
         job.anchor = job.anchor or reader
         job.stages.insert(0, Stage(value, site.head))
         return True
+
+
+def _expands(conv: Conv) -> bool:
+    """Its result is much larger than its input, and so the better one to keep out of memory."""
+    return conv.taps == 1 and conv.channels >= 2 * conv.source.channels
 
 
 def _needs_own_kernel(value: Value) -> bool:

@@ -8,7 +8,7 @@ from typing import Self
 from ..converters.object_def import ObjectDef
 from ..converters.objects import Object
 from ..converters.tensor import GpuTensor
-from ..core.disk_cache import default_folder
+from ..core.disk_cache import DiskCache, default_folder
 from ..core.errors import ArgumentError, DeviceError, StateError
 from ..core.limits import DeviceLimits
 from ..gl.context import Context, has_current_context
@@ -20,13 +20,16 @@ from .report import Report, make_report
 from .session import GpuSession
 from .settings import Settings
 from .stage import Loaded, Site
+from .step_cache import namespace
+from .tuning import TimingTuner
 
 
 class GpuDelegate:
     """Runs one interpreter's ops in `context`: by default the thread's current one, or else a new headless one.
 
     Compiled programs are kept in `cache_dir`, which is the user's cache folder by default and nowhere if it is None.
-    `limits` makes it compile for a smaller device than the real one.
+    `limits` makes it compile for a smaller device than the real one. With `tune`, tilings are chosen by timing them,
+    which takes up to a minute the first time.
     """
 
     def __init__(
@@ -37,6 +40,7 @@ class GpuDelegate:
         cache_dir: str | os.PathLike[str] | EllipsisType | None = ...,
         require_hardware: bool = False,
         limits: DeviceLimits | None = None,
+        tune: bool = False,
     ) -> None:
         if precision not in ("float32", "float16"):
             raise ArgumentError(f"expected precision to be 'float32' or 'float16', but got {precision!r}")
@@ -46,7 +50,9 @@ class GpuDelegate:
         folder = default_folder() if cache_dir is ... else None if cache_dir is None else Path(cache_dir)
         self._owns_context = context is None and not has_current_context()
         context = Context.headless() if self._owns_context else context or Context.current()
-        self._site = Site(context, Settings(limits or context.limits, half=precision == "float16"), folder)
+        limits = limits or context.limits
+        tuner = TimingTuner(context, DiskCache(folder, namespace(context._driver.identity, limits))) if tune else None
+        self._site = Site(context, Settings(limits, precision == "float16", tuner, folder), folder)
         self._backend: GpuBackend | None = None
         self._is_closed = False
         if require_hardware and context.is_software:

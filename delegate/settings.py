@@ -2,16 +2,21 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from pathlib import Path
+from typing import Protocol
 
 from ..core.limits import DeviceLimits
+from ..core.plan import Step
 
-Choice = TypeVar("Choice", bound=tuple[int, ...])
+Ranked = Callable[[], Sequence[tuple[int, ...]]]
 
 
 class Tuner(Protocol):
-    def choose(self, problem: Hashable, label: str, ranked: Callable[[], Sequence[Choice]]) -> tuple[int, ...]:
+    def choose(self, problem: Hashable, label: str, ranked: Ranked) -> tuple[int, ...]:
         """One of the ways to tile `problem`, which `ranked` lists from the most promising, for the step `label`."""
+
+    def train(self, compile_steps: Callable[[], list[Step]]) -> None:
+        """Comes before the compilation that counts, and may compile the same ops as often as it likes."""
 
 
 @dataclass(frozen=True)
@@ -20,8 +25,10 @@ class Settings:
     #: Keep weights and large activations in float16.
     half: bool = False
     tuner: Tuner | None = None
+    #: Where compiled steps are kept.
+    cache_dir: Path | None = None
 
-    def choose(self, problem: Hashable, label: str, ranked: Callable[[], Sequence[Choice]]) -> tuple[int, ...]:
+    def choose(self, problem: Hashable, label: str, ranked: Ranked) -> tuple[int, ...]:
         return self.tuner.choose(problem, label, ranked) if self.tuner else ranked()[0]
 
 

@@ -34,6 +34,9 @@ class Shader:
     def computes(self, value: Value) -> bool:
         return value not in self._given and (value is self.result or value not in self._places)
 
+    def is_given(self, value: Value) -> bool:
+        return value in self._given
+
     def function(self, value: Value) -> str:
         if value not in self._vector_names:
             self._vector_names[value] = self._define(value, value.vector_type, "s", *self._vector_code(value))

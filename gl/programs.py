@@ -85,5 +85,7 @@ def _restore(context: Context, disk: DiskCache, program: Program) -> Compiled | 
     entry = disk.get(_key(program))
     if not entry:
         return None
-    name = lib.gi_program_restore(context._native, entry[4:], len(entry) - 4, int.from_bytes(entry[:4], "little"))
+    name = lib.gi_program_restore(
+        context._native, bytes(entry[4:]), len(entry) - 4, int.from_bytes(entry[:4], "little")
+    )
     return Compiled(context, name) if name else None

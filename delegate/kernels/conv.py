@@ -1,9 +1,5 @@
 """Convolution as a matrix product that is never written out. Dense layers and matrix products come here too."""
 
-import numpy as np
-
-from ...core.quantization import Array
-from ...core.switches import enabled
 from ...interpreter.windows import Window
 from ..settings import Settings
 from ..shader import Shader
@@ -14,7 +10,7 @@ from . import winograd
 from .conv_layout import Layout, Problem, Tail, Tiling
 from .conv_tiling import ranked_tilings
 from .kernel import Anchor, Job, Kernel, ceil_div, pixel_region, render_kernel
-from .weights import weight_function
+from .weights import define_weights, pack_weights
 
 
 class Conv(Anchor):
@@ -23,6 +19,7 @@ class Conv(Anchor):
     def __init__(self, source: Value, weights: Value, rows: Window, columns: Window) -> None:
         self.source, self.weights, self.rows, self.columns = source, weights, rows, columns
         self.sets = weights.shape[0]
+        self.taps = rows.size * columns.size
         shape = (source.shape[0], rows.positions, columns.positions, weights.channels)
         uses = [
             Use(source, repeats=taps_per_pixel(rows, columns) * ceil_div(weights.channels, 128)),
@@ -31,125 +28,86 @@ class Conv(Anchor):
         super().__init__(shape, uses=uses)
 
     @property
-    def taps(self) -> int:
-        return self.rows.size * self.columns.size
-
-    @property
     def overhangs(self) -> bool:
         """Whether any tap falls outside the image."""
-        ends = [(w.positions - 1) * w.stride + w.span - w.pad for w in (self.rows, self.columns)]
-        return (
-            bool(self.rows.pad or self.columns.pad) or ends[0] > self.source.shape[1] or ends[1] > self.source.shape[2]
-        )
-
-    @property
-    def suits_winograd(self) -> bool:
-        columns = self.columns
-        plain = self.rows.size == columns.size == 3 and self.rows.span == columns.span == 3
-        dense = self.rows.stride == columns.stride == self.sets == 1 and isinstance(self.weights, Constant)
-        return (
-            plain
-            and dense
-            and self.source.channels >= 16
-            and self.pixels >= winograd.LEAST_PIXELS
-            and enabled("winograd")
-        )
+        axes = zip((self.rows, self.columns), self.source.shape[1:3], strict=True)
+        return any(window.pad or (window.positions - 1) * window.stride + window.span > size for window, size in axes)
 
     def footprints(self, box: Box) -> list[Box | None]:
         return [window_footprint(box, self.source, self.rows, self.columns), whole(self.weights.shape)]
 
     def kernel(self, job: Job, shader: Shader, settings: Settings) -> Kernel:
-        if self.suits_winograd and not job.stages:
+        if winograd.suits(self):
             return winograd.kernel(self, job, shader, settings)
         tail = job.anchor if isinstance(job.anchor, Sliding) else None
         problem = self._problem(job, tail, settings)
         tiling = Tiling(*settings.choose(problem, job.label, lambda: ranked_tilings(problem, settings.limits)))
         layout = Layout(problem, tiling)
 
-        shader.declare(
-            f"shared vec4 scratch[{layout.scratch}];\n" * bool(layout.scratch) + "vec4 sum;\nivec3 origin;\n"
-        )
+        if layout.scratch:
+            shader.declare(f"shared vec4 scratch[{layout.scratch}];")
+        shader.declare("vec4 sum;\nint first_slice;\nivec2 frame;\n")
         source = shader.function(self.source)
-        self._define_weight(shader, layout, settings.half)
+        self._define_weights(shader, layout, settings.half)
         shader.give(self, "sum")
-        head = None
+        head = shader.function(job.stages[0].head) if tail else None
         if tail:
-            head = shader.function(job.stages[0].head)
-            pixel = f"((i1 - origin.x) * {layout.patch_width} + i2 - origin.y)"
-            shader.give(tail.source, f"scratch[{layout.patch_at} + {pixel} * {layout.block_slices} + s - origin.z]")
+            pixel = f"((i1 - frame.x) * {layout.frame_width} + i2 - frame.y)"
+            shader.give(tail.source, f"scratch[{layout.frame_at} + {pixel} * {layout.block_slices} + s - first_slice]")
         shader.define_finish(tail or self)
         main = render_kernel("conv", conv=self, tail=tail, head=head, source=source, tiling=tiling, layout=layout)
         return Kernel(main, layout.threads, layout.groups, lambda first, last: self._region(tail, layout, first, last))
 
     def _problem(self, job: Job, tail: Sliding | None, settings: Settings) -> Problem:
+        input_loads = _loads_behind(self.source, job)
         return Problem(
+            sets=self.sets,
             batch=self.shape[0] // self.sets,
             height=self.shape[1],
             width=self.shape[2],
-            sets=self.sets,
             slices=self.slices,
             taps=self.taps,
             stride=self.rows.stride * self.columns.stride,
             input_slices=self.source.slices,
-            input_loads=max(_loads(self.source, job), 1),
-            finish_loads=sum(_own_loads(value) for value in job.members if value is not tail)
-            - _loads(self.source, job),
-            tail=tail
-            and Tail(
-                *tail.shape[1:3],
-                tail.rows.stride,
-                tail.columns.stride,
-                tail.rows.span,
-                tail.columns.span,
-                _own_loads(tail),
-            ),
+            input_loads=max(input_loads, 1),
+            finish_loads=sum(_own_loads(value) for value in job.members if value is not tail) - input_loads,
+            tail=tail and _describe_tail(tail),
             half=settings.half,
         )
 
-    def _define_weight(self, shader: Shader, layout: Layout, half: bool) -> None:
-        """`vec4 weight(int block, int step, int lane, int n)`, where a block is a set's run of output slices."""
+    def _define_weights(self, shader: Shader, layout: Layout, half: bool) -> None:
         if isinstance(self.weights, Constant):
-            shader.declare(weight_function(shader, self._packed(self.weights.data, layout), half))
+            weights = self.weights.data.reshape(self.sets, self.taps, *self.weights.shape[3:])
+            define_weights(shader, pack_weights(weights, layout.chunks * layout.chunk, layout.block_slices), half)
         else:
-            read = shader.function(self.weights)
-            shader.declare(render_kernel("conv_weights", conv=self, layout=layout, read=read))
+            shader.declare(render_kernel("conv_weights", conv=self, layout=layout, read=shader.function(self.weights)))
 
-    def _packed(self, weights: Array, layout: Layout) -> Array:
-        """[block, lane, step, n, 4]: the threads of a group read one run of memory."""
-        sets, _, _, inputs, outputs = weights.shape
-        steps, width = self.taps * self.source.slices, 4 * layout.block_slices
-        if inputs % 4 or outputs % width:
-            padded = np.zeros((*weights.shape[:3], 4 * self.source.slices, layout.blocks * width), np.float32)
-            padded[..., :inputs, :outputs] = weights
-            weights = padded
-        packed = np.zeros((sets, layout.blocks, 4, layout.chunks * layout.chunk, width), np.float32)
-        packed[:, :, :, :steps] = weights.reshape(sets, steps, 4, layout.blocks, width).transpose(0, 3, 2, 1, 4)
-        return packed.reshape(sets * layout.blocks, 4, -1, layout.block_slices, 4)
-
-    def _region(self, tail: Sliding | None, layout: Layout, first: int, last: int) -> Box:
-        first, last = first // layout.blocks, last // layout.blocks
+    def _region(self, tail: Sliding | None, layout: Layout, first_group: int, last_group: int) -> Box:
+        first, last = int(first_group // layout.blocks), int(last_group // layout.blocks)
         if not tail:
-            per_set = self.pixels // self.sets
-            low, high = (
-                tile // layout.tiles * per_set + tile % layout.tiles * layout.block_pixels for tile in (first, last)
-            )
-            return pixel_region(self, low, high + layout.block_pixels - 1)
-        batch, rows, _ = box_of(
-            unflatten(Index("_", first, last), (self.shape[0], layout.tiles_down, layout.tiles_across))
-        )
-        # A patch at an edge is pushed back inside the image, where it covers more than its own tile needs.
-        height, margin = layout.tiling.tile_height, layout.patch_height
-        span = max(rows[0] * height - margin, 0), min((rows[1] + 1) * height + margin, tail.shape[1] - 1)
-        return batch, span, *whole(tail.shape[2:])
+            starts = [tile // layout.tiles * (self.pixels // self.sets) for tile in (first, last)]
+            low = starts[0] + first % layout.tiles * layout.block_pixels
+            return pixel_region(self, low, starts[1] + (last % layout.tiles + 1) * layout.block_pixels - 1)
+        grid = self.shape[0], layout.tiles_down, layout.tiles_across
+        batch, (top, bottom), _ = box_of(unflatten(Index("_", first, last), grid))
+        # A patch starts inside the image, so at the top it reaches further down than its tile needs.
+        height = layout.tiling.tile_height
+        rows = top * height, min((bottom + 1) * height + tail.rows.pad, tail.shape[1] - 1)
+        return batch, rows, *whole(tail.shape[2:])
+
+
+def _describe_tail(tail: Sliding) -> Tail:
+    rows, columns = tail.rows, tail.columns
+    return Tail(
+        rows.positions, columns.positions, rows.stride, columns.stride, rows.span, columns.span, _own_loads(tail)
+    )
 
 
 def _own_loads(value: Value) -> int:
-    if isinstance(value, Sliding | Bilinear):
-        return value.taps * len(value.inputs)
-    return 0
+    return value.taps * len(value.inputs) if isinstance(value, Sliding | Bilinear) else 0
 
 
-def _loads(value: Value, job: Job) -> int:
+def _loads_behind(value: Value, job: Job) -> int:
     """The loads of the windows that this job computes for a slice of `value`."""
     needed, loads = {value}, 0
     for member in reversed(job.members):

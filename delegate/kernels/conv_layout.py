@@ -95,11 +95,13 @@ class Layout:
         staged = self.weights_at + t.share_weights * 4 * self.chunk * self.block_slices
         results = self.block_pixels * self.block_slices
         self.part_stride = results + (t.slice_threads - results) % 8
-        self.patch_at = (t.step_threads > 1) * t.step_threads * self.part_stride
-        self.scratch = np.maximum(staged, self.patch_at + results * bool(problem.tail))
+        self.frame_at = (t.step_threads > 1) * t.step_threads * self.part_stride
+        self.scratch = np.maximum(staged, self.frame_at + self.frame_height * self.frame_width * self.block_slices)
 
     def _lay_tiles(self, problem: Problem) -> Any:
+        """The frame is all that a tile of the tail reads, and the patch is as much of that as fits the image."""
         tail, t = problem.tail, self.tiling
+        self.frame_height, self.frame_width = _frame_size(tail, t.tile_height, t.tile_width) if tail else (0, 0)
         if not tail:
             return -(-problem.pixels // self.block_pixels)
         self.patch_height, self.patch_width = patch_size(problem, tail, t.tile_height, t.tile_width)
@@ -108,7 +110,9 @@ class Layout:
 
 
 def patch_size(problem: Problem, tail: Tail, tile_height: Any, tile_width: Any) -> tuple[Any, Any]:
-    return (
-        np.minimum((tile_height - 1) * tail.row_stride + tail.row_span, problem.height),
-        np.minimum((tile_width - 1) * tail.column_stride + tail.column_span, problem.width),
-    )
+    height, width = _frame_size(tail, tile_height, tile_width)
+    return np.minimum(height, problem.height), np.minimum(width, problem.width)
+
+
+def _frame_size(tail: Tail, tile_height: Any, tile_width: Any) -> tuple[Any, Any]:
+    return (tile_height - 1) * tail.row_stride + tail.row_span, (tile_width - 1) * tail.column_stride + tail.column_span

@@ -1,7 +1,6 @@
 """Lists the ways to tile a convolution that a device allows, the most promising first."""
 
 import functools
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -9,12 +8,14 @@ import numpy as np
 from ...core.limits import DeviceLimits
 from ...core.quantization import Array
 from ...core.switches import enabled
-from .conv_cost import estimate, registers
 from .conv_layout import Layout, Problem, Tail, Tiling, patch_size
+from .costs import Work, best_first, every_combination, nanoseconds
+from .rates import RATES
 
 #: Pixels and slices for one thread.
-_THREAD_TILES = ((1, 1), (2, 1), (4, 1), (8, 1), (2, 2), (4, 2), (8, 2))
-_MOST_KEPT = 24
+_THREAD_TILES = [(1, 1), (2, 1), (4, 1), (8, 1), (2, 2), (4, 2), (8, 2)]
+#: A thread's steps in a chunk (more than, at most), and whether inputs and weights pass through shared memory.
+_CHUNKINGS = [(0, 2, 0, 0), (2, 4, 0, 0), (4, 9, 0, 0), (0, 4, 1, 0), (4, 32, 1, 0), (0, 4, 1, 1), (4, 8, 1, 1)]
 
 
 def ranked_tilings(problem: Problem, limits: DeviceLimits) -> list[tuple[int, ...]]:
@@ -24,70 +25,111 @@ def ranked_tilings(problem: Problem, limits: DeviceLimits) -> list[tuple[int, ..
 @functools.lru_cache(maxsize=4096)
 def _ranked(problem: Problem, limits: DeviceLimits, may_split: bool) -> list[tuple[int, ...]]:
     table = candidates(problem, limits, may_split)
-    times = estimate(problem, Layout(problem, Tiling(*table)), limits)
-    return [tuple(column) for column in table[:, np.argsort(times, kind="stable")[:_MOST_KEPT]].T.tolist()]
+    return best_first(table, nanoseconds(work(problem, table), RATES["conv"], limits))
 
 
 def candidates(problem: Problem, limits: DeviceLimits, may_split: bool = True) -> Array:
     """A column for each tiling, with the fields of Tiling as rows."""
     tail = problem.tail
-    pixels = _patches(problem, tail) if tail else [(count, 0, 0) for count in _even_parts(problem.pixels, 256)]
-    block_pixels, tile_height, tile_width, block_slices, thread_pixels, thread_slices, step_threads = _product(
-        pixels,
+    block_pixels, tile_height, tile_width, block_slices, thread_pixels, thread_slices, step_threads = every_combination(
+        _patches(problem, tail) if tail else [(count, 0, 0) for count in _even_parts(problem.pixels, 256)],
         _even_parts(problem.slices, 32),
-        _THREAD_TILES,
-        _even_parts(problem.steps, 128) if may_split else [1],
+        [tile for tile in _THREAD_TILES if 8 * tile[0] * tile[1] <= max(limits.registers, 32)],
+        _even_parts(problem.steps, 128) if may_split or problem.steps > limits.max_loop_iterations // 8 else [1],
     )
     pixel_threads, slice_threads = -(-block_pixels // thread_pixels), block_slices // thread_slices
     threads = pixel_threads * slice_threads * step_threads
-    fits = (block_slices % thread_slices == 0) & (thread_pixels <= block_pixels) & (threads >= block_slices)
-    fits &= threads <= min(limits.max_invocations, 512)
-    fits &= 8 * thread_pixels * thread_slices <= limits.registers
-    # A fair guess at the size of a group, which spares costing thousands of hopeless tilings.
-    groups = problem.sets * -(-problem.pixels // block_pixels) * -(-problem.slices // block_slices)
+    fits = (block_slices % thread_slices == 0) & (thread_pixels <= block_pixels)
+    fits &= (block_slices <= threads) & (threads <= min(limits.max_invocations, 512))
+    # Groups that are small, too few, or split for no need are not worth costing.
+    groups = float(problem.sets) * np.ceil(problem.pixels / block_pixels) * np.ceil(problem.slices / block_slices)
     sensible = fits & (threads >= 56) & ((groups * threads <= 2048 * limits.compute_units) | (step_threads == 1))
     sensible &= groups >= min(limits.compute_units // 4, groups[fits].max() // 2)
     shapes = np.stack(
         [thread_pixels, thread_slices, pixel_threads, slice_threads, step_threads, tile_height, tile_width]
     )
-    table = _with_chunks(problem, shapes[:, sensible], limits)
-    return table if table.size else _with_chunks(problem, shapes[:, fits], limits)
+    table = _allowed(problem, _chunked(problem, shapes[:, sensible]), limits)
+    return table if table.size else _allowed(problem, _chunked(problem, shapes[:, fits]), limits)
 
 
-def _with_chunks(problem: Problem, shapes: Array, limits: DeviceLimits) -> Array:
-    """Adds each length of chunk and each use of shared memory, and keeps what the device allows."""
+def work(problem: Problem, table: Array) -> Work:
+    t = Tiling(*table.astype(np.int64))
+    layout = Layout(problem, t)
+    chunks, threads = layout.chunks, layout.threads
+    steps, sums = chunks * t.thread_steps, t.thread_pixels * t.thread_slices
+    inputs = np.where(t.share_input, chunks * layout.input_passes, steps * t.thread_pixels)
+    weights = np.where(t.share_weights, chunks * layout.weight_passes, 4 * steps * t.thread_slices)
+    splits = t.step_threads > 1
+    finished = np.where(splits, np.ceil(layout.block_pixels * layout.block_slices / threads), sums)
+    tail_results = np.ceil(t.tile_height * t.tile_width / (threads // layout.block_slices))
+    pixels_a_warp = np.where(t.share_input, 32 / layout.chunk, 32 / (t.slice_threads * t.step_threads))
+    weights_a_warp = np.where(t.share_weights, 32, np.minimum(t.slice_threads * t.step_threads, 32))
+    is_waiting = ~layout.prefetches
+    counts = {
+        "start": 1,
+        "products": steps * sums,
+        "wide_products": steps * sums * (sums > 8),
+        "weights": weights,
+        "weight_lines": weights * np.ceil(weights_a_warp / 8),
+        "inputs": inputs,
+        "tap_inputs": inputs * (problem.taps > 1),
+        "window_loads": inputs * (problem.input_loads - 1),
+        "input_lines": inputs * problem.input_loads * np.maximum(pixels_a_warp, 1),
+        "shared_inputs": t.share_input * steps * t.thread_pixels,
+        "shared_weights": t.share_weights * 4 * steps * t.thread_slices,
+        "fetched": problem.steps * (4 * layout.block_slices + layout.block_pixels) / threads,
+        "meetings": t.share_input * chunks,
+        "exposed_chunks": is_waiting * chunks,
+        "exposed_inputs": is_waiting * t.share_input * inputs,
+        "exposed_steps": (1 - t.share_weights) * ~layout.weights_first * steps,
+        "looped_steps": layout.loops_over_steps * steps,
+        "partial_sums": splits * sums,
+        "gathered": splits * finished * t.step_threads,
+        "finished": finished * (1 + problem.finish_loads / 4),
+        "finished_in_turn": splits * finished,
+        "result_lines": (tail_results if problem.tail else finished) * np.maximum(32 / layout.block_slices, 4),
+        "tail_results": tail_results,
+        "tail_loads": tail_results * (problem.tail.loads if problem.tail else 0),
+        "code": np.where(layout.loops_over_steps, 1, t.thread_steps) * sums,
+    }
+    return Work(layout.groups, threads, _registers(layout), layout.scratch, counts)
+
+
+def _registers(layout: Layout) -> Any:
+    t = layout.tiling
+    weights = 16 * t.thread_slices * np.where(layout.weights_first, t.thread_steps, 1)
+    ahead = 4 * (layout.prefetches * layout.input_passes + layout.weight_passes)
+    return 24 + 4 * t.thread_pixels * t.thread_slices + weights + ahead
+
+
+def _chunked(problem: Problem, shapes: Array) -> Array:
     each = -(-problem.steps // shapes[4])
     tables = []
-    for most, share_input, share_weights in (
-        (2, 0, 0),
-        (4, 0, 0),
-        (9, 0, 0),
-        (4, 1, 0),
-        (32, 1, 0),
-        (4, 1, 1),
-        (8, 1, 1),
-    ):
+    for least, most, *sharing in _CHUNKINGS:
         thread_steps = -(-each // -(-each // most))
-        flags = np.full_like(each, share_input), np.full_like(each, share_weights)
-        table = np.stack([*shapes[:2], thread_steps, *shapes[2:5], *flags, *shapes[5:]])
-        is_new = each > {2: 0, 4: 2 * (1 - share_input), 9: 4, 32: 4, 8: 4}[most]
-        tables.append(table[:, is_new])
-    table = np.concatenate(tables, axis=1)
-    tiling = Tiling(*table)
-    layout = Layout(problem, tiling)
-    allowed = (16 * layout.scratch <= limits.max_shared_bytes) & (
-        layout.chunk <= layout.threads + 9 * (1 - tiling.share_input) * layout.threads
+        table = np.stack(
+            [*shapes[:2], thread_steps, *shapes[2:5], *(np.full_like(each, flag) for flag in sharing), *shapes[5:]]
+        )
+        tables.append(table[:, each > least])
+    return np.concatenate(tables, axis=1)
+
+
+def _allowed(problem: Problem, table: Array, limits: DeviceLimits) -> Array:
+    t = Tiling(*table.astype(np.int64))
+    layout = Layout(problem, t)
+    allowed = 16 * layout.scratch <= limits.max_shared_bytes
+    allowed &= (
+        (t.share_input * layout.chunk <= layout.threads) & (layout.input_passes <= 8) & (layout.weight_passes <= 8)
     )
-    allowed &= (layout.input_passes <= 8) & (layout.weight_passes <= 8)
-    allowed &= registers(problem, layout) <= np.minimum(max(limits.registers, 96), 65536 // layout.threads)
-    allowed &= layout.chunks * (tiling.thread_steps + layout.input_passes + 1) <= limits.max_loop_iterations // 2
-    if problem.input_loads > 1:  # an input that takes work is worked out once, in a loop
-        allowed &= (tiling.share_input > 0) | (tiling.thread_pixels * tiling.thread_steps == 1)
+    allowed &= _registers(layout) <= np.minimum(max(limits.registers, 96), 65536 // layout.threads)
+    allowed &= layout.chunks * (t.thread_steps + layout.input_passes + 1) <= limits.max_loop_iterations // 2
+    if problem.input_loads > 1:  # an input that takes work is worked out in one place, to keep the code short
+        allowed &= (t.share_input > 0) | (t.thread_pixels * t.thread_steps == 1)
     return np.asarray(table[:, allowed])
 
 
 def _even_parts(total: int, most: int) -> list[int]:
-    """Sizes near the powers of two, and half way between, into which `total` divides with little left over."""
+    """Powers of two, and sizes near them or half way between into which `total` divides with little left over."""
     sizes = [size for size in (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 64, 128, 256) if size <= most]
     even = {-(-total // -(-total // size)) for size in sizes}
     return sorted(even | {size for size in sizes if size & (size - 1) == 0 and size < 2 * total})
@@ -96,17 +138,5 @@ def _even_parts(total: int, most: int) -> list[int]:
 def _patches(problem: Problem, tail: Tail) -> list[tuple[int, int, int]]:
     """Pixels in the patch, then the height and width of the tail's tile."""
     heights, widths = ({-(-size // -(-size // part)) for part in (1, 2, 4, 7, 8, 14, 16)} for size in tail[:2])
-    tiles = [
-        (height, width)
-        for height in heights
-        for width in widths
-        if height <= width <= 4 * height + 3 or width == max(widths)
-    ]
-    return sorted((int(np.prod(patch_size(problem, tail, *tile))), *tile) for tile in tiles)
-
-
-def _product(*choices: Iterable[Any]) -> list[Array]:
-    """Every combination, as one array for each number in the choices."""
-    tables = [np.array(choice, np.int64).reshape(len(list(choice)), -1) for choice in choices]
-    picks = np.indices([len(table) for table in tables]).reshape(len(tables), -1)
-    return [column[pick] for table, pick in zip(tables, picks, strict=True) for column in table.T]
+    tiles = [(h, w) for h in heights for w in widths if h <= w <= 4 * h + 3 or w == max(widths)]
+    return sorted((int(np.multiply(*patch_size(problem, tail, *tile))), *tile) for tile in tiles)

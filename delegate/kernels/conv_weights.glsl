@@ -1,6 +1,7 @@
 // Weights that are computed, as in a product of two activations, cannot be packed ahead of time.
 % set slices = conv.source.slices
-vec4 weight(int block, int step, int lane, int n) {
+vec4 weight(int block, int lane, int position) {
+    int step = quot(position, {{ layout.block_slices }}), n = rem(position, {{ layout.block_slices }});
     int tap = quot(step, {{ slices }}), channel = rem(step, {{ slices }}) * 4 + lane;
     int s = min(rem(block, {{ layout.blocks }}) * {{ layout.block_slices }} + n, {{ conv.slices - 1 }});
     bool exists = tap < {{ conv.taps }} && channel < {{ conv.source.channels }};

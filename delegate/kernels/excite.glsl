@@ -1,22 +1,22 @@
 {# In each stage a thread sums a share of the steps for one slice, and then the shares are added up. -#}
 void main() {
     int batch = GROUP, s, part;
-% for stage in stages
+% for stage in passes
 % set slices, split, steps = stage.slices, stage.split, stage.steps
 
     s = rem(THREAD, {{ slices }});
     part = quot(THREAD, {{ slices }});
     sum = vec4(0.0);
-% set together = [stage.each, 8 if stage.is_pool else 2]|min
+% set together = [(steps + split - 1) // split, 2 if stage.weight else 8]|min
     if (part < {{ split }}) for (int first = part; first < {{ steps }}; first += {{ together * split }}) {
 % for i in range(together)
         {
             int step = min(first + {{ i * split }}, {{ steps - 1 }});
-% if stage.is_pool
+% if not stage.weight
             vec4 term = {{ stage.read }}(batch, quot(step, {{ stage.width }}), rem(step, {{ stage.width }}), s);
 % else
             vec4 a = {{ stage.read }}(batch, 0, 0, step);
-            vec4 term = {% for lane in range(4) %}{{ stage.weight }}(0, step, {{ lane }}, s) * a[{{ lane }}]{{ ";" if loop.last else " + " }}{% endfor %}
+            vec4 term = {% for lane in range(4) %}{{ stage.weight }}(0, {{ lane }}, step * {{ slices }} + s) * a[{{ lane }}]{{ ";" if loop.last else " + " }}{% endfor %}
 % endif
             sum += keep(term, step == first + {{ i * split }});
         }
@@ -34,8 +34,8 @@ void main() {
 % endif
     if (part == 0) {
         for (int other = 1; other < {{ team if team > 1 else split }}; other++) sum += parts[other * {{ slices }} + s];
-% if stage.result
-        vector[s] = {{ stage.result }}(batch, 0, 0, s);
+% if stage.head
+        vector[s] = {{ stage.head }}(batch, 0, 0, s);
     }
     MEET;
 % else

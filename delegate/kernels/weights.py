@@ -8,20 +8,32 @@ from ..shader import Shader
 _LARGEST_HALF = 65504
 
 
-def weight_function(shader: Shader, packed: Array, half: bool, name: str = "weight") -> str:
-    """Stores weights of shape [block, lane, step, n, 4], and gives `vec4 weight(block, step, lane, n)` to read them."""
-    blocks, _, steps, width, _ = packed.shape
+def define_weights(shader: Shader, packed: Array, half: bool, name: str = "weight") -> None:
+    """Stores weights of shape [block, lane, position, 4], and defines `vec4 weight(int block, int lane, int position)`.
+
+    A weight holds four output channels for one lane of an input slice.
+    """
+    blocks, _, count, _ = packed.shape
     if half and max(packed.max(), -packed.min()) <= _LARGEST_HALF:
-        pairs = packed.astype(np.float16).view(np.uint64).reshape(blocks, 2, 2, steps, width).transpose(0, 1, 3, 4, 2)
-        at = f"{shader.add_constants(pairs)} + ((block * 2 + (lane >> 1)) * {steps} + step) * {width} + n"
+        pairs = packed.astype(np.float16).view(np.uint64).reshape(blocks, 2, 2, count).swapaxes(2, 3)
+        at = f"block * {2 * count} + position + ((lane >> 1) * {count} + {shader.add_constants(pairs)})"
         body = f"uvec4 pair = constants[{at}];\n    return from_halves((lane & 1) == 0 ? pair.xy : pair.zw);"
     else:
-        at = f"{shader.add_constants(packed)} + ((block * 4 + lane) * {steps} + step) * {width} + n"
+        at = f"block * {4 * count} + position + (lane * {count} + {shader.add_constants(packed)})"
         body = f"return uintBitsToFloat(constants[{at}]);"
-    return f"vec4 {name}(int block, int step, int lane, int n) {{\n    {body}\n}}\n"
+    shader.declare(f"vec4 {name}(int block, int lane, int position) {{\n    {body}\n}}\n")
 
 
-def pack_plainly(matrix: Array) -> Array:
-    """A matrix of [inputs, outputs] as one block."""
-    padded = np.pad(matrix.astype(np.float32), [(0, -size % 4) for size in matrix.shape])
-    return padded.reshape(1, len(padded) // 4, 4, -1, 4).swapaxes(1, 2)
+def pack_weights(weights: Array, steps: int, block_slices: int) -> Array:
+    """[sets, taps, inputs, outputs] as [block, lane, step × n, 4], so that a group reads one run of memory.
+
+    A step is an input slice under a tap. Zeros make up whole slices, whole blocks and this number of steps.
+    """
+    sets, _, inputs, outputs = weights.shape
+    width = 4 * block_slices
+    if inputs % 4 or outputs % width:
+        weights = np.pad(weights, [(0, 0), (0, 0), (0, -inputs % 4), (0, -outputs % width)])
+    moved = weights.reshape(sets, -1, 4, weights.shape[-1] // width, width).transpose(0, 3, 2, 1, 4)
+    packed = np.zeros((*moved.shape[:3], steps, width), np.float32)
+    packed[:, :, :, : moved.shape[3]] = moved
+    return packed.reshape(-1, 4, steps * block_slices, 4)

@@ -2,7 +2,7 @@
 % macro tap(row, column)
 {
     ivec2 at = corner + ivec2({{ row }} * {{ rows.dilation }}, {{ column }} * {{ columns.dilation }});
-    ivec2 near = clamp(at, ivec2(0), ivec2({{ last[0] }}, {{ last[1] }}));
+    ivec2 near = {{ "at" if has_border else "clamp(at, ivec2(0), ivec2(%d, %d))"|format(*last) }};
     vec4 tap = {{ source }}(i0, near.x, near.y, s);
 % if kind == "max"
     v = max(v, tap);
@@ -10,12 +10,12 @@
     v += keep(tap, at == near);
     count += float(at == near);
 % else
-    v += keep(tap, at == near) * {{ weights }}({{ row }}, {{ column }}, s);
+    v += {{ "tap" if has_border else "keep(tap, at == near)" }} * {{ weights }}({{ row }}, {{ column }}, s);
 % endif
 }
 % endmacro
 ivec2 corner = ivec2(i1 * {{ rows.stride }} - {{ rows.pad }}, i2 * {{ columns.stride }} - {{ columns.pad }});
-vec4 v = vec4({{ "uintBitsToFloat(0xff800000u)" if kind == "max" else "0.0" }});
+vec4 v = vec4({{ nothing|float }});
 % if kind == "mean"
 float count = 0.0;
 % endif

@@ -1,5 +1,6 @@
 """Values that look at a small neighbourhood in each channel: depthwise convolution, pooling, bilinear resizing."""
 
+import math
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -44,6 +45,11 @@ class Sliding(Value):
         return self.rows.size * self.columns.size
 
     @property
+    def nothing(self) -> float:
+        """What a tap outside the image can be taken as, except in a mean."""
+        return -math.inf if self.kind == "max" else 0
+
+    @property
     def iterations(self) -> int:
         return 0 if self.taps <= UNROLLED_TAPS else self.rows.size * (self.columns.size + 1)
 
@@ -54,6 +60,8 @@ class Sliding(Value):
             rows=self.rows,
             columns=self.columns,
             last=[size - 1 for size in self.source.shape[1:3]],
+            nothing=self.nothing,
+            has_border=shader.is_given(self.source),  # a convolution that this is the tail of leaves one
             unrolled=not self.iterations,
             source=shader.function(self.source),
             weights=self.weights and shader.function(self.weights),

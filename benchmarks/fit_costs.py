@@ -1,0 +1,104 @@
+"""Fits the rates that rank a convolution's tilings, and rewrites delegate/kernels/rates.py. Needs SciPy.
+
+python benchmarks/fit_costs.py TIMINGS.jsonl...     (sweep.py writes those)
+"""
+
+import argparse
+import json
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+from scipy.optimize import minimize
+
+from glinfer import DeviceLimits
+from glinfer.core.quantization import Array
+from glinfer.delegate.kernels import conv_layout, conv_tiling, costs, rates, winograd_tiling
+
+#: For each problem, its tilings' work and their times in nanoseconds.
+Samples = list[tuple[costs.Work, Array, DeviceLimits]]
+
+HEADER = '''"""Written by benchmarks/fit_costs.py, from timings on {renderer}. costs.py says what the rates mean."""
+
+RATES: dict[str, dict[str, tuple[float, ...]]] = {{
+'''
+
+
+def load(rows: list[dict], kernel: str) -> Samples:
+    timings = defaultdict(lambda: defaultdict(list))
+    for row in rows:
+        if row["kernel"] == kernel:
+            timings[json.dumps(row["problem"]), row["compute_units"]][tuple(row["tiling"])].append(row["microseconds"])
+    samples = []
+    for (problem, units), times in timings.items():
+        fields, table = json.loads(problem), np.array(list(times)).T
+        if kernel == "conv":
+            fields[-2] = fields[-2] and conv_layout.Tail(*fields[-2])
+            work = conv_tiling.work(conv_layout.Problem(*fields), table)
+        else:
+            work = winograd_tiling.work(winograd_tiling.Problem(*fields), table)
+        samples.append(
+            (work, 1e3 * np.array([np.median(each) for each in times.values()]), DeviceLimits(compute_units=units))
+        )
+    return samples
+
+
+def fit(samples: Samples, overhead: float) -> costs.Rates:
+    """Minimises the error in the logarithm, less each problem's mean: only the order within a problem matters."""
+    names = list(samples[0][0].counts)
+    counts = np.hstack([np.broadcast_arrays(*work.counts.values()) for work, _, _ in samples]).astype(float)
+    factors = np.hstack([costs.factors(work, limits) for work, _, limits in samples])
+    measured = np.log(np.concatenate([times for _, times, _ in samples]))
+    problem = np.concatenate([np.full(len(times), number) for number, (_, times, _) in enumerate(samples)])
+    # The fast tilings are the ones to tell apart.
+    weight = np.concatenate([(times.min() / times) ** 2 / len(times) ** 0.5 for _, times, _ in samples])
+    scale = np.exp(measured).mean() / 20 / (counts[:, None] * factors).mean(axis=2).clip(1e-9)
+    scale[~counts.any(axis=1)] = 0
+
+    def loss(flat: Array) -> tuple[float, Array]:
+        parts = factors * ((flat.reshape(scale.shape) * scale).T @ counts)
+        total = np.sqrt((parts**2).sum(axis=0)) + 1e-9
+        error = np.log(total + overhead) - measured
+        error -= 0.8 * (np.bincount(problem, weight * error) / np.bincount(problem, weight))[problem]
+        softened = np.sqrt(error**2 + 0.05**2)
+        slope = weight * error / softened
+        slope -= 0.8 * weight * (np.bincount(problem, slope) / np.bincount(problem, weight))[problem]
+        gradient = counts @ (slope / (total + overhead) * parts / total * factors).T * scale
+        return float(weight @ softened), gradient.reshape(-1)
+
+    starts = np.random.default_rng(0).random((4, scale.size)) * 0.5
+    fits = [
+        minimize(loss, start, jac=True, method="L-BFGS-B", bounds=[(0, None)] * scale.size, options={"maxiter": 600})
+        for start in starts
+    ]
+    best = min(fits, key=lambda result: result.fun).x.reshape(scale.shape) * scale
+    return {
+        name: tuple(float(f"{rate:.3g}") for rate in row) for name, row in zip(names, best, strict=True) if row.any()
+    }
+
+
+def regret(samples: Samples, fitted: costs.Rates) -> float:
+    """How much slower the tiling that the rates rank first is than the fastest measured, as a geometric mean."""
+    picks = [times[costs.nanoseconds(work, fitted, limits).argmin()] / times.min() for work, times, limits in samples]
+    return float(np.exp(np.mean(np.log(picks))))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("timings", nargs="+", type=Path)
+    rows = [json.loads(line) for path in parser.parse_args().timings for line in path.read_text().splitlines()]
+    overhead = 0.85e3 * min(row["microseconds"] for row in rows)  # the launch and the timer
+    text = HEADER.format(renderer=rows[0]["renderer"])
+    for kernel in rates.RATES:
+        samples = load(rows, kernel)
+        fitted = fit(samples, overhead)
+        print(
+            f"{kernel}: {len(samples)} problems; the first choice takes {regret(samples, fitted):.3f} of the best time"
+        )
+        lines = "".join(f'        "{name}": {row},\n' for name, row in fitted.items())
+        text += f'    "{kernel}": {{\n{lines}    }},\n'
+    Path(rates.__file__).write_text(text + "}\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,85 @@
+"""Which tiling wins depends on the device, so every one that a device could be given has to be right."""
+
+import dataclasses
+import zlib
+
+import numpy as np
+import pytest
+
+import glinfer
+from glinfer.delegate.kernels import conv_layout, conv_tiling, winograd_tiling
+from support.cases import check
+from support.networks import NETWORKS
+
+TILED = [
+    "blaze_block",
+    "inverted_residual",
+    "padded_tail",
+    "stem",
+    "deep_sum",
+    "two_products",
+    "large_3x3",
+    "large_5x5",
+]
+
+
+class AnyTiling:
+    def __init__(self, seed, limits):
+        self.rng, self.limits, self.problems = np.random.default_rng(seed), limits, []
+
+    def choose(self, problem, label, ranked):
+        self.problems.append(problem)
+        kernel = winograd_tiling if isinstance(problem, winograd_tiling.Problem) else conv_tiling
+        return tuple(self.rng.choice(kernel.candidates(problem, self.limits), axis=1).tolist())
+
+    def train(self, compile_steps):
+        pass
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("name", TILED)
+def test_any_tiling_is_right(context, name, seed):
+    limits = dataclasses.replace(context.limits, registers=255, compute_units=[1, 132][seed % 2])
+    tuner = AnyTiling([seed, zlib.crc32(name.encode())], limits)
+    with glinfer.GpuDelegate(context, limits=limits) as gpu:
+        gpu._site.settings = dataclasses.replace(gpu._site.settings, tuner=tuner)
+        check(NETWORKS[name], [gpu])
+    assert any(isinstance(problem, winograd_tiling.Problem) for problem in tuner.problems) == name.startswith("large")
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+def test_the_smallest_device(context, name):
+    with glinfer.GpuDelegate(context, limits=glinfer.DeviceLimits()) as gpu:
+        check(NETWORKS[name], [gpu])
+
+
+@pytest.mark.parametrize(
+    ("name", "block_bytes"), [("large_3x3", 80_000), ("u_net_join", 600_000), ("padded_tail", 5_000)]
+)
+def test_tensors_larger_than_a_block_are_bound_in_parts(context, name, block_bytes):
+    with glinfer.GpuDelegate(context, limits=glinfer.DeviceLimits(max_block_bytes=block_bytes)) as gpu:
+        check(NETWORKS[name], [gpu])
+        steps = [step for loaded in gpu._loaded() for step in loaded.steps]
+    assert len(steps) > len({step.label for step in steps})
+    assert max(part.size for step in steps for part in step.ranges) <= block_bytes
+
+
+@pytest.mark.parametrize("name", ["inverted_residual", "u_net_join"])
+def test_float16(context, name):
+    with glinfer.GpuDelegate(context, precision="float16") as gpu:
+        check(NETWORKS[name], [gpu], tolerance=3e-3)
+
+
+def test_every_convolution_has_a_tiling_within_the_smallest_limits():
+    rng, limits = np.random.default_rng(0), glinfer.DeviceLimits()
+    for _ in range(150):
+        sets, batch, height, width, slices, input_slices = (
+            int(2 ** rng.uniform(0, top)) for top in (4, 3, 9, 9, 10, 12)
+        )
+        span, stride = int(rng.integers(2, 6)), int(rng.integers(1, 3))
+        tail = conv_layout.Tail(-(-height // stride), -(-width // stride), stride, stride, span, span, 18)
+        loads, tail = [(1, None), (50, None), (1, tail)][rng.integers(3)]
+        problem = conv_layout.Problem(sets, batch, height, width, slices, 9, 1, input_slices, loads, 0, tail, False)
+        layout = conv_layout.Layout(problem, conv_layout.Tiling(*conv_tiling.ranked_tilings(problem, limits)[0]))
+        assert layout.threads <= limits.max_invocations
+        assert 16 * layout.scratch <= limits.max_shared_bytes

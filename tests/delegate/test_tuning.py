@@ -1,0 +1,54 @@
+"""The tuner and the cache of compiled steps."""
+
+import numpy as np
+import pytest
+
+import glinfer
+from glinfer.delegate import compiler, tuning
+from support.cases import Case, check
+from support.networks import NETWORKS
+from support.operands import f, given
+
+
+def programs(context, case, **options):
+    with glinfer.GpuDelegate(context, **options) as gpu:
+        check(case, [gpu])
+        return [step.program for loaded in gpu._loaded() for step in loaded.steps]
+
+
+def test_the_tuner_takes_the_fastest_and_remembers_it(context, tmp_path, monkeypatch):
+    timed, really_time = [], tuning.time_steps
+
+    def second_is_fastest(context, versions):
+        assert all(time > 0 for times in really_time(context, versions) for time in times)
+        timed.append(versions)
+        return [[2.0], [1.0], [3.0]]
+
+    monkeypatch.setattr(tuning, "ROUNDS", 3)
+    monkeypatch.setattr(tuning, "time_steps", second_is_fastest)
+    first, again = (programs(context, NETWORKS["deep_sum"], tune=True, cache_dir=tmp_path) for _ in range(2))
+    ((default, fastest, _),) = timed
+    assert first == again == [fastest[0].program] != [default[0].program]
+
+
+@pytest.fixture
+def compilations(monkeypatch):
+    calls, really_compile = [], compiler._compile
+    monkeypatch.setattr(compiler, "_compile", lambda *arguments: calls.append(1) or really_compile(*arguments))
+    return calls
+
+
+def test_a_second_start_skips_the_compiler(context, tmp_path, compilations):
+    first, second = (programs(context, NETWORKS["inverted_residual"], cache_dir=tmp_path) for _ in range(2))
+    assert first == second
+    assert len(compilations) == 1
+
+
+def test_other_weights_options_and_limits_are_compiled_anew(context, tmp_path, compilations):
+    def scaled(factor, **options):
+        return Case("scaled", lambda m: m.op("MUL", f(3, 5), given(np.float32([1, 2, 3, 4, factor])).const, **options))
+
+    for case in (scaled(5), scaled(6), scaled(6, activation="RELU")):
+        programs(context, case, cache_dir=tmp_path)
+    programs(context, scaled(5), cache_dir=tmp_path, limits=glinfer.DeviceLimits())
+    assert len(compilations) == 4

@@ -1,0 +1,88 @@
+"""Small networks with the patterns that the compiler fuses, for tests that vary how they are compiled."""
+
+from .cases import Case
+from .models import SAME, VALID
+from .operands import f, w
+
+
+def conv(m, x, outputs, size=1, **options):
+    bound = (3 / (size * size * x.shape[3])) ** 0.5
+    return m.op("CONV_2D", x, w(outputs, size, size, x.shape[3]).within(-bound, bound), w(outputs), **options)
+
+
+def depthwise(m, x, size=3, **options):
+    return m.op("DEPTHWISE_CONV_2D", x, w(1, size, size, x.shape[3]).within(-0.4, 0.4), w(x.shape[3]), **options)
+
+
+def blaze_block(m):
+    x = m.add(f(2, 9, 11, 10))
+    pooled = m.op("MAX_POOL_2D", x, window=2, stride=2, padding=SAME)
+    shortcut = m.op("PAD", pooled, [[0, 0], [0, 0], [0, 0], [0, 3]])
+    return m.op("ADD", conv(m, depthwise(m, x, stride=2), 13), shortcut, activation="RELU")
+
+
+def inverted_residual(m):
+    x = m.add(f(2, 13, 10, 6))
+    wide = depthwise(m, conv(m, x, 26, activation="RELU6"), 5, activation="RELU6")
+    return m.op("ADD", conv(m, wide, 6), x)
+
+
+def padded_tail(m):
+    wide = m.op("PAD", conv(m, m.add(f(1, 17, 19, 4)), 12), [[0, 0], [2, 5], [0, 1], [0, 0]])
+    return depthwise(m, wide, stride=2, padding=VALID)
+
+
+def stem(m):
+    return m.op("MAX_POOL_2D", conv(m, m.add(f(1, 21, 26, 3)), 9, 5, stride=2), window=3, stride=2, padding=SAME)
+
+
+def squeeze_and_excite(m):
+    x = m.add(f(2, 7, 9, 22))
+    squeezed = conv(m, m.op("MEAN", x, [1, 2], keep_dims=True), 5, activation="RELU")
+    return conv(m, m.op("MUL", x, m.op("LOGISTIC", conv(m, squeezed, 22))), 7)
+
+
+def deep_sum(m):
+    return conv(m, m.add(f(1, 3, 5, 70)), 37, 3)
+
+
+def two_products(m):
+    return m.op("BATCH_MATMUL", f(3, 13, 21), f(3, 21, 10))
+
+
+def large_3x3(m):
+    return conv(m, m.add(f(2, 31, 37, 18)), 11, 3, activation="RELU")
+
+
+def large_5x5(m):
+    return conv(m, m.add(f(1, 50, 51, 16)), 5, 5, padding=VALID)
+
+
+def u_net_join(m):
+    doubled = m.op("RESIZE_NEAREST_NEIGHBOR", f(1, 64, 65, 32), [128, 130])
+    return conv(m, m.op("CONCATENATION", doubled, f(1, 128, 130, 3), axis=3), 32, 3)
+
+
+def chain(m):
+    x = m.add(f(1, 8, 8, 8))
+    for _ in range(5):
+        x = conv(m, x, 8, 3)
+    return x
+
+
+NETWORKS = {
+    make.__name__: Case(make.__name__, make)
+    for make in (
+        blaze_block,
+        inverted_residual,
+        padded_tail,
+        stem,
+        squeeze_and_excite,
+        deep_sum,
+        two_products,
+        large_3x3,
+        large_5x5,
+        u_net_join,
+        chain,
+    )
+}
