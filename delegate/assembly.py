@@ -12,12 +12,13 @@ from ..converters.conversion import conversion_steps
 from ..converters.ends import End, add_slot
 from ..converters.formats import Format
 from ..converters.image_plan import Preprocessing, add_image_steps
+from ..converters.options import natural_range
 from ..core.plan import Buffer, Plan, Range, Step, StepKind
 from ..core.ports import Port
 from ..interpreter.graph import Op, State, Tensor
 from .compiler import compile_ops
 from .settings import Settings
-from .tensor_formats import name_of, port_format
+from .tensor_formats import name_of, port_format, stored_format
 
 
 class Assembly(NamedTuple):
@@ -48,7 +49,7 @@ def assemble(
     for tensor, format in inputs.items():
         if isinstance(format, Preprocessing):
             inner[tensor] = _scratch(tensor)
-            ends += add_image_steps(plan, name_of(tensor), format, inner[tensor], limits)
+            ends += add_image_steps(plan, name_of(tensor), _with_range(format, tensor), inner[tensor], limits)
             continue
         ends.append(add_slot(plan, name_of(tensor), format, is_output=False))
         inner[tensor] = ends[-1]
@@ -84,6 +85,14 @@ def assemble(
     plan.steps += afterwards
     plan.drop_needless_barriers()
     return Assembly(plan, ends)
+
+
+def _with_range(how: Preprocessing, tensor: Tensor) -> Preprocessing:
+    """A tensor of bytes gets the picture's bytes by default, though its port holds real values."""
+    framing, stored = how.framing, stored_format(tensor)
+    if framing.value_range or framing.mean or framing.std or not stored:
+        return how
+    return how._replace(framing=framing._replace(value_range=natural_range(stored)))
 
 
 def _is_port(tensor: Tensor, format: Format) -> bool:

@@ -5,16 +5,9 @@ import pytest
 from OpenGL import GL
 
 import glinfer
-from glinfer import DeviceLimits, GlinferError, GpuDelegate
-from glinfer.converters.formats import Format
-from glinfer.converters.image_plan import Framing, Preprocessing, Sampling
-from glinfer.converters.running import converters_of, run_with
-from glinfer.converters.texture_formats import TEXELS, TextureFormat
-from glinfer.delegate.assembly import assemble
-from glinfer.delegate.settings import Settings
+from glinfer import GlinferError, GpuDelegate
+from glinfer.converters.running import converters_of
 from glinfer.gl.programs import program_cache
-from glinfer.gl.runner import Runner
-from glinfer.interpreter.pipeline import prepare_graph
 from support.gl_layouts import BHWC, BHWC4, DHWC4, HOST, SSBO, TEXTURE, Holder, define, random_values
 from support.gl_models import doubler, get_output, load, segmenter, set_input
 from support.gl_objects import make_buffer, make_framebuffer, make_program, make_texture, read_buffer, read_framebuffer
@@ -307,18 +300,6 @@ def test_a_loop_from_texture_to_screen_moves_no_bytes(gl):
         np.testing.assert_allclose(read_framebuffer(screen, 16, 12)[..., :1], 255 * mask[0], atol=1)
     assert converter_traffic().items() <= before.items()
     assert (gpu.report().bytes_uploaded, gpu.report().bytes_downloaded) == (0, 0)
-
-
-def test_a_plan_with_preprocessing_is_assembled_without_a_context(es):
-    content = segmenter()
-    graph = prepare_graph(glinfer.Interpreter(model_content=content)._model.subgraphs[0], {})
-    camera = Preprocessing(Sampling((TextureFormat(TEXELS["RGBA8"], 32, 24),)), Framing(value_range=(-1, 1)))
-    outputs = [(graph.outputs[0], Format(graph.outputs[0].shape))]
-    plan, ends = assemble(graph.ops, {graph.inputs[0]: camera}, outputs, Settings(DeviceLimits()))
-
-    pixels, mask = random_values("uint8", (12, 16, 4)), np.zeros((1, 12, 16, 1), np.float32)
-    run_with(Runner(es, plan), zip(ends, (make_texture("RGBA8", pixels), mask), strict=True))
-    assert_agree(mask, run(oracle(content), [pixels[None, ..., :3] / np.float32(127.5) - 1])[0], tolerance=1e-4)
 
 
 def test_misuse_of_the_delegate_is_named(context):

@@ -1,0 +1,1 @@
+"""The converters' GLSL templates. It is a package so that they are installed."""
