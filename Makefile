@@ -1,0 +1,116 @@
+# make demo          segment a portrait on the GPU, and write build/demo.png
+# make test          run the tests
+# make lint          check style and types
+# make check-wheel   install the sdist, the wheel and the git URL in clean environments, and try each
+# make lib           build libglinfer and run_plan, which needs only a C compiler
+# make install       put the library, its header and its pkg-config file under PREFIX
+
+PYTHON ?= python3
+VENV ?= .venv
+BUILD ?= build
+PREFIX ?= /usr/local
+LIBDIR ?= $(PREFIX)/lib
+PYTEST_FLAGS ?= -n auto --maxprocesses 8
+
+.PHONY: demo test lint check-wheel lib install clean demo-packages test-packages
+.DELETE_ON_ERROR:
+
+# Python
+
+BIN := $(VENV)/bin
+EXTENSION := native/_native.abi3.so
+ENGINE_SOURCES := $(wildcard native/*.c)
+ENGINE_HEADERS := $(wildcard native/*.h)
+
+DEMO_PACKAGES := libegl1 libgles2 libgl1 libgl1-mesa-dri gcc libc6-dev python3-dev python3-venv
+TEST_PACKAGES := $(DEMO_PACKAGES) libegl-dev libgles-dev xvfb xauth libglfw3 glslang-tools g++ pkg-config git
+ifneq ($(shell uname -m),aarch64)
+TEST_PACKAGES += gcc-aarch64-linux-gnu libc6-dev-arm64-cross
+endif
+
+demo: $(EXTENSION)
+	$(BIN)/python examples/demo.py -o $(BUILD)/demo.png
+
+test: test-packages $(VENV)/has-dev-tools $(EXTENSION)
+	$(BIN)/python -m pytest $(PYTEST_FLAGS)
+
+# mypy does not see through the mapping of folders in setup.py, so it gets a tree of links.
+lint: $(VENV)/has-dev-tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	rm -rf $(BUILD)/types && mkdir -p $(BUILD)/types/glinfer
+	ln -s "$(CURDIR)"/api/* $(foreach folder,converters core delegate gl interpreter native,"$(CURDIR)/$(folder)") \
+	    $(BUILD)/types/glinfer
+	MYPYPATH=$(BUILD)/types $(BIN)/mypy -p glinfer
+
+check-wheel: test-packages $(VENV)/has-dev-tools $(EXTENSION)
+	$(BIN)/python -m pytest tests/packaging/check_installs.py
+
+demo-packages:
+	@.ci/need-packages $(DEMO_PACKAGES)
+
+test-packages: demo-packages
+	@.ci/need-packages $(TEST_PACKAGES)
+
+$(VENV)/has-glinfer: pyproject.toml setup.py | demo-packages
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("expected Python 3.11 or later, but got " \
+	    + sys.version.split()[0] + ": name another with make PYTHON=...")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	touch $@
+
+$(VENV)/has-dev-tools: $(VENV)/has-glinfer
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	touch $@
+
+# pip builds it too, so this runs only after a source has changed.
+$(EXTENSION): $(ENGINE_SOURCES) $(ENGINE_HEADERS) native/build_extension.py | $(VENV)/has-glinfer
+	test -f $@ && test -z "$$(find $^ -newer $@)" || \
+	    $(BIN)/pip install --quiet --disable-pip-version-check --no-deps --editable .
+	touch $@
+
+# C
+
+CFLAGS ?= -O2
+OBJCOPY ?= $(shell $(CC) -print-prog-name=objcopy)
+# Android wants SONAME=libglinfer.so, and LIBS=-ldl.
+SONAME ?= libglinfer.so.1
+LIBS ?= -ldl -lpthread
+WARNINGS := -Wall -Wextra
+VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' pyproject.toml)
+OBJECTS := $(patsubst native/%.c,$(BUILD)/objects/%.o,$(ENGINE_SOURCES) $(wildcard native/library/*.c))
+
+lib: $(BUILD)/libglinfer.so $(BUILD)/libglinfer.a $(BUILD)/run_plan
+
+$(BUILD)/objects/%.o: native/%.c $(ENGINE_HEADERS) $(wildcard native/library/*.h)
+	@mkdir -p $(@D)
+	$(CC) -std=gnu11 $(WARNINGS) -fPIC -fvisibility=hidden $(CPPFLAGS) $(CFLAGS) -c $< -o $@
+
+$(BUILD)/libglinfer.so: $(OBJECTS)
+	$(CC) -shared -Wl,-soname,$(SONAME) -Wl,--no-undefined $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
+	test $(SONAME) = $(@F) || ln -sf $(@F) $(@D)/$(SONAME)
+
+# The objects are joined first, so that the names they share can be hidden from the application.
+$(BUILD)/libglinfer.a: $(OBJECTS)
+	$(CC) -r -nostdlib $^ -o $(BUILD)/objects/libglinfer.o
+	$(OBJCOPY) --localize-hidden $(BUILD)/objects/libglinfer.o
+	$(AR) rcs $@ $(BUILD)/objects/libglinfer.o
+
+$(BUILD)/render_and_run: EXAMPLE_LIBS := -lEGL -lGLESv2
+$(BUILD)/run_plan $(BUILD)/render_and_run: $(BUILD)/%: examples/c/%.c $(BUILD)/libglinfer.a
+	$(CC) -std=c99 -pedantic $(WARNINGS) -Inative $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) $^ $(EXAMPLE_LIBS) $(LIBS) -o $@
+
+install: lib
+	install -d "$(DESTDIR)$(PREFIX)/include" "$(DESTDIR)$(LIBDIR)/pkgconfig"
+	install -m 644 native/glinfer.h "$(DESTDIR)$(PREFIX)/include"
+	install -m 644 $(BUILD)/libglinfer.a "$(DESTDIR)$(LIBDIR)"
+	install -m 755 $(BUILD)/libglinfer.so "$(DESTDIR)$(LIBDIR)/$(SONAME)"
+	test $(SONAME) = libglinfer.so || ln -sf $(SONAME) "$(DESTDIR)$(LIBDIR)/libglinfer.so"
+	printf '%s\n' "prefix=$$(cd "$(DESTDIR)$(PREFIX)" && $(if $(DESTDIR),echo "$(PREFIX)",pwd))" \
+	    'libdir=$(subst $(PREFIX)/,$${prefix}/,$(LIBDIR))' '' 'Name: glinfer' \
+	    'Description: Runs compiled .tflite models on OpenGL compute shaders' 'Version: $(VERSION)' \
+	    'Cflags: -I"$${prefix}/include"' 'Libs: -L"$${libdir}" -lglinfer' 'Libs.private: $(LIBS)' \
+	    > "$(DESTDIR)$(LIBDIR)/pkgconfig/glinfer.pc"
+
+clean:
+	rm -rf build dist $(EXTENSION)

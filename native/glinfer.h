@@ -1,0 +1,168 @@
+/* libglinfer runs a model on OpenGL ES 3.1 or OpenGL 4.3 compute shaders, from the plan that `glinfer compile` wrote.
+ *
+ * This header is C99 and C++, and needs no GL headers. The library has no global state, prints nothing and never
+ * aborts. Each call leaves the thread's current context and its GL state as they were. One thread at a time may use a
+ * model; different models are independent.
+ *
+ * A plan holds shader code, so trust it as you would a library.
+ *
+ * Later releases will open today's plans and keep all that is declared here. They may add functions, values of enums,
+ * and fields at the end of glinfer_tensor, which only the library allocates. */
+#ifndef GLINFER_H
+#define GLINFER_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#ifdef __GNUC__
+#define GLINFER_API __attribute__((visibility("default")))
+#else
+#define GLINFER_API
+#endif
+
+/* Errors */
+
+typedef enum glinfer_status {
+    GLINFER_OK = 0,
+    /* An argument, or a bound object, is not what the plan needs. */
+    GLINFER_BAD_ARGUMENT = 1,
+    /* The file cannot be read, is no plan, is damaged, or is from a later release. */
+    GLINFER_BAD_PLAN = 2,
+    /* The call is not legal now: an object is not bound yet, or the model's context is not current. */
+    GLINFER_BAD_STATE = 3,
+    /* The driver is missing or too old, refused a shader, or lost the context. */
+    GLINFER_DEVICE_FAULT = 4,
+    GLINFER_OUT_OF_MEMORY = 5
+} glinfer_status;
+
+/* Says what was expected and what came. A call writes to it only when it fails. It may be NULL. */
+typedef struct glinfer_error {
+    char message[1024];
+} glinfer_error;
+
+/* Models */
+
+typedef struct glinfer_model glinfer_model;
+
+typedef enum glinfer_context {
+    /* The thread's EGL or GLX context. It has to be current for each later call that uses GL, destroying included. */
+    GLINFER_CURRENT_CONTEXT = 0,
+    /* A new context that shares objects with the thread's EGL context. The model can then be used on any thread. */
+    GLINFER_SHARED_CONTEXT = 1,
+    /* A new context that shares nothing, on a GPU if there is one. Its inputs and outputs are in host memory. */
+    GLINFER_HEADLESS_CONTEXT = 2
+} glinfer_context;
+
+/* These compile the plan's shaders and upload its weights. `*model` is NULL after a failure. */
+GLINFER_API glinfer_status glinfer_create_from_file(const char *path, glinfer_context context, glinfer_model **model,
+                                                    glinfer_error *error);
+/* The bytes are not needed after the call. */
+GLINFER_API glinfer_status glinfer_create_from_memory(const void *plan, size_t size, glinfer_context context,
+                                                      glinfer_model **model, glinfer_error *error);
+
+/* Frees all that the library made, and none of the caller's objects. NULL is allowed. If the model's context is lost
+ * or not current, its GL objects are left to go with that context. */
+GLINFER_API void glinfer_destroy(glinfer_model *model);
+
+/* Inputs and outputs */
+
+typedef enum glinfer_data_type {
+    GLINFER_UNSTATED_TYPE = 0,
+    GLINFER_FLOAT32 = 1,
+    GLINFER_FLOAT16 = 2,
+    GLINFER_UINT8 = 3,
+    GLINFER_INT8 = 4,
+    GLINFER_INT32 = 5
+} glinfer_data_type;
+
+typedef enum glinfer_layout {
+    GLINFER_UNSTATED_LAYOUT = 0,
+    /* Row-major, with no padding. A texture is then dense: four consecutive values a texel. */
+    GLINFER_BHWC = 1,
+    /* Channels padded to a multiple of four. A texture is then an image: a texel a pixel. */
+    GLINFER_BHWC4 = 2,
+    /* Planes of four channels each. */
+    GLINFER_DHWC4 = 3
+} glinfer_layout;
+
+typedef enum glinfer_object_type {
+    GLINFER_OPENGL_SSBO = 1,
+    GLINFER_OPENGL_TEXTURE = 2,
+    GLINFER_CPU_MEMORY = 3
+} glinfer_object_type;
+
+/* An input or an output, as it was compiled. */
+typedef struct glinfer_tensor {
+    const char *name;
+    uint32_t rank;
+    const uint32_t *shape;
+    /* GLINFER_OPENGL_TEXTURE, or GLINFER_OPENGL_SSBO, in whose place host memory serves too. */
+    glinfer_object_type object_type;
+    /* Of the stored elements. Both are unstated for a picture, which the plan resizes into the tensor. */
+    glinfer_data_type data_type;
+    glinfer_layout layout;
+    /* A stored integer stands for scale * (stored - zero_point). */
+    float scale;
+    int32_t zero_point;
+    /* The bytes of host memory. An SSBO needs as many, rounded up to 4. Zero for a texture. */
+    size_t size;
+    /* A texture's GL target, internal format and size. The size is zero where any will do. */
+    uint32_t texture_target, texture_format, texture_width, texture_height, texture_layers;
+} glinfer_tensor;
+
+GLINFER_API size_t glinfer_input_count(const glinfer_model *model);
+GLINFER_API size_t glinfer_output_count(const glinfer_model *model);
+/* In the model's order, or NULL past the last. The result lives as long as the model. */
+GLINFER_API const glinfer_tensor *glinfer_input(const glinfer_model *model, size_t position);
+GLINFER_API const glinfer_tensor *glinfer_output(const glinfer_model *model, size_t position);
+
+/* One of the caller's objects. Leave at zero what does not apply. */
+typedef struct glinfer_object {
+    glinfer_object_type type;
+    /* The name of an SSBO or a texture. */
+    uint32_t id;
+    /* Host memory. An input's is only read. */
+    void *data;
+    /* The bytes at `data`; or those of the SSBO that may be used, with zero for all. */
+    size_t size;
+    /* Where in the SSBO the tensor begins: any multiple of 4. */
+    size_t offset;
+    /* What the caller keeps in it. Where they are stated, any but the plan's are refused. */
+    glinfer_data_type data_type;
+    glinfer_layout layout;
+} glinfer_object;
+
+/* Each later run uses the object, which is borrowed; `*object` itself is copied. After a failure the earlier object
+ * stays bound. One object may be both an input and an output: the input is read as it was before the run. */
+GLINFER_API glinfer_status glinfer_set_input_object(glinfer_model *model, size_t position, const glinfer_object *object,
+                                                    glinfer_error *error);
+GLINFER_API glinfer_status glinfer_set_output_object(glinfer_model *model, size_t position,
+                                                     const glinfer_object *object, glinfer_error *error);
+
+/* For an external texture: the column-major matrix of SurfaceTexture's getTransformMatrix. It starts as the identity.
+ */
+GLINFER_API glinfer_status glinfer_set_input_transform(glinfer_model *model, size_t position, const float matrix[16],
+                                                       glinfer_error *error);
+
+/* Running */
+
+/* Checks the bound objects again, and queues one run. It waits for the GPU only if an input or output is in host
+ * memory, or if several runs are unfinished. Later GL commands in the model's context see the outputs. */
+GLINFER_API glinfer_status glinfer_run(glinfer_model *model, glinfer_error *error);
+
+/* These two order a GLINFER_SHARED_CONTEXT against the caller's contexts. A `sync` is a GLsync. */
+
+/* A fence after the runs so far, already flushed. Give it to glWaitSync or glClientWaitSync, then to glDeleteSync. */
+GLINFER_API glinfer_status glinfer_fence(glinfer_model *model, void **sync, glinfer_error *error);
+/* Holds back later runs on the GPU until the caller's fence, which has been flushed, is reached. The host goes on. */
+GLINFER_API glinfer_status glinfer_wait_on_gpu(glinfer_model *model, void *sync, glinfer_error *error);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,47 @@
+/* Running a model, and ordering its runs against other contexts. */
+#include "../context.h"
+#include "model.h"
+
+glinfer_status glinfer_run(glinfer_model *model, glinfer_error *error) {
+    gi_error found;
+    gi_status status = gi_require(model, "model", &found);
+    return gi_report(status ? status : gi_runner_run(model->runner, &found), &found, error);
+}
+
+static gi_status enter_for_fence(glinfer_model *model, const void *sync, gi_previous *previous, gi_error *error) {
+    GI_TRY(gi_require(model, "model", error));
+    GI_TRY(gi_require(sync, "sync", error));
+    if (model->is_headless)
+        return gi_fail(error, GI_BAD_STATE, "a headless context shares no fences: its outputs are ready after a run");
+    return gi_context_enter(model->context, previous, error);
+}
+
+static gi_status make_fence(glinfer_model *model, void **sync, gi_error *error) {
+    gi_previous previous;
+    GI_TRY(enter_for_fence(model, sync, &previous, error));
+    gi_status status = gi_fence_new(model->context, sync, error);
+    gi_context_leave(model->context, &previous);
+    return status;
+}
+
+static gi_status wait_on_gpu(glinfer_model *model, void *sync, gi_error *error) {
+    gi_previous previous;
+    GI_TRY(enter_for_fence(model, sync, &previous, error));
+    int is_known = model->context->gl.IsSync(sync);
+    if (is_known) gi_fence_wait_on_gpu(model->context, sync);
+    gi_context_leave(model->context, &previous);
+    if (is_known) return GI_OK;
+    return gi_fail(error, GI_BAD_ARGUMENT,
+                   "expected a GLsync, but this one was deleted or is not shared with the model");
+}
+
+glinfer_status glinfer_fence(glinfer_model *model, void **sync, glinfer_error *error) {
+    gi_error found;
+    if (sync) *sync = NULL;
+    return gi_report(make_fence(model, sync, &found), &found, error);
+}
+
+glinfer_status glinfer_wait_on_gpu(glinfer_model *model, void *sync, glinfer_error *error) {
+    gi_error found;
+    return gi_report(wait_on_gpu(model, sync, &found), &found, error);
+}

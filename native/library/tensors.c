@@ -1,0 +1,108 @@
+/* A model's inputs and outputs, and the caller's objects for them. */
+#include <math.h>
+#include <string.h>
+
+#include "model.h"
+
+size_t glinfer_input_count(const glinfer_model *model) { return model ? model->input_count : 0; }
+
+size_t glinfer_output_count(const glinfer_model *model) {
+    return model ? model->plan->slot_count - model->input_count : 0;
+}
+
+const glinfer_tensor *glinfer_input(const glinfer_model *model, size_t position) {
+    return position < glinfer_input_count(model) ? &model->tensors[position] : NULL;
+}
+
+const glinfer_tensor *glinfer_output(const glinfer_model *model, size_t position) {
+    return position < glinfer_output_count(model) ? &model->tensors[model->input_count + position] : NULL;
+}
+
+static gi_status find_slot(const glinfer_model *model, int is_output, size_t position, uint32_t *slot,
+                           gi_error *error) {
+    GI_TRY(gi_require(model, "model", error));
+    size_t count = is_output ? glinfer_output_count(model) : glinfer_input_count(model);
+    *slot = (uint32_t)(position + (is_output ? model->input_count : 0));
+    if (position < count) return GI_OK;
+    return gi_fail(error, GI_BAD_ARGUMENT, "expected the position of an %s, below %zu, but got %zu",
+                   is_output ? "output" : "input", count, position);
+}
+
+static const char *type_name(glinfer_data_type type) {
+    static const char names[][10] = {"a picture", "FLOAT32", "FLOAT16", "UINT8", "INT8", "INT32"};
+    return (unsigned)type <= GLINFER_INT32 ? names[type] : "an unknown type";
+}
+
+static const char *layout_name(glinfer_layout layout) {
+    static const char names[][10] = {"a picture", "BHWC", "BHWC4", "DHWC4"};
+    return (unsigned)layout <= GLINFER_DHWC4 ? names[layout] : "an unknown layout";
+}
+
+static gi_status refuse(const glinfer_tensor *tensor, const char *compiled, const char *given, gi_error *error) {
+    return gi_fail(error, GI_BAD_ARGUMENT, "%s was compiled for %s, but got %s: see `glinfer compile --help`",
+                   tensor->name, compiled, given);
+}
+
+static gi_status translate(const glinfer_object *given, gi_object *object, gi_error *error) {
+    switch (given->type) {
+    case GLINFER_OPENGL_SSBO: *object = (gi_object){GI_SSBO, given->id, given->offset, given->size, NULL}; break;
+    case GLINFER_OPENGL_TEXTURE: *object = (gi_object){.kind = GI_TEXTURE, .id = given->id}; break;
+    case GLINFER_CPU_MEMORY: *object = (gi_object){.kind = GI_HOST, .size = given->size, .host = given->data}; break;
+    default: return gi_fail(error, GI_BAD_ARGUMENT, "expected a glinfer_object_type, but got %d", (int)given->type);
+    }
+    if (given->offset && given->type != GLINFER_OPENGL_SSBO)
+        return gi_fail(error, GI_BAD_ARGUMENT, "expected an offset only with an SSBO, but got %zu", given->offset);
+    return GI_OK;
+}
+
+static gi_status set_object(glinfer_model *model, int is_output, size_t position, const glinfer_object *given,
+                            gi_error *error) {
+    uint32_t slot;
+    gi_object object;
+    GI_TRY(find_slot(model, is_output, position, &slot, error));
+    GI_TRY(gi_require(given, "object", error));
+    GI_TRY(translate(given, &object, error));
+    const glinfer_tensor *tensor = &model->tensors[slot];
+    if (given->data_type && given->data_type != tensor->data_type)
+        return refuse(tensor, type_name(tensor->data_type), type_name(given->data_type), error);
+    if (given->layout && given->layout != tensor->layout)
+        return refuse(tensor, layout_name(tensor->layout), layout_name(given->layout), error);
+    /* The number could only name one of the model's own objects. */
+    if (model->is_headless && given->type != GLINFER_CPU_MEMORY)
+        return gi_fail(error, GI_BAD_ARGUMENT, "%s needs host memory in a headless context, but got a GL object",
+                       tensor->name);
+    return gi_runner_bind(model->runner, slot, &object, error);
+}
+
+glinfer_status glinfer_set_input_object(glinfer_model *model, size_t position, const glinfer_object *object,
+                                        glinfer_error *error) {
+    gi_error found;
+    return gi_report(set_object(model, 0, position, object, &found), &found, error);
+}
+
+glinfer_status glinfer_set_output_object(glinfer_model *model, size_t position, const glinfer_object *object,
+                                         glinfer_error *error) {
+    gi_error found;
+    return gi_report(set_object(model, 1, position, object, &found), &found, error);
+}
+
+static gi_status set_transform(glinfer_model *model, size_t position, const float *m, gi_error *error) {
+    uint32_t index;
+    GI_TRY(find_slot(model, 0, position, &index, error));
+    GI_TRY(gi_require(m, "matrix", error));
+    const gi_slot *slot = &model->plan->slots[index];
+    if (slot->transform < 0)
+        return gi_fail(error, GI_BAD_ARGUMENT, "only an external texture has a transform, but %s is not one",
+                       slot->name);
+    for (int i = 0; i < 16; i++)
+        if (!isfinite(m[i])) return gi_fail(error, GI_BAD_ARGUMENT, "expected a finite matrix, but got %g", m[i]);
+    const float rows[GI_TRANSFORM_SIZE] = {m[0], m[4], m[12], 0, m[1], m[5], m[13], 0};
+    memcpy(gi_runner_parameters(model->runner) + slot->transform, rows, sizeof rows);
+    return GI_OK;
+}
+
+glinfer_status glinfer_set_input_transform(glinfer_model *model, size_t position, const float matrix[16],
+                                           glinfer_error *error) {
+    gi_error found;
+    return gi_report(set_transform(model, position, matrix, &found), &found, error);
+}
