@@ -127,7 +127,7 @@ class Word(NamedTuple):
 
     value: int = 0
     origin: Origin = Origin.NONE
-    index: int = 0
+    index: int = 0  # type: ignore[assignment]  # it hides a method of tuple that a Word has no use for
 
 
 class StepKind(enum.IntEnum):

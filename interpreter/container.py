@@ -21,7 +21,7 @@ _LOOK_ALIKES = {
     rb"\x08[\x01-\x14][\x12\x1a\x22\x28\x3a]": "a protocol buffer, such as an ONNX model: convert it to .tflite first",
     rb"\x1f\x8b": "a gzip archive: unpack it first",
 }
-_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, OSError, ValueError)
+ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, OSError, ValueError)
 
 
 def load(
@@ -77,7 +77,7 @@ def _from_bundle(data: bytes, member: str | None, limits: ModelLimits) -> bytes:
         model = bundle.read(entry)
     except GlinferError:
         raise
-    except _ZIP_ERRORS as error:
+    except ZIP_ERRORS as error:
         raise ModelError(f"the bundle is truncated or damaged: {printable(str(error))}") from error
     return _checked(model)
 

@@ -55,10 +55,12 @@ class Session(Protocol):
     def close(self) -> None: ...
 
 
-class Backend(Protocol):
+class Judge(Protocol):
     def refusal(self, op: Op) -> str | None:
         """Why the delegate cannot take this op, or None if it can."""
 
+
+class Backend(Judge, Protocol):
     def prepare(self, schedule: Schedule, values: Values) -> Session:
         """Called for each subgraph that is allocated, after closing that subgraph's earlier session."""
 

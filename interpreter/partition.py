@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 
-from .delegation import Backend, Partition, Schedule
+from .delegation import Judge, Partition, Schedule
 from .graph import Graph, Op, Tensor
 from .ops import has_effects
 
 
-def make_schedule(subgraph: int, graph: Graph, backend: Backend | None) -> Schedule:
+def make_schedule(subgraph: int, graph: Graph, backend: Judge | None) -> Schedule:
     reasons = {op: _refusal(op, backend) for op in graph.ops}
     refusals = {op: reason for op, reason in reasons.items() if reason is not None}
     groups = min((_group(graph.ops, refusals, first) for first in (True, False)), key=len)
@@ -16,7 +16,7 @@ def make_schedule(subgraph: int, graph: Graph, backend: Backend | None) -> Sched
     return Schedule(subgraph, graph, partitions, refusals)
 
 
-def _refusal(op: Op, backend: Backend | None) -> str | None:
+def _refusal(op: Op, backend: Judge | None) -> str | None:
     if backend is None:
         return "there is no delegate"
     if has_effects(op):

@@ -1,0 +1,80 @@
+"""Time a model, from host memory to host memory and from SSBO to SSBO."""
+
+import argparse
+import time
+from collections.abc import Callable
+
+import numpy as np
+
+from ..core.errors import ArgumentError
+from .inputs import InputReader
+from .options import add_model_options, add_picture_options, describe_device, gpu_for, load, read_entry
+from .terminal import Result, busy, progress, renderer_line, table
+
+_MOST_PROFILES = 50
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    add_model_options(parser)
+    parser.add_argument("inputs", nargs="*", metavar="INPUT", help="as for `glinfer run` (default: random values)")
+    parser.add_argument("--runs", type=int, metavar="N", help="of each kind (default: what fits in about 1.5 s)")
+    parser.add_argument("--profile", action="store_true", help="also time each dispatch")
+    parser.add_argument("--tune", action="store_true", help="time several ways to run each kernel, and use the best")
+    add_picture_options(parser)
+
+
+def execute(options: argparse.Namespace) -> Result:
+    from ..delegate.timing import keep_on_gpu, profile_once, step_times
+
+    if options.runs is not None and options.runs < 1:
+        raise ArgumentError(f"expected --runs to be 1 or more, but got {options.runs}")
+    entry = read_entry(options)
+    inputs = InputReader(entry, options).read_or_draw(options.inputs)
+    with gpu_for(options, tune=options.tune) as gpu:
+        start = time.perf_counter()
+        model = load(entry, gpu)
+        with busy("The first run"):
+            model.run(inputs)
+        result: Result = describe_device(gpu) | {
+            "precision": options.precision,
+            "start_ms": 1e3 * (time.perf_counter() - start),
+        }
+        report = gpu.report()
+        result |= {"gpu_ops": len(report.gpu_ops), "cpu_ops": len(report.cpu_ops), "dispatches": report.dispatches}
+        result["host_to_host"] = _measure(lambda: model.run(inputs), options.runs, "Host to host")
+        result["ssbo_to_ssbo"] = _measure(keep_on_gpu(gpu, entry, model, inputs), options.runs, "SSBO to SSBO")
+        if options.profile:
+            rounds = range(min(result["ssbo_to_ssbo"]["runs"], _MOST_PROFILES))
+            profiles = [profile_once(gpu) for _ in progress(rounds, "Profiling")]
+            result["profile"] = [step._asdict() for step in step_times(gpu, profiles)]
+    return result
+
+
+def _measure(work: Callable[[], object], runs: int | None, description: str) -> Result:
+    from ..delegate.timing import milliseconds, warm_up
+
+    with busy("Warming up"):
+        fitting = warm_up(work)
+    times = list(progress(milliseconds(work, runs or fitting), description, runs or fitting))
+    least, median, slow = np.percentile(times, [0, 50, 90]).tolist()
+    return {"runs": len(times), "median_ms": median, "min_ms": least, "p90_ms": slow}
+
+
+def show(result: Result) -> list[str]:
+    rows = [
+        (name, *(f"{result[key][figure]:.3f}" for figure in ("median_ms", "min_ms", "p90_ms")), result[key]["runs"])
+        for name, key in (("Host to host", "host_to_host"), ("SSBO to SSBO", "ssbo_to_ssbo"))
+    ]
+    lines = [
+        renderer_line(result),
+        f"{result['gpu_ops']} ops in {result['dispatches']} dispatches of {result['precision']}, "
+        f"and {result['cpu_ops']} ops on the CPU. Loading and the first run took {result['start_ms']:.0f} ms.",
+        *table([("Milliseconds", "median", "least", "90%", "runs"), *rows]),
+    ]
+    if "profile" in result:
+        total = sum(step["microseconds"] for step in result["profile"])
+        lines.append(f"Each step by itself, with the cost of its timer ({total:.1f} us in all):")
+        for step in result["profile"]:
+            share = step["microseconds"] / (total or 1)
+            lines += table([(f"{step['microseconds']:9.1f} us", f"{share:6.1%}", step["label"])])
+    return lines

@@ -1,0 +1,147 @@
+"""Write a model as a plan, which libglinfer runs from C with no Python."""
+
+import argparse
+import contextlib
+import re
+
+from ..converters.image_plan import Framing, Preprocessing, Sampling
+from ..converters.object_def import DataLayout, DataType
+from ..converters.texture_formats import TEXELS, TEXELS_BY_FORMAT, TEXTURE_2D, TEXTURE_EXTERNAL_OES, TextureFormat
+from ..core.errors import ArgumentError
+from ..core.limits import DeviceLimits
+from ..core.plan import Slot, SlotKind, StepKind
+from ..core.plan_format import to_bytes
+from ..delegate.export import Holding, export_plan
+from ..delegate.settings import Settings
+from ..interpreter.entry import Entry
+from ..interpreter.pictures import picture_axes
+from .files import check_output, write_output
+from .options import add_model_options, add_picture_options, gpu_for, keyed, normalisation_for, read_entry
+from .terminal import Result, busy, harmless, table
+
+_DEF_WORDS = (
+    "a type (float32, float16, uint8, int8, int32), a layout (bhwc, bhwc4, dhwc4), a texture format (r, rg, rgb or "
+    "rgba with 8, 16f, 32f, 8ui, 8i or 32i), and `mutable` for a texture made with glTexImage"
+)
+_PICTURE_WORDS = "a texture format or `external`, then any of WIDTHxHEIGHT, letterbox, flip and mirror"
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    add_model_options(parser)
+    parser.add_argument("-o", "--output", required=True, metavar="FILE", help="such as model.glplan")
+    parser.add_argument(
+        "--for-this-device", action="store_true", help="use all that it can do (default: any OpenGL ES 3.1 device)"
+    )
+    parser.add_argument("--tune", action="store_true", help="also time several ways to run each kernel on it")
+    for flag, metavar, text in (
+        ("--input-def", "[INPUT=]WORDS", f"with commas between them: {_DEF_WORDS} (default: its own type, in bhwc)"),
+        ("--output-def", "[OUTPUT=]WORDS", "the same for an output"),
+        ("--picture", "[INPUT=]WORDS", f"resize and normalise a texture into an input: {_PICTURE_WORDS}"),
+    ):
+        parser.add_argument(flag, action="append", default=[], metavar=metavar, help=text)
+    add_picture_options(parser)
+
+
+def execute(options: argparse.Namespace) -> Result:
+    if not options.for_this_device and (options.tune or options.device is not None):
+        raise ArgumentError("expected --for-this-device with --tune and with --device")
+    if not options.picture and (options.value_range or options.mean or options.std or options.bgr):
+        raise ArgumentError("expected --picture with --value-range, --mean, --std and --bgr")
+    check_output(options.output, [options.model])
+    entry = read_entry(options)
+    defs = {position: _holding(words) for position, words in keyed(entry, options.input_def).items()}
+    pictures = {
+        position: _picture(entry, position, w, options) for position, w in keyed(entry, options.picture).items()
+    }
+    outputs = {
+        position: _holding(words) for position, words in keyed(entry, options.output_def, is_output=True).items()
+    }
+    if both := defs.keys() & pictures.keys():
+        raise ArgumentError(f"expected either --input-def or --picture for input {min(both)}, but got both")
+
+    settings, device = Settings(DeviceLimits(), half=options.precision == "float16"), None
+    with contextlib.ExitStack() as stack, busy("Tuning" if options.tune else "Compiling"):
+        if options.for_this_device:
+            gpu = stack.enter_context(gpu_for(options, tune=options.tune))
+            settings, device = gpu._site.settings, stack.enter_context(gpu.context).renderer
+        plan = export_plan(entry, settings, {**defs, **pictures}, outputs)
+    content = to_bytes(plan)
+    write_output(options.output, content)
+    return {
+        "output": options.output,
+        "bytes": len(content),
+        "device": device,
+        "precision": options.precision,
+        "dispatches": sum(step.kind == StepKind.DISPATCH for step in plan.steps),
+        "inputs": [_describe(slot, pictures.get(i)) for i, slot in enumerate(plan.slots) if not slot.is_output],
+        "outputs": [_describe(slot, None) for slot in plan.slots if slot.is_output],
+    }
+
+
+def _holding(text: str) -> Holding:
+    words = text.upper().split(",")
+    types = [DataType[word] for word in words if word in DataType.__members__]
+    layouts = [DataLayout[word] for word in words if word in DataLayout.__members__]
+    texels = [TEXELS[word] for word in words if word in TEXELS]
+    is_mutable = "MUTABLE" in words and bool(texels)
+    if sum(map(bool, (types, layouts, texels, is_mutable))) != len(words):
+        raise ArgumentError(f"expected at most one each of {_DEF_WORDS}, but got {text!r}")
+    return Holding(next(iter(types), None), next(iter(layouts), None), next(iter(texels), None), is_mutable)
+
+
+def _picture(entry: Entry, position: int, text: str, options: argparse.Namespace) -> Preprocessing:
+    format, *words = text.upper().split(",")
+    sizes = [match for word in words if (match := re.fullmatch(r"([1-9][0-9]{0,4})X([1-9][0-9]{0,4})", word))]
+    letterbox, flip, mirror = (word in words for word in ("LETTERBOX", "FLIP", "MIRROR"))
+    width, height = map(int, sizes[0].groups()) if sizes else (1, 1)
+    is_known = format in (*TEXELS, "EXTERNAL") and sum((bool(sizes), letterbox, flip, mirror)) == len(words)
+    if not is_known or max(width, height) > 1 << 16:
+        raise ArgumentError(f"expected --picture to be {_PICTURE_WORDS}, but got {text!r}")
+    if letterbox and not sizes:
+        raise ArgumentError(f"a letterbox depends on the picture's size: give it, as in {text},1280x720")
+    target = TEXTURE_EXTERNAL_OES if format == "EXTERNAL" else TEXTURE_2D
+    plane = TextureFormat(TEXELS.get(format, TEXELS["RGBA8"]), width, height, target=target)
+    shape = entry.shapes[position]
+    is_channels_first = picture_axes(shape) == (2, 3, 1)
+    count = shape[1 if is_channels_first else -1] if shape else 0
+    sampling = Sampling((plane,), "bgra"[:count] if options.bgr and count > 2 else None, is_channels_first)
+    value_range, mean, std, _ = normalisation_for(entry, position, options)
+    return Preprocessing(sampling, Framing(None, letterbox, flip, mirror, value_range, mean, std))
+
+
+def _describe(slot: Slot, picture: Preprocessing | None) -> Result:
+    held = slot.contents
+    result: Result = {"name": slot.name, "shape": list(held.shape)}
+    if picture:
+        result |= {name: list(getattr(picture.framing, name)) for name in ("value_range", "mean", "std")}
+    else:
+        result |= {"data_type": DataType(held.data_type).name.lower(), "layout": DataLayout(held.layout).name.lower()}
+    if slot.kind == SlotKind.MEMORY:
+        return result | {"bytes": slot.size}
+    format = "external" if slot.target == TEXTURE_EXTERNAL_OES else TEXELS_BY_FORMAT[slot.format].name.lower()
+    return result | {"texture": {"format": format, "width": slot.width, "height": slot.height, "layers": slot.layers}}
+
+
+def show(result: Result) -> list[str]:
+    rows = [
+        (side, position, tensor["name"], tensor["shape"], _holder(tensor))
+        for side in ("input", "output")
+        for position, tensor in enumerate(result[side + "s"])
+    ]
+    summary = (
+        f"Wrote {result['output']}: {result['bytes']:,} bytes, {result['dispatches']} dispatches of "
+        f"{result['precision']}, for {result['device'] or 'any OpenGL ES 3.1 device'}"
+    )
+    return [harmless(summary), *table(rows, "  ")]
+
+
+def _holder(tensor: Result) -> str:
+    if "bytes" in tensor:
+        return f"{tensor['data_type']} {tensor['layout']} in an SSBO or host memory of {tensor['bytes']:,} bytes"
+    format, width, height, layers = tensor["texture"].values()
+    texture = f"an {format} texture of " + (f"{width}x{height}" + f"x{layers}" * (layers > 1) if width else "any size")
+    if "layout" in tensor:
+        return f"{tensor['layout']} in {texture}"
+    low, high = tensor["value_range"]
+    mean, std = (",".join(f"{value:g}" for value in tensor[name]) for name in ("mean", "std"))
+    return f"a picture in {texture}, as ({low:g}..{high:g} - {mean}) / {std}"

@@ -1,0 +1,99 @@
+"""The files on the command line, as a model's inputs."""
+
+import argparse
+import io
+import tokenize
+from pathlib import Path
+
+import numpy as np
+
+from ..core.errors import ArgumentError
+from ..core.quantization import Array
+from ..interpreter.entry import Entry, random_input
+from ..interpreter.graph import Shape, Tensor, printable
+from ..interpreter.pictures import picture_axes, to_tensor
+from .images import decode_image, fit_image
+from .options import keyed, normalisation_for
+from .terminal import note
+
+
+class InputReader:
+    """It changes the entry's open sizes to those of the files, unless `--shape` has set them."""
+
+    def __init__(self, entry: Entry, options: argparse.Namespace) -> None:
+        self._entry = entry
+        self._options = options
+        self._resized = set(keyed(entry, options.shape))
+        self._noted: set[int] = set()
+
+    def read(self, paths: list[str]) -> list[Array]:
+        tensors = self._entry.graph.inputs
+        if len(paths) != len(tensors):
+            names = ", ".join(printable(tensor.name) for tensor in tensors)
+            raise ArgumentError(f"expected a file for each of {len(tensors)} inputs ({names}), but got {len(paths)}")
+        return [self._read(position, path) for position, path in enumerate(paths)]
+
+    def read_or_draw(self, paths: list[str]) -> list[Array]:
+        """With no files, the same random values each time."""
+        if paths:
+            return self.read(paths)
+        tensors = self._entry.open().inputs  # which refuses sizes beyond the limits
+        return [random_input(tensor, tensor.shape, seed=0) for tensor in tensors]
+
+    def _read(self, position: int, path: str) -> Array:
+        content = Path(path).read_bytes()
+        tensor = self._entry.graph.inputs[position].copy()
+        tensor.shape = self._entry.shapes[position]
+        is_open = -1 in tensor.shape_signature and position not in self._resized
+        wanted = tensor.shape_signature if is_open else tensor.shape
+        if content.startswith(np.lib.format.MAGIC_PREFIX):
+            array = _fit_array(_decode_array(content, path), tensor, wanted, path)
+        else:
+            array = self._fit_picture(decode_image(content, path), position, tensor, wanted, path)
+        self._entry.shapes[position] = array.shape
+        return array
+
+    def _fit_picture(self, rgba: Array, position: int, tensor: Tensor, wanted: Shape, path: str) -> Array:
+        axes = picture_axes((1, *wanted[1:]) if wanted[:1] == (-1,) else wanted)
+        channels = 1 if not axes or axes[2] is None else tensor.shape[axes[2]]
+        if not axes or channels not in (1, 3, 4) or 0 in wanted:
+            raise ArgumentError(
+                f"expected a .npy file for {printable(tensor.name)}, whose shape {list(wanted)} is not that of one "
+                f"picture, but got the image {path!r}"
+            )
+        own_sizes = dict(zip(axes[:2], rgba.shape, strict=False))
+        tensor.shape = tuple(
+            own_sizes.get(axis, tensor.shape[axis]) if size == -1 else size for axis, size in enumerate(wanted)
+        )
+        self._entry.graph.limits.check("max_memory_bytes", tensor.extent)
+        pixels = fit_image(rgba, tensor.shape[axes[0]], tensor.shape[axes[1]], channels)
+        if self._options.bgr and channels > 1:
+            pixels = pixels[..., [2, 1, 0, 3][:channels]]
+        normalisation = normalisation_for(self._entry, position, self._options)
+        if normalisation.origin == "default" and tensor.dtype.kind == "f" and position not in self._noted:
+            self._noted.add(position)
+            note("the model does not say how to normalise pixels, so they go from 0 to 1: see --value-range")
+        return to_tensor(normalisation.apply(pixels), tensor)
+
+
+def _decode_array(content: bytes, path: str) -> Array:
+    try:
+        array: Array = np.load(io.BytesIO(content), allow_pickle=False)
+    except (ValueError, EOFError, SyntaxError, tokenize.TokenError) as error:
+        raise ArgumentError(f"could not read the array in {path!r}: {error}") from error
+    return array
+
+
+def _fit_array(array: Array, tensor: Tensor, wanted: Shape, path: str) -> Array:
+    """The batch axis may be left out. Floats for a quantised tensor are real values."""
+    name = printable(tensor.name)
+    fitted = array[None] if array.ndim == len(wanted) - 1 else array
+    if len(wanted) != fitted.ndim or any(a not in (-1, b) for a, b in zip(wanted, fitted.shape, strict=True)):
+        raise ArgumentError(f"expected the shape {list(wanted)} for {name}, but {path!r} has {list(array.shape)}")
+    if array.dtype.kind == "f" and tensor.quantization:
+        return tensor.quantization.to_stored(fitted, tensor.dtype)
+    if array.dtype.kind == tensor.dtype.kind or {array.dtype.kind, tensor.dtype.kind} == {"i", "u"}:
+        converted = fitted.astype(tensor.dtype)
+        if tensor.dtype.kind not in "iu" or np.array_equal(converted, fitted):
+            return converted
+    raise ArgumentError(f"expected values of {tensor.dtype} for {name}, but {path!r} has {array.dtype}")

@@ -1,0 +1,92 @@
+"""One way into a model, for tools that open it several times: on the CPU and on the GPU, say."""
+
+import os
+
+import numpy as np
+
+from ..core.errors import ArgumentError
+from ..core.quantization import Array
+from .container import load
+from .delegation import Delegate
+from .execution import Execution
+from .graph import Shape, Tensor, printable
+from .interpreter import Interpreter
+from .model_limits import ModelLimits
+from .reader import read_model
+
+
+class OpenSizesError(ArgumentError):
+    """The model cannot run at the placeholders for its open sizes."""
+
+
+class Entry:
+    """The main subgraph or that of a signature, and the shapes that its inputs are to have."""
+
+    def __init__(self, path: str | os.PathLike[str], member: str | None = None, signature: str | None = None) -> None:
+        self.content = load(path, None, member, ModelLimits())
+        self.model = read_model(self.content, ModelLimits())
+        signatures = self.model.signatures
+        if signature is not None and signature not in signatures:
+            raise ArgumentError(f"expected one of the signatures {list(signatures)}, but got {signature!r}")
+        self.signature = signature
+        self.subgraph = 0 if signature is None else signatures[signature].subgraph
+        self.graph = self.model.subgraphs[self.subgraph]
+        self.shapes: list[Shape] = [tensor.shape for tensor in self.graph.inputs]
+
+    def position(self, key: str, *, is_output: bool = False) -> int:
+        """Of the input or output with this name, in the file or in a signature, or else with this number."""
+        tensors = self.graph.outputs if is_output else self.graph.inputs
+        indices = [tensor.index for tensor in tensors]
+        names = {str(position): index for position, index in enumerate(indices)}
+        for signature in self.model.signatures.values():
+            if signature.subgraph == self.subgraph:
+                names |= signature.outputs if is_output else signature.inputs
+        names |= {tensor.name: tensor.index for tensor in tensors}
+        if names.get(key) not in indices:
+            side, known = "output" if is_output else "input", ", ".join(map(printable, names))
+            raise ArgumentError(f"expected an {side}'s position or name ({known}), but got {key!r}")
+        return indices.index(names[key])
+
+    def open(self, delegate: Delegate | None = None, *, keep_all: bool = False) -> "Opened":
+        net = Interpreter(None, self.content, [delegate] if delegate else None, None, None, keep_all)
+        return Opened(self, net)
+
+
+class Opened:
+    """An allocated entry, run with all its inputs and outputs in their order."""
+
+    def __init__(self, entry: Entry, net: Interpreter) -> None:
+        self._subgraph = subgraph = net._subgraph(entry.subgraph)
+        for tensor, shape in zip(entry.graph.inputs, entry.shapes, strict=True):
+            subgraph.resize(tensor.index, shape, strict=False)
+        subgraph.allocate()
+        if subgraph._execution is None:
+            sizes = ", ".join(f"{printable(t.name)} {list(t.shape_signature or t.shape)}" for t in entry.graph.inputs)
+            raise OpenSizesError(f"the model cannot run until its open sizes (-1) are given: {sizes}")
+        self.execution: Execution = subgraph._execution
+        self.inputs = self.execution.graph.inputs
+        self.outputs = self.execution.graph.outputs[: len(entry.graph.outputs)]
+        self.invoke = subgraph.invoke
+
+    def set(self, inputs: list[Array]) -> None:
+        for tensor, array in zip(self.inputs, inputs, strict=True):
+            self._subgraph.set(tensor.index, array)
+
+    def run(self, inputs: list[Array]) -> list[Array]:
+        self.set(inputs)
+        self.invoke()
+        return [self.execution.read(tensor) for tensor in self.outputs]
+
+
+def real_values(tensor: Tensor, stored: Array) -> Array:
+    return tensor.quantization.to_real(stored) if tensor.quantization else stored
+
+
+def random_input(tensor: Tensor, shape: Shape, seed: int) -> Array:
+    """Floats go from 0 to 1. Wide integers may be indices, so they are 0 or 1."""
+    random = np.random.default_rng([seed, tensor.index])
+    if tensor.dtype.kind in "iu" and (tensor.quantization or tensor.dtype.itemsize == 1):
+        bounds = np.iinfo(tensor.dtype)
+        return random.integers(bounds.min, bounds.max, shape, tensor.dtype, endpoint=True)
+    values = random.random(shape) if tensor.dtype.kind in "fc" else random.integers(0, 2, shape)
+    return np.asarray(values, tensor.dtype)
