@@ -157,7 +157,8 @@ ivec4 floor_divide(ivec4 a, ivec4 b) {
 vec4 power(vec4 a, vec4 b) {
     vec4 result = exp(b * safe_log(abs(a))), a2 = a * a, a4 = a2 * a2, one = vec4(1.0);
     vec4 negative = pick(equal(fract(0.5 * b), vec4(0.5)), -result, result);
-    result = pick(lessThan(a, vec4(0.0)), pick(equal(b, floor(b)), negative, not_a_number()), result);
+    negative = pick(equal(b, floor(b)), negative, pick(equal(a, -infinity()), result, not_a_number()));
+    result = pick(lessThan(a, vec4(0.0)), negative, result);
     ivec4 n = ivec4(min(abs(b), 15.0));
     vec4 product = pick(bvec4(n & 1), a, one) * pick(bvec4(n & 2), a2, one);
     product *= pick(bvec4(n & 4), a4, one) * pick(bvec4(n & 8), a4 * a4, one);

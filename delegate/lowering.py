@@ -7,6 +7,7 @@ import numpy as np
 
 from ..interpreter.graph import Op, Shape, Tensor, printable
 from ..interpreter.ops import definition_of
+from .dispatches import check_reach
 from .ops import LOWERINGS
 from .ops.elementwise import apply
 from .ops.registry import Call
@@ -53,7 +54,7 @@ def lower(op: Op, values: Mapping[Tensor, Value], settings: Settings) -> list[Va
         value = results[number] if is_exact else _rounded(results[number], tensor, in_steps)
         assert value.is_int == _is_int(tensor), op
         results[number] = reshape(value, tensor.shape)
-    _finish(results, op, set(given))
+    _finish(results, op, set(given), settings)
     return results
 
 
@@ -140,7 +141,7 @@ def _rounded(value: Value, tensor: Tensor, in_steps: bool) -> Value:
     return value
 
 
-def _finish(results: list[Value], op: Op, inputs: set[Value | None]) -> None:
+def _finish(results: list[Value], op: Op, inputs: set[Value | None], settings: Settings) -> None:
     """Checks and labels the op's new values, and lets maps and views inherit the need for float32."""
     pending = list(results)
     while pending:
@@ -151,6 +152,7 @@ def _finish(results: list[Value], op: Op, inputs: set[Value | None]) -> None:
             pending += new
         else:
             _check_size(value.shape)
+            check_reach(value, settings.limits)
             value.label = op.kind
             if isinstance(value, Map | View):
                 value.wide = value.wide or any(use.value.wide for use in value.uses if use.repeats <= 4)

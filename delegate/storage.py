@@ -43,10 +43,13 @@ class Place:
         return self.value.pixels * self._pixel_elements * self.element_bytes
 
     def span(self, box: Box) -> tuple[int, int]:
-        """The bytes that hold `box`, counted from the start of the value."""
+        """The bytes that hold the slices of `box`, counted from the start of the value."""
         pixels = flatten(spanning(box[:-1]), self.value.shape[:-1])
-        pixel_bytes = self._pixel_elements * self.element_bytes
-        return pixels.low * pixel_bytes, (pixels.high + 1) * pixel_bytes
+        first, last = (channel // 4 for channel in box[-1])
+        slice_elements = 4 if self.is_port else 1
+        start = pixels.low * self._pixel_elements + first * slice_elements
+        end = pixels.high * self._pixel_elements + min((last + 1) * slice_elements, self._pixel_elements)
+        return start * self.element_bytes, end * self.element_bytes
 
     def load_code(self, array: str, shift: str) -> str:
         value = self.value

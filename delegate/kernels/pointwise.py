@@ -3,7 +3,7 @@
 from ..shader import Shader
 from ..values.index import unflatten, variable
 from ..values.value import Value
-from .kernel import Kernel, ceil_div, pixel_region, render_kernel
+from .kernel import Kernel, ceil_div, render_kernel
 
 THREADS = 128
 
@@ -16,5 +16,5 @@ def pointwise(value: Value, shader: Shader) -> Kernel:
         render_kernel("pointwise", threads=THREADS, count=count, at=at),
         THREADS,
         ceil_div(count, THREADS),
-        lambda first, last: pixel_region(value, first * THREADS // value.slices, (last + 1) * THREADS // value.slices),
+        lambda first, last: value.box_of_slices(first * THREADS, (last + 1) * THREADS - 1),
     )

@@ -1,5 +1,5 @@
 % set vector = value.vector_type
-const {{ vector }} NOTHING = {{ vector }}({{ "int(%du)"|format(start % 2**32) if value.is_int else start|float }});
+#define NOTHING {{ value.literal(start) }}
 % if split > 1
 shared {{ vector }} parts[{{ split * results }}];
 % endif

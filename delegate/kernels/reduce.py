@@ -8,7 +8,7 @@ from ..shader import Shader
 from ..values.index import Box, unflatten, variable
 from ..values.value import Use, Value
 from ..values.views import Pad, reshape
-from .kernel import Anchor, Job, Kernel, ceil_div, pixel_region, render_kernel
+from .kernel import Anchor, Job, Kernel, ceil_div, render_kernel
 
 #: How two results combine, and the result of nothing as a float and as an int.
 COMBINERS: dict[str, tuple[str, float, int]] = {
@@ -75,7 +75,7 @@ class Reduce(Anchor):
             main,
             threads,
             ceil_div(count, results),
-            lambda first, last: pixel_region(self, first * results // self.slices, (last + 1) * results // self.slices),
+            lambda first, last: self.box_of_slices(first * results, (last + 1) * results - 1),
         )
 
 
@@ -88,13 +88,14 @@ def reduce(kind: str, source: Value, axes: Iterable[int]) -> Value:
     result = Reduce(kind, source, axes)
     if result.steps <= _LONG:
         return result
-    if len(axes) > 1:
-        longest = axes[result.extent.index(max(result.extent))]
-        return reduce(kind, reduce(kind, source, [longest]), axes)
-    (axis,), size = axes, source.shape[axes[0]]
-    part = _PART * (4 if axis == rank - 1 else 1)
+    # The last axes go first, so that a group reads one stretch of memory, even of a tensor that is bound in parts.
+    axis, *later = axes
+    size, later_steps = source.shape[axis], math.prod(result.extent[1:])
+    if later_steps >= _PART // 8:
+        return reduce(kind, reduce(kind, source, later), axes)
+    part = _PART // later_steps * (4 if axis == rank - 1 else 1)
     if size % part:
         nothing = COMBINERS[kind][2] if source.is_int else COMBINERS[kind][1]
         source = Pad(source, [(0, -size % part if i == axis else 0) for i in range(rank)], nothing)
     parts = reshape(source, (*source.shape[:axis], -1, part, *source.shape[axis + 1 :]))
-    return reshape(reduce(kind, Reduce(kind, parts, [axis + 1]), [axis]), result.shape)
+    return reshape(reduce(kind, Reduce(kind, parts, [i + 1 for i in axes]), [axis]), result.shape)

@@ -9,7 +9,7 @@ import numpy as np
 from ...core.quantization import Array
 from ...core.shaders import float_literal
 from ...interpreter.graph import Shape
-from .index import Box, Index, variable, whole
+from .index import Box, Index, box_of, unflatten, variable, whole
 
 if TYPE_CHECKING:
     from ..shader import Shader
@@ -75,9 +75,22 @@ class Value:
         """The loop iterations of `vector_code`."""
         return 0
 
+    def box_of_slices(self, first: int, last: int) -> Box:
+        """A box that holds this run of its slices, counted through all its pixels."""
+        final = self.pixels * self.slices - 1
+        run = Index("_", min(first, final), min(last, final))
+        *position, (low, high) = box_of(unflatten(run, (*self.shape[:-1], self.slices)))
+        return self.in_whole_slices((*position, (4 * low, 4 * high)))
+
+    def in_whole_slices(self, box: Box) -> Box:
+        low, high = box[-1]
+        return (*box[:-1], (low // 4 * 4, min(high // 4 * 4 + 3, self.channels - 1)))
+
     def literal(self, number: float) -> str:
         """GLSL for a slice that holds this number in every lane."""
-        return f"ivec4({int(number)})" if self.is_int else f"vec4({float_literal(number)})"
+        if not self.is_int:
+            return f"vec4({float_literal(number)})"
+        return f"ivec4({int(number)})" if number > -(2**31) else "ivec4(0x80000000u)"  # 2**31 is too large to negate
 
     def vector_code(self, shader: "Shader") -> str:
         """Statements that declare `v` and set it to slice `s`. Lanes past the last channel may hold anything."""

@@ -20,6 +20,7 @@ CASES = [
     op("MEAN", f(3, 2000), [1]),
     op("SUM", f(7), [0]),
     op("REDUCE_MIN", i32(4100, 2).within(5, 10**6), [0]),
+    op("MEAN", f(1, 1500, 3, 2), [1, 2]),
     op("REDUCE_MAX", f(16389).within(-9, -1), [0]),
     op("SUM", f(), np.int32([])),
     op("REDUCE_MAX", f(2, 3, 2, 4, 5), [1, 3], keep_dims=True),
