@@ -63,7 +63,7 @@ def _compile(
     for op in ops:
         values.update(zip(op.outputs, lower(op, values, settings), strict=True))
     for tensor, port in outputs:
-        _place_output(value_of(tensor, values), port, 0, places)
+        _place_output(value_of(tensor, values), port, places)
 
     levels = _levels(make_jobs({value: None for value in places if not isinstance(value, Input)}, settings.limits))
     jobs = sorted(levels, key=levels.__getitem__)
@@ -78,18 +78,21 @@ def _form_of(port: Port) -> Form:
     return Form.PORT_BHWC4 if port.padded else Form.PORT_BHWC
 
 
-def _place_output(value: Value, port: Port, offset: int, places: dict[Value, Place]) -> None:
-    """In BHWC a reshape moves nothing, and joined tensors may just lie end to end, so they are written there at once."""
-    if not port.padded and isinstance(value, Reshape):
-        _place_output(value.source, port, offset, places)
-    elif not port.padded and isinstance(value, Concat) and math.prod(value.shape[: value.axis]) == 1:
-        for source in value.inputs:
-            _place_output(source, port, offset, places)
-            offset += 4 * source.size
-    else:
+def _place_output(value: Value, port: Port, places: dict[Value, Place]) -> None:
+    """In BHWC a reshape moves nothing, and joined tensors may lie end to end, so they are written there at once."""
+    pending, offset, opened = [value], 0, set()
+    while pending:
+        value = pending.pop()
+        is_end_to_end = isinstance(value, Concat) and math.prod(value.shape[: value.axis]) == 1
+        # Each is opened once: a tensor that is joined to itself again and again would double the pieces each time.
+        if not port.padded and (is_end_to_end or isinstance(value, Reshape)) and value not in opened:
+            opened.add(value)
+            pending += reversed(value.inputs)
+            continue
         if value in places or isinstance(value, Constant):
             value = Map("{0}", value)
         places[value] = Place(value, _form_of(port), port.owner, offset)
+        offset += 4 * value.size
 
 
 def _levels(jobs: list[Job]) -> dict[Job, int]:
