@@ -1,0 +1,32 @@
+import itertools
+
+import pytest
+
+from support.c_library import ffi
+from support.commands import make, result_of, save
+
+
+@pytest.fixture(scope="session")
+def build(tmp_path_factory):
+    """The folder that `make lib` filled."""
+    folder = tmp_path_factory.mktemp("build")
+    make(folder, "lib", "CFLAGS=-O2 -Werror")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def lib(build):
+    return ffi.dlopen(str(build / "libglinfer.so"))
+
+
+@pytest.fixture
+def compiled(tmp_path):
+    """From a model's bytes and the options of `glinfer compile` to the path of a plan."""
+    numbers = itertools.count()
+
+    def compile(content, *options):
+        plan = tmp_path / f"plän {next(numbers)}.glplan"
+        result_of("compile", save(tmp_path / "model.tflite", content), "-o", plan, *options)
+        return plan
+
+    return compile

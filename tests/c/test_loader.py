@@ -1,0 +1,167 @@
+"""Plans that are damaged, or that contradict themselves, are refused before any GL call."""
+
+import dataclasses
+import random
+import re
+import struct
+import zlib
+
+import pytest
+
+from glinfer.converters.object_def import DTYPES
+from glinfer.converters.texture_formats import TEXELS, TEXTURE_2D, TEXTURE_EXTERNAL_OES
+from glinfer.core.plan import (
+    Access,
+    Buffer,
+    Contents,
+    Origin,
+    Plan,
+    Program,
+    Range,
+    Slot,
+    SlotKind,
+    Step,
+    StepKind,
+    TextureUse,
+    Word,
+)
+from glinfer.core.plan_format import to_bytes
+from support.c_library import CModel, Refusal
+from support.commands import ROOT, call, make, save
+from support.gl_models import doubler, segmenter
+
+HEADER_SIZE = 20
+
+
+def sound_plan(texel=TEXELS["RGBA32F"]):
+    """It copies 2 × 3 texels to a buffer, and from there to a texture."""
+    shape, size = (1, 2, 3, texel.channels), 6 * texel.channels * DTYPES[texel.data_type].itemsize
+    source = Slot("x", SlotKind.MEMORY, False, size, contents=Contents(1, texel.data_type, 1, shape))
+    target = Slot("y", SlotKind.TEXTURE, True, 0, TEXTURE_2D, texel.internal_format, 3, 2, 1)
+    target.contents = Contents(2, texel.data_type, 2, shape)
+    staged, pixels = Range(Buffer(512), 0, size), (Word(texel.pixel_format), Word(texel.pixel_type))
+    program = Program("layout(local_size_x = 1) in; void main() {}")
+    steps = [
+        Step(StepKind.COPY, "copy", ranges=(Range(source, 0, size), staged)),
+        Step(StepKind.UPLOAD, "upload", None, pixels, (staged,), (TextureUse(target, Access.TARGET),)),
+        Step(StepKind.DISPATCH, "idle", program, (Word(1),) * 3),
+    ]
+    return Plan([source, target], [0] * 8, steps)
+
+
+def change(item, **fields):
+    vars(item).update(fields)
+
+
+def change_contents(slot, **fields):
+    slot.contents = dataclasses.replace(slot.contents, **fields)
+
+
+def change_range(step, position, **fields):
+    step.ranges = tuple(part._replace(**fields) if i == position else part for i, part in enumerate(step.ranges))
+
+
+FAULTS = [
+    ("pixels that do not fit", lambda p: change_range(p.steps[1], 0, size=92)),
+    ("pixels that do not fit", lambda p: change(p.steps[1], arguments=(Word(0x1908), Word(0x1401)))),
+    ("pixels that do not fit", lambda p: change(p.steps[1], arguments=(Word(0x1908, Origin.PARAMETER), Word(0x1406)))),
+    ("range outside", lambda p: change_range(p.steps[1], 0, offset=420)),
+    ("copies over an input", lambda p: change(p.steps[0], ranges=p.steps[0].ranges[::-1])),
+    ("over its own source", lambda p: change(p.steps[0], ranges=p.steps[1].ranges * 2)),
+    ("no fixed number", lambda p: change(p.steps[2], arguments=(Word(1, Origin.PARAMETER),) * 3)),
+    ("does not exist", lambda p: change(p.steps[2], uniforms=(Word(0, Origin.PARAMETER, 8),))),
+    ("does not exist", lambda p: change(p.slots[0], transform=1)),
+    ("does not fit its shape", lambda p: change(p.slots[0], size=100)),
+    ("does not fit its shape", lambda p: change_contents(p.slots[0], shape=(1 << 30, 1 << 30, 1 << 30, 2, 3, 4))),
+    ("does not fit its shape", lambda p: change_contents(p.slots[0], data_type=2)),
+    ("does not fit its shape", lambda p: change_contents(p.slots[1], shape=(1, 3, 2, 4))),
+    ("does not fit its shape", lambda p: change_contents(p.slots[1], shape=(25,), layout=1)),
+    ("unknown data type", lambda p: change_contents(p.slots[0], data_type=6)),
+    ("wrong object type", lambda p: change_contents(p.slots[0], object_type=2)),
+    ("unknown texture format", lambda p: change(p.slots[1], format=1)),
+    ("writes to an external", lambda p: change(p.slots[1], target=TEXTURE_EXTERNAL_OES)),
+    ("not a model's input or output", lambda p: change(p.slots[0], contents=Contents())),
+    ("not a model's input or output", lambda p: p.slots.reverse()),
+]
+
+
+@pytest.mark.parametrize(("message", "spoil"), FAULTS)
+def test_contradictions(lib, message, spoil):
+    plan = sound_plan()
+    spoil(plan)
+    with pytest.raises(Refusal, match="BAD_PLAN: .*" + message):
+        CModel(lib, to_bytes(plan))
+
+
+def test_knows_every_texture_format_that_python_does(lib):
+    for texel in TEXELS.values():
+        with pytest.raises(Refusal, match="no GL context is current"):  # the first thing wrong after the plan
+            CModel(lib, to_bytes(sound_plan(texel)))
+
+
+def test_files_that_are_no_whole_plan(lib, tmp_path):
+    plan = to_bytes(sound_plan())
+    for content, message in [
+        (b"", 'begins with "GLPL"'),
+        (doubler(2), 'begins with "GLPL"'),
+        (plan[:-4], f"expected {len(plan) - HEADER_SIZE} bytes"),
+        (plan[:-1] + b"\1", "checksum"),
+        (plan[:4] + b"\2" + plan[5:], "format 1, but got format 2"),
+    ]:
+        with pytest.raises(Refusal, match="BAD_PLAN: .*" + message):
+            CModel(lib, save(tmp_path / "plan", content))
+    for path, message in [(tmp_path / "missing", "No such file"), (tmp_path, "Is a directory")]:
+        with pytest.raises(Refusal, match="BAD_PLAN: could not read .*" + message):
+            CModel(lib, path)
+
+
+def test_software_refuses_a_plan_with_longer_loops(lib, es):
+    plan = sound_plan()
+    plan.loop_budget = 1 << 24
+    try:
+        with CModel(lib, to_bytes(plan)):
+            message = ""
+    except Refusal as refusal:
+        message = str(refusal)
+    assert ("compile it for any device" in message) if es.is_software else not message
+
+
+def mutants(plan, count, seed):
+    """Mostly of the words that are not text. The header is repaired, so that the parser gets to see them."""
+    rng, body = random.Random(seed), plan[HEADER_SIZE:]
+    fields = [at for at in range(0, len(body), 4) if 0 in body[at : at + 4]]
+    for _ in range(count):
+        changed = bytearray(body)
+        for _ in range(rng.choice((1, 1, 1, 2, 4))):
+            at = rng.choice(fields) if rng.random() < 0.95 else 4 * rng.randrange(len(body) // 4)
+            old, other = (struct.unpack_from("<I", body, start)[0] for start in (at, rng.choice(fields)))
+            near = (old + 1, old - 1, old + 4, old + 256, old * 2, old ^ 1 << rng.randrange(32), other)
+            struct.pack_into("<I", changed, at, rng.choice((*near, 0, 1, 2, 1 << 16, 1 << 31, -1)) % (1 << 32))
+        if rng.random() < 0.1:
+            at = rng.choice(fields)
+            changed[at : at + rng.choice((0, 4, 8, len(body)))] = bytes(rng.choice((0, 1, 4)))
+        yield plan[:8] + struct.pack("<QI", len(changed), zlib.crc32(changed)) + changed
+
+
+@pytest.mark.toolchain
+def test_mutations_under_sanitizers(tmp_path, compiled):
+    flags = ["-O1", "-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+    make(tmp_path, tmp_path / "libglinfer.a", "CFLAGS=" + " ".join(flags))
+    program = tmp_path / "load_plans"
+    sources = ROOT / "tests/c/load_plans.c", tmp_path / "libglinfer.a"
+    call("cc", *flags, f"-I{ROOT}/native", *sources, "-ldl", "-lpthread", "-o", program)
+
+    def outcomes(mode, plans, options):
+        stream = save(tmp_path / "plans", b"".join(struct.pack("=Q", len(plan)) + plan for plan in plans))
+        return re.findall(r"(?m)^(refused|accepted|ran)$", call(program, mode, stream, ASAN_OPTIONS=options))
+
+    in_memory = compiled(doubler(1, 2, 3, 3), "--output-def", "float16,bhwc4").read_bytes()
+    textured = compiled(segmenter(), "--picture", "external", "--output-def", "r8").read_bytes()
+    plans = [*mutants(in_memory, 1500, 1), *mutants(textured, 1500, 2), *mutants(to_bytes(sound_plan()), 2000, 3)]
+    parsed = outcomes("parse", plans, "detect_leaks=1")
+    assert len(parsed) == 5000
+    assert 500 < parsed.count("accepted") < 4500
+
+    # What the loader accepts has to be safe to run. Drivers keep memory until the process ends.
+    accepted = [plan for plan, outcome in zip(plans, parsed, strict=True) if outcome == "accepted"][:40]
+    assert outcomes("run", accepted, "detect_leaks=0:allocator_may_return_null=1").count("ran") > 10
