@@ -1,0 +1,63 @@
+"""Imports run one way, and the interpreter needs no GL."""
+
+import ast
+import sys
+from importlib.util import resolve_name
+
+import numpy as np
+import pytest
+
+from support.commands import ROOT, call, save
+from support.models import single_op
+from support.operands import f
+
+MAY_IMPORT = {
+    "api": {"delegate", "converters", "gl", "interpreter", "core"},
+    "delegate": {"converters", "gl", "native", "interpreter", "core"},
+    "converters": {"gl", "native", "core"},
+    "gl": {"native", "core"},
+    "native": {"core"},
+    "interpreter": {"core"},
+    "core": set(),
+}
+
+
+def imports_of(path):
+    """As absolute names, with those inside functions."""
+    folder, *inner = path.relative_to(ROOT).parent.parts
+    package = ".".join(["glinfer", *[folder] * (folder != "api"), *inner])
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            module = resolve_name("." * node.level + (node.module or ""), package)
+            yield from (f"{module}.{alias.name}" for alias in node.names)
+
+
+@pytest.mark.parametrize("folder", MAY_IMPORT)
+def test_directions(folder):
+    paths = list((ROOT / folder).rglob("*.py"))
+    assert paths
+    for path in paths:
+        for name in imports_of(path):
+            top, part, *_ = (*name.split("."), "")
+            assert top not in ("ai_edge_litert", "tensorflow"), path
+            assert top != "OpenGL" or folder == "gl", path
+            if top == "glinfer":
+                assert (part if part in MAY_IMPORT else "api") in MAY_IMPORT[folder] | {folder}, f"{path}: {name}"
+
+
+def test_the_interpreter_and_the_compiler_work_with_no_gl(tmp_path):
+    save(tmp_path / "model.tflite", single_op("NEG", f(2)))
+    np.save(tmp_path / "in.npy", [1.0, 2.0])
+    script = """
+import sys
+sys.modules["OpenGL"] = sys.modules["glinfer.native"] = None  # importing them raises
+import glinfer
+from glinfer._cli.main import main
+glinfer.Interpreter("model.tflite").allocate_tensors()
+sys.exit(main("run model.tflite in.npy --cpu -o out.npy".split()) or main("compile model.tflite -o plan".split()))
+"""
+    call(sys.executable, "-c", script, cwd=tmp_path)
+    assert np.load(tmp_path / "out.npy").tolist() == [-1, -2]
+    assert (tmp_path / "plan").read_bytes().startswith(b"GLPL")
