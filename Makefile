@@ -4,6 +4,8 @@
 # make check-wheel   install the sdist, the wheel and the git URL in clean environments, and try each
 # make lib           build libglinfer and run_plan, which needs only a C compiler
 # make install       put the library, its header and its pkg-config file under PREFIX
+#
+# The first four install what is missing: Debian packages, saying so first, and a virtual environment in VENV.
 
 PYTHON ?= python3
 VENV ?= .venv
@@ -18,6 +20,7 @@ PYTEST_FLAGS ?= -n auto --maxprocesses 8
 # Python
 
 BIN := $(VENV)/bin
+INSTALL_HERE := $(BIN)/python -m pip install --quiet --disable-pip-version-check --editable
 EXTENSION := native/_native.abi3.so
 ENGINE_SOURCES := $(wildcard native/*.c)
 ENGINE_HEADERS := $(wildcard native/*.h)
@@ -56,18 +59,17 @@ $(VENV)/has-glinfer: pyproject.toml setup.py | demo-packages
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("expected Python 3.11 or later, but got " \
 	    + sys.version.split()[0] + ": name another with make PYTHON=...")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	$(INSTALL_HERE) .
 	touch $@
 
 $(VENV)/has-dev-tools: $(VENV)/has-glinfer
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	$(INSTALL_HERE) '.[dev]'
 	touch $@
 
-# pip builds it too, so this runs only after a source has changed.
+# The step above may just have built it, after make looked at its age.
 $(EXTENSION): $(ENGINE_SOURCES) $(ENGINE_HEADERS) native/build_extension.py | $(VENV)/has-glinfer
-	test -f $@ && test -z "$$(find $^ -newer $@)" || \
-	    $(BIN)/pip install --quiet --disable-pip-version-check --no-deps --editable .
-	touch $@
+	@test -f $@ && test -z "$$(find $^ -newer $@)" || { echo "Rebuilding the C extension"; $(INSTALL_HERE) . --no-deps; }
+	@touch $@
 
 # C
 

@@ -6,14 +6,14 @@ import re
 
 from ..core.errors import ArgumentError
 
-_NUMBERED = re.compile(r"""["']?(\d{1,9})["']?(?:\s*[:,;=)\t]\s*|\.?\s+(?:-\s+)?)(\S.*)""")
+_NUMBERED = re.compile(r"""["']?(\d{1,9})["']?(?:\s*[:,;=)]\s*|\.?\s+(?:-\s+)?)(\S.*)""")
 _NO_CLASS = ("background", "__background__", "_background_", "dummy", "???")
 _IMAGENET_CLASSES = 1000
 
 
 def read_labels(content: bytes, classes: int | None = None) -> dict[int, str]:
     """Names by class number. Raises unless they fit the number of `classes`, where that is known."""
-    lines = [line.strip() for line in re.split(r"\r\n|\r|\n", _decoded(content).rstrip("\x1a"))]
+    lines = [" ".join(line.split()) for line in re.split(r"\r\n|\r|\n", _decoded(content).rstrip("\x1a"))]
     names = [line for line in lines if line]
     numbered = _numbered(names)
     if numbered is not None:

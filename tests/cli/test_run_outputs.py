@@ -76,7 +76,7 @@ def test_damaged_metadata_stops_only_what_needs_it():
         "cat\r\ncafé, bar\r\n3 toed sloth\r\n".encode("utf-8-sig"),
         "cat\rcafé, bar\r3 toed sloth\r".encode("cp1252"),
         'cat\r\n"café, bar"\r\n3 toed sloth\r\n'.encode("utf-16"),
-        "\n cat \n\ncafé, bar\n\n3 toed sloth\n\n".encode(),
+        "\n cat \n\ncafé,\N{NO-BREAK SPACE}bar\n\n3 toed sloth\n\n".encode(),
         "background\ncat\ncafé, bar\n3 toed sloth".encode(),
         "0 cat\n1 café, bar\n2 3 toed sloth".encode(),
         "  0  cat\n\n  2  3 toed sloth\n  1  café, bar".encode(),
