@@ -30,7 +30,7 @@ vec4 logistic(vec4 x) { return 1.0 / (1.0 + exp(-x)); }
 vec4 safe_tanh(vec4 x) {
     vec4 square = x * x;
     vec4 series = x + x * square * (-1.0 / 3.0 + square * (2.0 / 15.0 - square * (17.0 / 315.0)));
-    return mix(tanh(clamp(x, -10.0, 10.0)), series, lessThan(square, vec4(0.02)));
+    return mix(series, tanh(clamp(x, -10.0, 10.0)), greaterThanEqual(square, vec4(0.02)));
 }
 
 vec4 infinity() { return vec4(uintBitsToFloat(0x7f800000u)); }
@@ -155,7 +155,8 @@ ivec4 floor_divide(ivec4 a, ivec4 b) {
 
 // pow() is undefined for a base of zero or below, and inexact even for 3 squared. Small whole exponents multiply.
 vec4 power(vec4 a, vec4 b) {
-    vec4 result = exp(b * safe_log(abs(a))), a2 = a * a, a4 = a2 * a2, one = vec4(1.0);
+    vec4 one = vec4(1.0), a2 = a * a, a4 = a2 * a2;
+    vec4 result = pick(equal(abs(a), one), one, exp(b * safe_log(abs(a))));
     vec4 negative = pick(equal(fract(0.5 * b), vec4(0.5)), -result, result);
     negative = pick(equal(b, floor(b)), negative, pick(equal(a, -infinity()), result, not_a_number()));
     result = pick(lessThan(a, vec4(0.0)), negative, result);
@@ -163,7 +164,7 @@ vec4 power(vec4 a, vec4 b) {
     vec4 product = pick(bvec4(n & 1), a, one) * pick(bvec4(n & 2), a2, one);
     product *= pick(bvec4(n & 4), a4, one) * pick(bvec4(n & 8), a4 * a4, one);
     product = pick(lessThan(b, vec4(0.0)), 1.0 / product, product);
-    return pick(equal(a, one), one, pick(equal(vec4(n), abs(b)), product, result));
+    return pick(equal(vec4(n), abs(b)), product, result);
 }
 ivec4 power(ivec4 a, ivec4 b) {
     ivec4 result = ivec4(greaterThanEqual(b, ivec4(0)));

@@ -53,6 +53,7 @@ def lower(op: Op, values: Mapping[Tensor, Value], settings: Settings) -> list[Va
     for number, tensor in enumerate(op.outputs):
         value = results[number] if is_exact else _rounded(results[number], tensor, in_steps)
         assert value.is_int == _is_int(tensor), op
+        value.wide |= tensor.quantization is not None  # float16 would move it off its grid
         results[number] = reshape(value, tensor.shape)
     _finish(results, op, set(given), settings)
     return results
@@ -137,7 +138,6 @@ def _rounded(value: Value, tensor: Tensor, in_steps: bool) -> Value:
     else:
         ends = (Constant(np.asarray(end - zero_point.data, np.float32)) for end in (bounds.min, bounds.max))
         value = Map("round_away(clamp({0} / {1}, {2}, {3})) * {1}", value, scale, *ends)
-    value.wide = True
     return value
 
 

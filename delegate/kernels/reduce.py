@@ -22,6 +22,11 @@ _LONG = 4096
 _PART = 256
 
 
+def team_limit(settings: Settings) -> int:
+    """The most threads that can combine their results by halving. Some devices allow 384."""
+    return 1 << (settings.limits.max_invocations.bit_length() - 1)
+
+
 class Reduce(Anchor):
     """The reduced axes stay, with size 1."""
 
@@ -42,7 +47,7 @@ class Reduce(Anchor):
     def kernel(self, job: Job, shader: Shader, settings: Settings) -> Kernel:
         count, limits = self.pixels * self.slices, settings.limits
         across_channels = len(self.shape) - 1 in self.axes
-        threads = min(limits.max_invocations, 512 if self.steps > 1024 else 256 if self.steps > 256 else 128)
+        threads = min(team_limit(settings), 512 if self.steps > 1024 else 256 if self.steps > 256 else 128)
         # As many threads share a result as it takes to fill the device, each with two steps or more.
         wanted = max(ceil_div(limits.compute_units * 1024, count), ceil_div(self.steps, 64))
         split = min(1 << (max(1, min(wanted, self.steps // 2)) - 1).bit_length(), threads)

@@ -7,6 +7,7 @@ import numpy as np
 from ...interpreter.ops.reduction import reduced_axes
 from ...interpreter.windows import SAME, slide
 from ..kernels.reduce import reduce
+from ..kernels.softmax import LONGEST_ROW, Softmax
 from ..values.loops import ArgExtreme
 from ..values.maps import Map
 from ..values.value import Constant, Value, counting
@@ -77,13 +78,14 @@ def _cumsum(call: Call, value: Value, axis: Value) -> Value:
 
 @lowers("SOFTMAX", "LOG_SOFTMAX")
 def _softmax(call: Call, value: Value) -> Value:
-    """The exponentials are computed twice, which costs less than storing them."""
-    beta = float(call.options["beta"]) if call.op.kind == "SOFTMAX" else 1.0
-    peak = reduce("max" if beta >= 0 else "min", value, [-1])
-    total = reduce("sum", Map("exp(({0} - {1}) * {2})", value, peak, beta), [-1])
-    if call.op.kind == "LOG_SOFTMAX":
-        return Map("{0} - {1}", Map("{0} - {1}", value, peak), Map("safe_log({0})", total))
-    return Map("{0} / {1}", Map("exp(({0} - {1}) * {2})", value, peak, beta), total)
+    is_log = call.op.kind == "LOG_SOFTMAX"
+    if not is_log and call.options["beta"] != 1:
+        value = Map("{0} * {1}", value, float(call.options["beta"]))
+    if value.channels <= LONGEST_ROW:
+        return Softmax(value, is_log)
+    peak = reduce("max", value, [-1])
+    total = reduce("sum", Map("exp({0} - {1})", value, peak), [-1])
+    return Map("{0} - {1} - safe_log({2})" if is_log else "exp({0} - {1}) / {2}", value, peak, total)
 
 
 @lowers("L2_NORMALIZATION")

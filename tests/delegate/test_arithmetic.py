@@ -59,7 +59,7 @@ def test_atan2_in_every_octant_and_on_the_axes(context):
 
 
 def test_powers_of_any_sign(context):
-    assert_close(context, "POW", np.power, *all_pairs([*SPECIAL[:-1], 0.5, -0.5, 1.0001]), relative=3e-5)
+    assert_close(context, "POW", np.power, *all_pairs([*SPECIAL, 0.5, -0.5, 1.0001]), relative=3e-5)
 
 
 def test_small_whole_powers_are_exact(context):

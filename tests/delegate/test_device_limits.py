@@ -60,6 +60,11 @@ def test_more_groups_than_one_dispatch_takes(context, case):
     check_on_gpu(case, context, limits=limits)
 
 
+@pytest.mark.parametrize("case", [op("SUM", f(1, 8000), [1]), op("SOFTMAX", f(1, 8000).within(0, 9))], ids=str)
+def test_a_group_size_that_is_no_power_of_two(context, case):
+    check_on_gpu(case, context, limits=DeviceLimits(max_invocations=192))
+
+
 def test_more_than_65535_groups(context):
     case = op("ADD", f(3000, 1, 1), f(2900, 1)).gives(np.add)
     case.runs[1:] = []

@@ -32,7 +32,7 @@ def test_only_glinfer_errors_escape_the_compiler(damage, seed):
 @pytest.mark.parametrize("seed", range(ROUNDS))
 def test_a_damaged_model_that_runs_on_the_cpu_runs_on_the_gpu(context, seed):
     survivors = 0
-    for number, case in enumerate(share(SUBJECTS, 8)):
+    for number, case in enumerate(share(SUBJECTS, 16)):
         content = damage_fields(case, np.random.default_rng([seed, number]))
         try:
             judge = glinfer.Interpreter(model_content=content, limits=LIMITS)

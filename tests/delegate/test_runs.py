@@ -62,6 +62,10 @@ BEYOND_FLOAT16 = {
     "running sum": (lambda m: m.op("CUMSUM", constant_image(30000), 3), 120000),
     "square": (lambda m: m.op("SQUARE", constant_image(300)), 90000),
     "cast": (lambda m: m.op("CAST", of(I32, *LARGE).within(70001, 70001), out=F32), 70001),
+    "moved int16": (
+        lambda m: m.op("DEQUANTIZE", m.op("REVERSE_V2", of(Q16, *LARGE).within(31999, 31999), [1])),
+        31999 / 32000,
+    ),
     "int16": (lambda m: m.op("DEQUANTIZE", m.op("QUANTIZE", constant_image(31999 / 32000), out=Q16)), 31999 / 32000),
 }
 

@@ -19,7 +19,7 @@ def test_on_es_with_the_devices_limits_and_with_the_least(context, case):
     check_on_gpu(case, context, limits=DeviceLimits())
 
 
-@pytest.mark.parametrize("case", share(CASES, 6) + share(RANDOM_GRAPHS, 96), ids=str)
+@pytest.mark.parametrize("case", share(CASES, 8) + share(RANDOM_GRAPHS, 96), ids=str)
 def test_on_desktop_gl(desktop_context, case):
     check_on_gpu(case, desktop_context)
 

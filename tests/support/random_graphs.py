@@ -4,7 +4,7 @@ import numpy as np
 
 from .cases import Case
 from .models import SAME, VALID
-from .operands import f, w
+from .operands import f, flags, i32, w
 
 _MOST_VALUES = 20_000
 
@@ -131,6 +131,29 @@ class _Grower:
         if x.shape[axis] % 2:
             return self.m.op("REVERSE_V2", x, [axis])
         return self.m.op("SUB", *self.m.op("SPLIT", axis, x, num_splits=2))
+
+    def add_select(self, x):
+        return self.m.op("SELECT_V2", flags(*x.shape[self.size(0, 3) :]), x, self.partner(x))
+
+    def add_gather(self, x):
+        axis = self.size(0, 3)
+        indices = i32(self.size(1, 5)).within(0, x.shape[axis] - 1)
+        return self.m.op("GATHER", x, self.pick(indices, indices.const), axis=axis)
+
+    def add_running_mean(self, x):
+        axis, options = self.size(0, 3), {"exclusive": self.pick(True, False), "reverse": self.pick(True, False)}
+        return self.m.op("MUL", self.m.op("CUMSUM", x, axis, **options), 1 / x.shape[axis])
+
+    def add_rearrangement(self, x):
+        if x.shape[3] % 4 == 0:
+            return self.m.op("DEPTH_TO_SPACE", x, block_size=2)
+        if x.shape[1] % 2 == x.shape[2] % 2 == 0:
+            return self.m.op("SPACE_TO_DEPTH", x, block_size=2)
+        return self.m.op("TILE", x, [1, self.size(1, 2), 1, self.size(1, 3)])
+
+    def add_attention(self, x):
+        scores = self.m.op("MUL", self.m.op("BATCH_MATMUL", x, x, adj_y=True), 1 / x.shape[3])
+        return self.m.op("BATCH_MATMUL", self.m.op("SOFTMAX", scores), x)
 
     def add_reshape(self, x):
         return self.m.op("RESHAPE", x, self.rng.permutation(x.shape).tolist())

@@ -32,6 +32,7 @@ SHAPES = [
     op("TILE", f(2, 3, 5), [2, 1, 3]),
     op("TILE", f(1, 2, 1, 4), np.int64([2, 2, 3, 2])),
     op("TILE", flags(3), [4]),
+    *(op(kind, f(), np.int32([])).gives(np.copy) for kind in ("TILE", "TRANSPOSE", "BROADCAST_TO")),
     op("BROADCAST_TO", f(3, 1), [2, 3, 13]),
     op("BROADCAST_TO", i32(), [4, 5]),
     op("BROADCAST_TO", f(2, 1, 1, 3), np.int64([2, 2, 2, 3, 2, 3])),

@@ -47,6 +47,7 @@ CASES = [
         op("SOFTMAX", f(*shape).within(-9, 9))
         for shape in [(1,), (1, 1001), (3, 13), (2, 5, 24), (2, 4, 5, 3), (2, 1, 3, 2, 2)]
     ),
+    *(op(kind, f(2, 16390).within(-9, 9)) for kind in ("SOFTMAX", "LOG_SOFTMAX")),
     op("SOFTMAX", f(3, 7), beta=2.5),
     op("SOFTMAX", given([[1000.0, 999.0, -1000.0], [-1000.0, -1001.0, -1002.0]])),
     op("SOFTMAX", of(LOGITS8, 5, 13), out=quantised("int8", 1 / 256, -128)),

@@ -1,0 +1,53 @@
+"""Deep graphs and wide ones compile without recursion, and into shaders of a bounded size."""
+
+import pytest
+
+from support.gpu import plans_for
+from support.models import ModelBuilder
+from support.operands import f, w
+
+
+def chain(m, x, count):
+    for _ in range(count // 2):
+        x = m.op("TANH", m.op("ADD", x, w(8)))
+    return x
+
+
+def views(m, x, count):
+    for _ in range(count // 2):
+        x = m.op("REVERSE_V2", m.op("TRANSPOSE", x, [1, 2, 0]), [0])
+    return x
+
+
+def fan(m, x, count):
+    return m.op("ADD_N", *(m.op("MUL", x, float(i)) for i in range(count)))
+
+
+def growing_join(m, x, count):
+    joined = x
+    for _ in range(count):
+        joined = m.op("CONCATENATION", joined, x, axis=0)
+    return joined
+
+
+def views_that_branch(m, x, count):
+    for _ in range(count // 2):
+        x = m.op("SLICE", m.op("CONCATENATION", x, x, axis=0), [1, 0, 0], list(x.shape))
+    return x
+
+
+@pytest.mark.parametrize("grow", [chain, views, fan, growing_join, views_that_branch])
+def test_more_ops_than_python_has_stack_frames(grow):
+    m, count = ModelBuilder(), 1100
+    (plan,) = plans_for(m.build(grow(m, m.add(f(2, 3, 8)), count)))
+    assert len(plan.steps) <= count + 1
+    assert max(len(step.program.source) for step in plan.steps) < 30_000
+
+
+def test_a_tensor_that_is_doubled_again_and_again():
+    m = ModelBuilder()
+    x = m.add(f(1, 4))
+    for _ in range(16):
+        x = m.op("CONCATENATION", x, x, axis=0)
+    (plan,) = plans_for(m.build(x))
+    assert len(plan.steps) <= 2 * 16
