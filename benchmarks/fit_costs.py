@@ -51,19 +51,19 @@ def fit(samples: Samples, overhead: float) -> costs.Rates:
     measured = np.log(np.concatenate([times for _, times, _ in samples]))
     problem = np.concatenate([np.full(len(times), number) for number, (_, times, _) in enumerate(samples)])
     # The fast tilings are the ones to tell apart.
-    weight = np.concatenate([(times.min() / times) ** 2 / len(times) ** 0.5 for _, times, _ in samples])
+    weight = np.concatenate([(times.min() / times) ** 3 * (times.min() / len(times)) ** 0.5 for _, times, _ in samples])
     scale = np.exp(measured).mean() / 20 / (counts[:, None] * factors).mean(axis=2).clip(1e-9)
     scale[~counts.any(axis=1)] = 0
 
     def loss(flat: Array) -> tuple[float, Array]:
         parts = factors * ((flat.reshape(scale.shape) * scale).T @ counts)
-        total = np.sqrt((parts**2).sum(axis=0)) + 1e-9
+        total = np.linalg.norm(parts, costs.NORM, axis=0) + 1e-9
         error = np.log(total + overhead) - measured
         error -= 0.8 * (np.bincount(problem, weight * error) / np.bincount(problem, weight))[problem]
         softened = np.sqrt(error**2 + 0.05**2)
         slope = weight * error / softened
         slope -= 0.8 * weight * (np.bincount(problem, slope) / np.bincount(problem, weight))[problem]
-        gradient = counts @ (slope / (total + overhead) * parts / total * factors).T * scale
+        gradient = counts @ (slope / (total + overhead) * (parts / total) ** (costs.NORM - 1) * factors).T * scale
         return float(weight @ softened), gradient.reshape(-1)
 
     starts = np.random.default_rng(0).random((4, scale.size)) * 0.5

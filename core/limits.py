@@ -20,5 +20,3 @@ class DeviceLimits:
     registers: int = 64
     #: Host copies through buffers that stay mapped.
     persistent_mapping: bool = False
-    #: `f16vec4` arithmetic, through GL_NV_gpu_shader5.
-    half_arithmetic: bool = False

@@ -33,9 +33,7 @@ class Dispatch:
 
     def steps(self, constants: Range | None) -> Iterator[Step]:
         shader, kernel = self._shader, self._kernel
-        source = shader.source(
-            kernel.main, threads=kernel.threads, has_first_group=self._has_first_group, extension=kernel.extension
-        )
+        source = shader.source(kernel.main, threads=kernel.threads, has_first_group=self._has_first_group)
         for first, count, spans in self._parts(0, kernel.groups):
             ranges, uniforms = [], [Word(first)]
             for number, (place, (start, end)) in enumerate(zip(shader.blocks, spans, strict=True)):

@@ -70,25 +70,31 @@ class Shader:
         return first
 
     def define_finish(self, like: Value) -> None:
-        """Defines `void finish(int i0, ..., int s, bool wanted)`, which computes a slice of the result and stores it.
+        """Defines `finish(i0, ..., s, wanted)`, which computes a slice of the result and stores it if it is wanted.
 
         The coordinates are those of `like`, which has the result's pixels and channels, perhaps in another shape.
+        Its halves are `v = result_at(i0, ..., s)` and `store(i0, ..., s, v, wanted)`. Drivers move no load ahead of a
+        store, so a thread with several slices to finish computes them all before it stores any.
         """
-        result = self.result
-        pixel = variable("pixel", result.pixels)
-        position = like.position if like.shape == result.shape else unflatten(pixel, result.shape[:-1])
-        body = (
-            f"int pixel = {flatten(like.position, like.shape[:-1])};\n"
-            f"{result.vector_type} v = {self.vector(result, [*position, 's'])};\n"
-            f"if (!wanted) return;\n{self.blocks[0].store_code('block0', self._shift(0))}"
+        result, vector_type, parameters = self.result, self.result.vector_type, _parameters(like, "s")
+        pixel = f"int pixel = {flatten(like.position, like.shape[:-1])};\n"
+        position = like.position
+        if like.shape != result.shape:
+            position = unflatten(variable("pixel", result.pixels), result.shape[:-1])
+        computing = f"{pixel}return {self.vector(result, [*position, 's'])};"
+        storing = f"{pixel}if (!wanted) return;\n{self.blocks[0].store_code('block0', self._shift(0))}"
+        at = ", ".join(parameter.removeprefix("int ") for parameter in parameters)
+        self.declare(_function(vector_type, "result_at", parameters, computing))
+        self.declare(_function("void", "store", [*parameters, f"{vector_type} v", "bool wanted"], storing))
+        self.declare(
+            _function("void", "finish", [*parameters, "bool wanted"], f"store({at}, result_at({at}), wanted);")
         )
-        self.declare(_function("void", "finish", [*_parameters(like, "s"), "bool wanted"], body))
 
     def is_shifted(self, block: int) -> bool:
         """Whether a uniform says where in the block the tensor begins."""
         return self._in_parts or self.blocks[block].is_port
 
-    def source(self, main: str, *, threads: int, has_first_group: bool, extension: str = "") -> str:
+    def source(self, main: str, *, threads: int, has_first_group: bool) -> str:
         """The uniforms are the first group's number, and then each block's shift."""
         lines = [f"layout(local_size_x = {threads}) in;"]
         for number, place in enumerate(self.blocks):
@@ -102,7 +108,7 @@ class Shader:
         lines.append("#define THREAD int(gl_LocalInvocationID.x)")
         lines.append("#define MEET memoryBarrierShared(); barrier()\n")
         code = "\n".join([*self._definitions, main])
-        return "\n".join([f"#extension {extension} : require"] * bool(extension) + lines + _library_for(code) + [code])
+        return "\n".join([*lines, *_library_for(code), code])
 
     def has_uniforms(self, has_first_group: bool) -> bool:
         return has_first_group or any(map(self.is_shifted, range(len(self.blocks))))

@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import json
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -16,15 +17,24 @@ from ..interpreter.graph import Op, Tensor
 
 @functools.cache
 def _code_version() -> str:
-    """Changes with any file of the package, as what the compiler makes might."""
-    folders = [Path(__file__).parents[1] / name for name in ("core", "delegate", "interpreter")]
-    files = sorted(path for folder in folders for path in folder.rglob("*") if path.suffix in (".py", ".glsl"))
-    return hashlib.sha256(b"\0".join(path.read_bytes() for path in files)).hexdigest()
+    """Changes when any file of the compiler does, as what it makes might."""
+    package = Path(__file__).parents[1]
+    folders = (
+        "core",
+        "delegate",
+        "delegate/kernels",
+        "delegate/ops",
+        "delegate/values",
+        "interpreter",
+        "interpreter/ops",
+    )
+    files = [entry for folder in folders for entry in os.scandir(package / folder) if entry.is_file()]
+    return repr(sorted((entry.path, entry.stat().st_size, entry.stat().st_mtime_ns) for entry in files))
 
 
 def namespace(*settings: object) -> str:
     """For a DiskCache whose entries follow from these settings and from the compiler itself."""
-    return repr((_code_version(), sorted(disabled()), *settings))
+    return hashlib.sha256(repr((_code_version(), sorted(disabled()), *settings)).encode()).hexdigest()
 
 
 def key_of(ops: Sequence[Op], inputs: Mapping[Tensor, Port], outputs: Sequence[tuple[Tensor, Port]]) -> str:

@@ -4,13 +4,15 @@ PyOpenGL is not used for this. Its first call in a context turns on synchronous 
 application's context changed, and slower.
 """
 
+import contextlib
 import enum
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
+from ..core.errors import GlinferError
 from ..core.limits import DeviceLimits
-from ..native import ffi, lib
+from ..native import call, create, ffi, lib
 
 _SOFTWARE = ("llvmpipe", "softpipe", "SwiftShader", "Software")
 #: A plan's step binds no more.
@@ -63,10 +65,10 @@ def describe_driver(native: Any) -> Driver:
     count = lib.gi_query_integer(native, _GL.NUM_EXTENSIONS, -1)
     extensions = frozenset(string(_GL.EXTENSIONS, index) for index in range(count))
     is_software = any(name in renderer for name in _SOFTWARE)
-    return Driver(renderer, version, is_software, extensions, _limits(native, extensions, is_software))
+    return Driver(renderer, version, is_software, extensions, _limits(native, renderer, extensions, is_software))
 
 
-def _limits(native: Any, extensions: frozenset[str], is_software: bool) -> DeviceLimits:
+def _limits(native: Any, renderer: str, extensions: frozenset[str], is_software: bool) -> DeviceLimits:
     def integer(name: _GL, axis: int = -1) -> int:
         return int(lib.gi_query_integer(native, name, axis))
 
@@ -81,8 +83,23 @@ def _limits(native: Any, extensions: frozenset[str], is_software: bool) -> Devic
         max_block_bytes=min(integer(_GL.MAX_SHADER_STORAGE_BLOCK_SIZE), (1 << 31) - 1),
         max_groups=integer(_GL.MAX_COMPUTE_WORK_GROUP_COUNT, 0),
         max_loop_iterations=least.max_loop_iterations if is_software else 1 << 24,
-        compute_units=integer(_GL.SM_COUNT_NV) if "GL_NV_shader_thread_group" in extensions else least.compute_units,
+        compute_units=integer(_GL.SM_COUNT_NV)
+        if "GL_NV_shader_thread_group" in extensions
+        else _compute_units(renderer, is_nvidia),
         registers=255 if is_nvidia else least.registers,
         persistent_mapping=not extensions.isdisjoint({"GL_EXT_buffer_storage", "GL_ARB_buffer_storage"}),
-        half_arithmetic=is_nvidia,
     )
+
+
+@cache
+def _compute_units(renderer: str, is_nvidia: bool) -> int:
+    """NVIDIA tells the number only to desktop GL. For other cards it is a guess."""
+    for device in range(create("int", lib.gi_count_devices) if is_nvidia else 0):
+        with contextlib.suppress(GlinferError), contextlib.ExitStack() as stack:
+            desktop, previous = create("gi_context *", lib.gi_context_headless, device, True), ffi.new("gi_previous *")
+            stack.callback(lib.gi_context_free, desktop)
+            call(lib.gi_context_enter, desktop, previous)
+            stack.callback(lib.gi_context_leave, desktop, previous)
+            if ffi.string(lib.gi_query_string(desktop, _GL.RENDERER, -1)) == renderer.encode():
+                return max(int(lib.gi_query_integer(desktop, _GL.SM_COUNT_NV, -1)), 1)
+    return 32 if is_nvidia or "Radeon" in renderer or "Arc" in renderer else DeviceLimits().compute_units

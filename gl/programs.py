@@ -1,5 +1,6 @@
 """Compiled programs: shared within a context, and kept on disk as the driver's binaries."""
 
+import os
 from collections import OrderedDict
 from functools import partial
 from pathlib import Path
@@ -13,6 +14,7 @@ from .context import Context
 
 #: How many programs outlive their last user, in case they are wanted again.
 _RECENT = 1024
+_MOST_THREADS = 16
 
 
 class Compiled:
@@ -58,6 +60,9 @@ def _key(program: Program) -> str:
 
 def _compile(context: Context, programs: list[Program]) -> dict[Program, Compiled]:
     native, made = context._native, {}
+    if not programs:
+        return {}
+    threads = lib.gi_set_compiler_threads(native, min(os.cpu_count() or 1, _MOST_THREADS))
     try:
         for program in programs:
             name = lib.gi_program_start(native, program.source.encode(), program.vertex.encode())
@@ -68,6 +73,8 @@ def _compile(context: Context, programs: list[Program]) -> dict[Program, Compile
         for compiled in made.values():
             compiled.close()
         raise
+    finally:
+        lib.gi_set_compiler_threads(native, threads)
     return made
 
 

@@ -53,6 +53,8 @@ void gi_clear_errors(const gi_context *context);
 
 /* GL objects. The context is entered, except for deleting, which does nothing if the context is out of reach. */
 
+/* Lets the driver compile on this many threads, and returns the number that it had. */
+uint32_t gi_set_compiler_threads(gi_context *context, uint32_t count);
 /* The driver compiles in the background between start and finish, so start them all first. */
 uint32_t gi_program_start(gi_context *context, const char *source, const char *vertex);
 gi_status gi_program_finish(gi_context *context, uint32_t program, gi_error *error);

@@ -36,6 +36,7 @@ static void load_extras(gi_gl *gl, gi_get_proc get_proc, int version) {
         if (has_extension(gl, "GL_ARB_clip_control")) LOAD(ClipControl, "");
         if (has_extension(gl, "GL_ARB_robustness")) LOAD(GetGraphicsResetStatus, "ARB");
     }
+    if (has_extension(gl, "GL_KHR_parallel_shader_compile")) LOAD(MaxShaderCompilerThreads, "KHR");
     if (!gl->is_es || version >= 32)
         LOAD(BlendEquationSeparatei, ""), LOAD(BlendFuncSeparatei, ""), LOAD(ColorMaski, ""), LOAD(Disablei, ""),
             LOAD(Enablei, "");

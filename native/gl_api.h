@@ -116,6 +116,7 @@ typedef gi_function (*gi_get_proc)(const char *name);
     X(void, GenQueries, (GLint, GLuint *)) \
     X(GLenum, GetGraphicsResetStatus, (void)) \
     X(void, GetQueryObjectui64v, (GLuint, GLenum, uint64_t *)) \
+    X(void, MaxShaderCompilerThreads, (GLuint)) \
     X(void, PolygonMode, (GLenum, GLenum)) \
     X(void, QueryCounter, (GLuint, GLenum))
 

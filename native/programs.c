@@ -23,6 +23,14 @@ static void attach(const gi_gl *gl, GLuint program, GLenum stage, const char *so
     gl->DeleteShader(shader); /* it lives until it is detached */
 }
 
+uint32_t gi_set_compiler_threads(gi_context *context, uint32_t count) {
+    const gi_gl *gl = &context->gl;
+    if (!gl->MaxShaderCompilerThreads) return 0;
+    uint32_t before = (uint32_t)gi_integer(gl, GL_MAX_SHADER_COMPILER_THREADS);
+    gl->MaxShaderCompilerThreads(count);
+    return before;
+}
+
 uint32_t gi_program_start(gi_context *context, const char *source, const char *vertex) {
     const gi_gl *gl = &context->gl;
     GLuint program = gl->CreateProgram();

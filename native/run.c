@@ -6,9 +6,7 @@
 #include "runner.h"
 
 /* An idle GPU starts on the first steps while the host queues the rest. */
-#ifndef EARLY_FLUSH
-#define EARLY_FLUSH(i) ((i) == 3 || (i) == 15)
-#endif
+static int is_worth_flushing(uint32_t step) { return step == 3 || step == 15; }
 
 /* Notes the time before the first step and after each: with timer queries, or else by waiting. */
 typedef struct {
@@ -52,7 +50,7 @@ static gi_status queue_steps(gi_runner *runner, const gi_guard *saved, stopwatch
     for (uint32_t i = 0; i < plan->step_count; i++) {
         GI_TRY(gi_run_step(runner, &plan->steps[i], i ? &plan->steps[i - 1] : NULL, saved, error));
         if (watch) note_time(runner->gl, watch, i + 1);
-        if (starts_early && EARLY_FLUSH(i)) runner->gl->Flush();
+        if (starts_early && is_worth_flushing(i)) runner->gl->Flush();
     }
     /* The application may use an output in any way at all. */
     runner->gl->MemoryBarrier(GL_ALL_BARRIER_BITS);

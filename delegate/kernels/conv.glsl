@@ -1,6 +1,6 @@
 {#
 A group computes a block of pixels by output slices. A step is one input slice under one tap, and the sum over the
-steps is taken a chunk at a time. Each thread holds a few pixels by a few slices of sums, over its share of the steps.
+steps is taken a chunk at a time. Each thread sums one slice of a few pixels, over its share of the steps.
 With a tail (a depthwise convolution or a pool that follows), the pixels are those that one tile of the tail needs,
 and they go to shared memory. conv_layout.py has the names of the sizes.
 -#}
@@ -9,7 +9,7 @@ and they go to shared memory. conv_layout.py has the names of the sizes.
 % set lanes = [conv.source.channels, 4]|min
 % set height, width = conv.shape[1:3]
 % set pixels = conv.pixels // conv.sets
-const int THREADS = {{ l.threads }}, PIXELS = {{ l.block_pixels }}, SLICES = {{ l.block_slices }}, CHUNK = {{ l.chunk }};
+const int THREADS = {{ l.threads }}, PIXELS = {{ l.block_pixels }}, SLICES = {{ t.slices }}, CHUNK = {{ l.chunk }};
 int batch, first_pixel;
 
 // The batch, row and column of the block's pixel m. One past the end stands for the last.
@@ -51,17 +51,20 @@ vec4 input_at(int m, int step) {
 % endif
 }
 
-void deliver(int m, int n, vec4 total) {
+// What becomes of a sum, and where that goes.
+vec4 completed(int m, int n, vec4 total) {
     ivec3 pixel = pixel_at(m);
-    int s = min(first_slice + n, {{ conv.slices - 1 }});
     sum = total;
+    return {{ head or "result_at" }}(pixel.x, pixel.y, pixel.z, min(first_slice + n, {{ conv.slices - 1 }}));
+}
+
+void deliver(int m, int n, vec4 v) {
+    ivec3 pixel = pixel_at(m);
+    int s = first_slice + n;
 % if tail
-    vec4 v = {{ head }}(pixel.x, pixel.y, pixel.z, s);
-    ivec2 at = pixel.yz - frame;
-    if (all(lessThan(uvec2(at), uvec2({{ l.frame_height }}, {{ l.frame_width }}))))
-        scratch[{{ l.frame_at }} + (at.x * {{ l.frame_width }} + at.y) * SLICES + n] = v;
+    if (all(lessThan(uvec2(pixel.yz - frame), uvec2({{ l.frame_height }}, {{ l.frame_width }})))) scratch[frame_index(pixel.yz, s)] = v;
 % else
-    finish(pixel.x, pixel.y, pixel.z, s, first_pixel + m < {{ pixels }} && s == first_slice + n);
+    store(pixel.x, pixel.y, pixel.z, s, v, first_pixel + m < {{ pixels }} && s < {{ conv.slices }});
 % endif
 }
 
@@ -73,41 +76,21 @@ vec4 chunk_weight(int block, int first, int i) {
 }
 
 % endif
-% macro fetch_inputs(first)
-% for i in range(l.input_passes)
-        next_input[{{ i }}] = input_at(min(load_m + {{ i * l.pixels_a_pass }}, PIXELS - 1), {{ first }} + load_step);
+% macro fetch(first)
+% for i in range(l.input_passes if l.prefetches else 0)
+        next_input{{ i }} = input_at(min(load_m + {{ i * l.pixels_a_pass }}, PIXELS - 1), {{ first }} + load_step);
 % endfor
-% endmacro
-% macro fetch_weights(first)
 % for i in range(l.weight_passes)
-        next_weight[{{ i }}] = chunk_weight(block, {{ first }}, THREAD + {{ i * l.threads }});
+        next_weight{{ i }} = chunk_weight(block, {{ first }}, THREAD + {{ i * l.threads }});
 % endfor
 % endmacro
 % macro load_weights(u)
-% for j in range(t.thread_slices)
 % for lane in range(lanes)
-% set offset = "%s * %d + %d"|format(u, t.step_threads * l.block_slices, j * t.slice_threads)
 % if t.share_weights
-        vec4 w{{ u }}_{{ j }}_{{ lane }} = scratch[own_weight + ({{ offset }} + {{ l.weights_at + lane * l.chunk * l.block_slices }})];
+        vec4 w{{ u }}_{{ lane }} = scratch[own_weight + {{ l.weights_at + (lane * l.chunk + u * t.step_threads) * t.slices }}];
 % else
-        vec4 w{{ u }}_{{ j }}_{{ lane }} = weight(block, {{ lane }}, first * SLICES + own_weight + ({{ offset }}));
+        vec4 w{{ u }}_{{ lane }} = weight(block, {{ lane }}, first * SLICES + own_weight + {{ u * t.step_threads * t.slices }});
 % endif
-% endfor
-% endfor
-% endmacro
-% macro multiply(u)
-% if not l.weights_first
-{{ load_weights(u) -}}
-% endif
-% for i in range(t.thread_pixels)
-% if t.share_input
-        a = scratch[own_input + ({{ u }} * {{ t.step_threads }} + {{ i * t.pixel_threads * l.input_stride }})];
-% else
-        a = input_at(m + {{ i * t.pixel_threads }}, first + k + {{ u }} * {{ t.step_threads }});
-% endif
-% for j in range(t.thread_slices)
-       {% for lane in range(lanes) %} sum_{{ i }}_{{ j }} += w{{ u }}_{{ j }}_{{ lane }} * a[{{ lane }}];{% endfor %}
-% endfor
 % endfor
 % endmacro
 void main() {
@@ -126,81 +109,82 @@ void main() {
     batch = 0;
     first_pixel = tile * PIXELS;
 % endif
-    int n = rem(THREAD, {{ t.slice_threads }});
-    int k = {{ "rem(quot(THREAD, %d), %d)"|format(t.slice_threads, t.step_threads) if t.step_threads > 1 else 0 }};
-    int m = quot(THREAD, {{ t.slice_threads * t.step_threads }});
+    // This thread's slice, first step and first pixel, and what it loads for the whole group.
+    int n = rem(THREAD, SLICES), k = rem(quot(THREAD, SLICES), {{ t.step_threads }}), m = quot(THREAD, SLICES * {{ t.step_threads }});
     int own_weight = k * SLICES + n, own_input = m * {{ l.input_stride }} + k;
     int load_step = rem(THREAD, CHUNK), load_m = quot(THREAD, CHUNK);
-% for i in range(t.thread_pixels)
-    vec4 {% for j in range(t.thread_slices) %}sum_{{ i }}_{{ j }} = vec4(0.0){{ ";" if loop.last else ", " }}{% endfor %}
-% endfor
-% if t.share_weights
-    vec4 next_weight[{{ l.weight_passes }}];
-% endif
+    vec4 a{% for i in range(t.thread_pixels) %}, sum{{ i }} = vec4(0.0){% endfor %}
+        {%- for i in range(l.input_passes if l.prefetches else 0) %}, next_input{{ i }}{% endfor %}
+        {%- for i in range(l.weight_passes) %}, next_weight{{ i }}{% endfor %};
 % if l.prefetches
-    // The next chunk is on its way into registers while this one is multiplied.
-    vec4 next_input[{{ l.input_passes }}];
-    {
-{{ fetch_inputs(0) }}{{ fetch_weights(0) }}    }
+    { // The next chunk is on its way into registers while this one is multiplied.
+{{ fetch(0) }}    }
 % endif
 
     for (int first = 0; first < {{ steps }}; first += CHUNK) {
-        vec4 a;
-% if l.weights_first
-% for u in range(t.thread_steps)
+% for u in range(0 if t.share_weights else t.thread_steps)
 {{ load_weights(u) -}}
 % endfor
-% endif
 % if t.share_input
 % if l.prefetches
 % for i in range(l.input_passes)
         if (load_m < {{ [l.pixels_a_pass, l.block_pixels - i * l.pixels_a_pass]|min }})
-            scratch[load_m * {{ l.input_stride }} + load_step + {{ i * l.pixels_a_pass * l.input_stride }}] = next_input[{{ i }}];
+            scratch[load_m * {{ l.input_stride }} + load_step + {{ i * l.pixels_a_pass * l.input_stride }}] = next_input{{ i }};
 % endfor
 % else
-{{ fetch_weights("first") -}}
-{{ "" }}        if (load_m < {{ l.pixels_a_pass }})
+{{ fetch("first") }}        if (load_m < {{ l.pixels_a_pass }})
             for (int i = load_m; i < PIXELS; i += {{ l.pixels_a_pass }})
                 scratch[i * {{ l.input_stride }} + load_step] = input_at(i, first + load_step);
 % endif
 % for i in range(l.weight_passes)
-        if (THREAD < 4 * CHUNK * SLICES - {{ i * l.threads }}) scratch[THREAD + {{ l.weights_at + i * l.threads }}] = next_weight[{{ i }}];
+        if (THREAD < 4 * CHUNK * SLICES - {{ i * l.threads }}) scratch[THREAD + {{ l.weights_at + i * l.threads }}] = next_weight{{ i }};
 % endfor
         MEET;
 % if l.prefetches and l.chunks > 1
         if (first + CHUNK < {{ steps }}) {
-{{ fetch_inputs("first + CHUNK") }}{{ fetch_weights("first + CHUNK") }}        }
+{{ fetch("first + CHUNK") }}        }
 % endif
 % endif
-% if l.loops_over_steps
-        for (int u = 0; u < {{ t.thread_steps }}; u++) {
-{{ multiply("u") }}        }
-% else
 % for u in range(t.thread_steps)
-{{ multiply(u) -}}
-% endfor
+{{ load_weights(u) if t.share_weights -}}
+% for i in range(t.thread_pixels)
+% if t.share_input
+        a = scratch[own_input + {{ u * t.step_threads + i * t.pixel_threads * l.input_stride }}];
+% else
+        a = input_at(m + {{ i * t.pixel_threads }}, first + k + {{ u * t.step_threads }});
 % endif
+        sum{{ i }} = sum{{ i }}{% for lane in range(lanes) %} + w{{ u }}_{{ lane }} * a.{{ "xyzw"[lane] }}{% endfor %};
+% endfor
+% endfor
 % if t.share_input and (l.chunks > 1 or t.step_threads > 1 or tail)
         MEET;
 % endif
     }
 
+% if t.step_threads > 1
 % for i in range(t.thread_pixels)
-% for j in range(t.thread_slices)
-% if t.step_threads > 1
-    scratch[k * {{ l.part_stride }} + m * SLICES + n + {{ i * t.pixel_threads * l.block_slices + j * t.slice_threads }}] = sum_{{ i }}_{{ j }};
-% else
-    deliver(m + {{ i * t.pixel_threads }}, n + {{ j * t.slice_threads }}, sum_{{ i }}_{{ j }});
-% endif
+    scratch[k * {{ l.part_stride }} + m * SLICES + n + {{ i * t.pixel_threads * t.slices }}] = sum{{ i }};
 % endfor
-% endfor
-% if t.step_threads > 1
     MEET;
-    for (int i = THREAD; i < PIXELS * SLICES; i += THREADS) {
-        vec4 total = scratch[i];
-        for (int part = 1; part < {{ t.step_threads }}; part++) total += scratch[i + part * {{ l.part_stride }}];
-        deliver(quot(i, SLICES), rem(i, SLICES), total);
+% set passes = (t.thread_pixels + t.step_threads - 1) // t.step_threads
+    if (THREAD < PIXELS * SLICES) {
+% for i in range(passes)
+        int m{{ i }} = min(quot(THREAD, SLICES) + {{ i }} * THREADS / SLICES, PIXELS - 1);
+        sum{{ i }} = vec4(0.0);
+        for (int part = 0; part < {{ t.step_threads }}; part++) sum{{ i }} += scratch[m{{ i }} * SLICES + n + part * {{ l.part_stride }}];
+        sum{{ i }} = completed(m{{ i }}, n, sum{{ i }});
+% endfor
+% for i in range(passes)
+        if (THREAD + {{ i }} * THREADS < PIXELS * SLICES) deliver(m{{ i }}, n, sum{{ i }});
+% endfor
     }
+% else
+% for i in range(t.thread_pixels)
+    sum{{ i }} = completed(m + {{ i * t.pixel_threads }}, n, sum{{ i }});
+% endfor
+% for i in range(t.thread_pixels)
+    deliver(m + {{ i * t.pixel_threads }}, n, sum{{ i }});
+% endfor
 % endif
 % if tail
 
@@ -213,11 +197,11 @@ void main() {
     MEET;
 
     // A thread keeps to one slice, so that the tail's weights stay in its registers.
-    int s = first_slice + rem(THREAD, SLICES);
-    if (s >= {{ conv.slices }} || THREAD >= THREADS / SLICES * SLICES) return;
+    if (first_slice + n >= {{ conv.slices }}) return;
     for (int i = quot(THREAD, SLICES); i < {{ t.tile_height * t.tile_width }}; i += THREADS / SLICES) {
         ivec2 at = corner + ivec2(quot(i, {{ t.tile_width }}), rem(i, {{ t.tile_width }}));
-        finish(batch, min(at.x, {{ tail.shape[1] - 1 }}), min(at.y, {{ tail.shape[2] - 1 }}), s, at.x < {{ tail.shape[1] }} && at.y < {{ tail.shape[2] }});
+        ivec2 near = min(at, ivec2({{ tail.shape[1] - 1 }}, {{ tail.shape[2] - 1 }}));
+        finish(batch, near.x, near.y, first_slice + n, at == near);
     }
 % endif
 }

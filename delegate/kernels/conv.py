@@ -52,8 +52,8 @@ class Conv(Anchor):
         shader.give(self, "sum")
         head = shader.function(job.stages[0].head) if tail else None
         if tail:
-            pixel = f"((i1 - frame.x) * {layout.frame_width} + i2 - frame.y)"
-            shader.give(tail.source, f"scratch[{layout.frame_at} + {pixel} * {layout.block_slices} + s - first_slice]")
+            shader.declare(render_kernel("conv_frame", layout=layout))
+            shader.give(tail.source, "scratch[frame_index(ivec2(i1, i2), s)]")
         shader.define_finish(tail or self)
         main = render_kernel("conv", conv=self, tail=tail, head=head, source=source, tiling=tiling, layout=layout)
         return Kernel(main, layout.threads, layout.groups, lambda first, last: self._region(tail, layout, first, last))
@@ -78,7 +78,7 @@ class Conv(Anchor):
     def _define_weights(self, shader: Shader, layout: Layout, half: bool) -> None:
         if isinstance(self.weights, Constant):
             weights = self.weights.data.reshape(self.sets, self.taps, *self.weights.shape[3:])
-            define_weights(shader, pack_weights(weights, layout.chunks * layout.chunk, layout.block_slices), half)
+            define_weights(shader, pack_weights(weights, layout.chunks * layout.chunk, layout.tiling.slices), half)
         else:
             shader.declare(render_kernel("conv_weights", conv=self, layout=layout, read=shader.function(self.weights)))
 

@@ -50,11 +50,10 @@ class Tiling(NamedTuple):
 
     #: What one thread takes on. Its steps are those of one chunk.
     thread_pixels: Any
-    thread_slices: Any
     thread_steps: Any
-    #: How many threads lie along each of those axes.
+    #: How many threads lie along the pixels, the output slices (one each) and the steps.
     pixel_threads: Any
-    slice_threads: Any
+    slices: Any
     step_threads: Any
     #: Whether a chunk's inputs, and its weights too, pass through shared memory.
     share_input: Any
@@ -69,34 +68,29 @@ class Layout:
 
     def __init__(self, problem: Problem, tiling: Tiling) -> None:
         t = self.tiling = tiling
-        self.threads = t.pixel_threads * t.slice_threads * t.step_threads
+        self.threads = t.pixel_threads * t.slices * t.step_threads
         self.block_pixels = t.pixel_threads * t.thread_pixels
-        self.block_slices = t.slice_threads * t.thread_slices
         self.chunk = t.step_threads * t.thread_steps
         self.chunks = -(-problem.steps // self.chunk)
-        self.blocks = -(-problem.slices // self.block_slices)
+        self.blocks = -(-problem.slices // t.slices)
         self.tiles = self._lay_tiles(problem)
         self.groups = problem.sets * self.tiles * self.blocks
 
         self.pixels_a_pass = np.maximum(self.threads // self.chunk, 1)
         self.input_passes = t.share_input * -(-self.block_pixels // self.pixels_a_pass)
-        self.weight_passes = t.share_weights * -(-4 * self.chunk * self.block_slices // self.threads)
-        self.prefetches = (t.share_input > 0) & (self.chunks > 1) & (problem.input_loads == 1)
-        #: Weights are asked for before the group waits for its inputs.
-        self.weights_first = (t.share_input > t.share_weights) & (t.thread_steps * t.thread_slices <= 4)
-        self.loops_over_steps = (t.thread_steps * t.thread_pixels * t.thread_slices > 64) | (t.thread_steps > 8)
-        self.loops_over_steps &= ~np.asarray(self.weights_first)
+        self.weight_passes = t.share_weights * -(-4 * self.chunk * t.slices // self.threads)
+        #: Inputs that take work to read are left in a loop, which keeps the code short.
+        self.prefetches = (t.share_input > 0) & (problem.input_loads == 1)
 
         # Rows are spaced so that eight neighbouring threads meet eight different banks.
-        self.input_stride = self.chunk + np.where(
-            t.step_threads == 1, 1 - self.chunk % 2, (t.step_threads - self.chunk) % 8
-        )
+        spacing = np.where(t.step_threads == 1, 1 - self.chunk % 2, (t.step_threads - self.chunk) % 8)
+        self.input_stride = self.chunk + spacing
         self.weights_at = t.share_input * self.block_pixels * self.input_stride
-        staged = self.weights_at + t.share_weights * 4 * self.chunk * self.block_slices
-        results = self.block_pixels * self.block_slices
-        self.part_stride = results + (t.slice_threads - results) % 8
+        staged = self.weights_at + t.share_weights * 4 * self.chunk * t.slices
+        results = self.block_pixels * t.slices
+        self.part_stride = results + (t.slices - results) % 8
         self.frame_at = (t.step_threads > 1) * t.step_threads * self.part_stride
-        self.scratch = np.maximum(staged, self.frame_at + self.frame_height * self.frame_width * self.block_slices)
+        self.scratch = np.maximum(staged, self.frame_at + self.frame_height * self.frame_width * t.slices)
 
     def _lay_tiles(self, problem: Problem) -> Any:
         """The frame is all that a tile of the tail reads, and the patch is as much of that as fits the image."""

@@ -12,10 +12,9 @@ from .conv_layout import Layout, Problem, Tail, Tiling, patch_size
 from .costs import Work, best_first, every_combination, nanoseconds
 from .rates import RATES
 
-#: Pixels and slices for one thread.
-_THREAD_TILES = [(1, 1), (2, 1), (4, 1), (8, 1), (2, 2), (4, 2), (8, 2)]
+_THREAD_PIXELS = (1, 2, 4, 6, 8, 12)
 #: A thread's steps in a chunk (more than, at most), and whether inputs and weights pass through shared memory.
-_CHUNKINGS = [(0, 2, 0, 0), (2, 4, 0, 0), (4, 9, 0, 0), (0, 4, 1, 0), (4, 32, 1, 0), (0, 4, 1, 1), (4, 8, 1, 1)]
+_CHUNKINGS = [(0, 2, 0, 0), (2, 4, 0, 0), (0, 4, 1, 0), (0, 4, 1, 1), (4, 8, 1, 1)]
 
 
 def ranked_tilings(problem: Problem, limits: DeviceLimits) -> list[tuple[int, ...]]:
@@ -31,44 +30,38 @@ def _ranked(problem: Problem, limits: DeviceLimits, may_split: bool) -> list[tup
 def candidates(problem: Problem, limits: DeviceLimits, may_split: bool = True) -> Array:
     """A column for each tiling, with the fields of Tiling as rows."""
     tail = problem.tail
-    block_pixels, tile_height, tile_width, block_slices, thread_pixels, thread_slices, step_threads = every_combination(
+    block_pixels, tile_height, tile_width, slices, thread_pixels, step_threads = every_combination(
         _patches(problem, tail) if tail else [(count, 0, 0) for count in _even_parts(problem.pixels, 256)],
         _even_parts(problem.slices, 32),
-        [tile for tile in _THREAD_TILES if 8 * tile[0] * tile[1] <= max(limits.registers, 32)],
+        [count for count in _THREAD_PIXELS if 8 * count <= max(limits.registers, 32)],
         _even_parts(problem.steps, 128) if may_split or problem.steps > limits.max_loop_iterations // 8 else [1],
     )
-    pixel_threads, slice_threads = -(-block_pixels // thread_pixels), block_slices // thread_slices
-    threads = pixel_threads * slice_threads * step_threads
-    fits = (block_slices % thread_slices == 0) & (thread_pixels <= block_pixels)
-    fits &= (block_slices <= threads) & (threads <= min(limits.max_invocations, 512))
-    # Groups that are small, too few, or split for no need are not worth costing.
-    groups = float(problem.sets) * np.ceil(problem.pixels / block_pixels) * np.ceil(problem.slices / block_slices)
+    pixel_threads = -(-block_pixels // thread_pixels)
+    threads = pixel_threads * slices * step_threads
+    fits = (thread_pixels <= block_pixels) & (threads <= min(limits.max_invocations, 512))
+    # Groups that are small, too few, split for no need or short of whole warps are not worth costing.
+    groups = float(problem.sets) * np.ceil(problem.pixels / block_pixels) * np.ceil(problem.slices / slices)
     sensible = fits & (threads >= 56) & ((groups * threads <= 2048 * limits.compute_units) | (step_threads == 1))
-    sensible &= groups >= min(limits.compute_units // 4, groups[fits].max() // 2)
-    shapes = np.stack(
-        [thread_pixels, thread_slices, pixel_threads, slice_threads, step_threads, tile_height, tile_width]
-    )
+    sensible &= (groups >= min(limits.compute_units // 4, groups[fits].max() // 2)) & (-threads % 32 <= threads // 8)
+    shapes = np.stack([thread_pixels, pixel_threads, slices, step_threads, tile_height, tile_width])
     table = _allowed(problem, _chunked(problem, shapes[:, sensible]), limits)
     return table if table.size else _allowed(problem, _chunked(problem, shapes[:, fits]), limits)
 
 
 def work(problem: Problem, table: Array) -> Work:
-    t = Tiling(*table.astype(np.int64))
+    t = Tiling(*table)
     layout = Layout(problem, t)
     chunks, threads = layout.chunks, layout.threads
-    steps, sums = chunks * t.thread_steps, t.thread_pixels * t.thread_slices
+    steps, splits = chunks * t.thread_steps, t.step_threads > 1
     inputs = np.where(t.share_input, chunks * layout.input_passes, steps * t.thread_pixels)
-    weights = np.where(t.share_weights, chunks * layout.weight_passes, 4 * steps * t.thread_slices)
-    splits = t.step_threads > 1
-    finished = np.where(splits, np.ceil(layout.block_pixels * layout.block_slices / threads), sums)
-    tail_results = np.ceil(t.tile_height * t.tile_width / (threads // layout.block_slices))
-    pixels_a_warp = np.where(t.share_input, 32 / layout.chunk, 32 / (t.slice_threads * t.step_threads))
-    weights_a_warp = np.where(t.share_weights, 32, np.minimum(t.slice_threads * t.step_threads, 32))
-    is_waiting = ~layout.prefetches
+    weights = np.where(t.share_weights, chunks * layout.weight_passes, 4 * steps)
+    finished = np.ceil(t.thread_pixels / t.step_threads)
+    tail_results = np.ceil(t.tile_height * t.tile_width * t.slices / threads)
+    pixels_a_warp = np.where(t.share_input, 32 / layout.chunk, 32 / (t.slices * t.step_threads))
+    weights_a_warp = np.where(t.share_weights, 32, np.minimum(t.slices * t.step_threads, 32))
     counts = {
         "start": 1,
-        "products": steps * sums,
-        "wide_products": steps * sums * (sums > 8),
+        "products": steps * t.thread_pixels,
         "weights": weights,
         "weight_lines": weights * np.ceil(weights_a_warp / 8),
         "inputs": inputs,
@@ -76,53 +69,51 @@ def work(problem: Problem, table: Array) -> Work:
         "window_loads": inputs * (problem.input_loads - 1),
         "input_lines": inputs * problem.input_loads * np.maximum(pixels_a_warp, 1),
         "shared_inputs": t.share_input * steps * t.thread_pixels,
-        "shared_weights": t.share_weights * 4 * steps * t.thread_slices,
-        "fetched": problem.steps * (4 * layout.block_slices + layout.block_pixels) / threads,
+        "shared_weights": t.share_weights * 4 * steps,
+        "ragged_steps": steps * (t.slices & (t.slices - 1) > 0),
+        "fetched": problem.steps * (4 * t.slices + layout.block_pixels) / threads,
         "meetings": t.share_input * chunks,
-        "exposed_chunks": is_waiting * chunks,
-        "exposed_inputs": is_waiting * t.share_input * inputs,
-        "exposed_steps": (1 - t.share_weights) * ~layout.weights_first * steps,
-        "looped_steps": layout.loops_over_steps * steps,
-        "partial_sums": splits * sums,
+        "exposed_chunks": (1 - t.share_weights * layout.prefetches) * chunks,
+        "exposed_inputs": ~layout.prefetches * t.share_input * inputs,
+        "partial_sums": splits * t.thread_pixels,
         "gathered": splits * finished * t.step_threads,
-        "finished": finished * (1 + problem.finish_loads / 4),
-        "finished_in_turn": splits * finished,
-        "result_lines": (tail_results if problem.tail else finished) * np.maximum(32 / layout.block_slices, 4),
+        "finished": finished,
+        "finish_loads": finished * problem.finish_loads,
+        "result_lines": (tail_results if problem.tail else finished) * np.maximum(32 / t.slices, 4),
         "tail_results": tail_results,
         "tail_loads": tail_results * (problem.tail.loads if problem.tail else 0),
-        "code": np.where(layout.loops_over_steps, 1, t.thread_steps) * sums,
+        "code": t.thread_steps * t.thread_pixels,
     }
-    return Work(layout.groups, threads, _registers(layout), layout.scratch, counts)
+    return Work(layout.groups, threads, _registers(problem, layout), layout.scratch, counts)
 
 
-def _registers(layout: Layout) -> Any:
+def _registers(problem: Problem, layout: Layout) -> Any:
+    """Drivers ask for all of a chunk's loads at once."""
     t = layout.tiling
-    weights = 16 * t.thread_slices * np.where(layout.weights_first, t.thread_steps, 1)
-    ahead = 4 * (layout.prefetches * layout.input_passes + layout.weight_passes)
-    return 24 + 4 * t.thread_pixels * t.thread_slices + weights + ahead
+    loads = layout.prefetches * layout.input_passes + layout.weight_passes + min(problem.input_loads, 12)
+    loads = loads + t.thread_steps * (2 * (1 - t.share_weights) + (1 - t.share_input) * t.thread_pixels / 2)
+    return 28 + 10 * t.thread_pixels + 4 * loads
 
 
 def _chunked(problem: Problem, shapes: Array) -> Array:
-    each = -(-problem.steps // shapes[4])
+    thread_pixels, *threads, tile_height, tile_width = shapes
+    each = -(-problem.steps // threads[-1])
     tables = []
     for least, most, *sharing in _CHUNKINGS:
-        thread_steps = -(-each // -(-each // most))
-        table = np.stack(
-            [*shapes[:2], thread_steps, *shapes[2:5], *(np.full_like(each, flag) for flag in sharing), *shapes[5:]]
+        thread_steps, flags = -(-each // -(-each // most)), [np.full_like(each, flag) for flag in sharing]
+        tables.append(
+            np.stack([thread_pixels, thread_steps, *threads, *flags, tile_height, tile_width])[:, each > least]
         )
-        tables.append(table[:, each > least])
     return np.concatenate(tables, axis=1)
 
 
 def _allowed(problem: Problem, table: Array, limits: DeviceLimits) -> Array:
-    t = Tiling(*table.astype(np.int64))
+    t = Tiling(*table)
     layout = Layout(problem, t)
-    allowed = 16 * layout.scratch <= limits.max_shared_bytes
-    allowed &= (
-        (t.share_input * layout.chunk <= layout.threads) & (layout.input_passes <= 8) & (layout.weight_passes <= 8)
-    )
-    allowed &= _registers(layout) <= np.minimum(max(limits.registers, 96), 65536 // layout.threads)
-    allowed &= layout.chunks * (t.thread_steps + layout.input_passes + 1) <= limits.max_loop_iterations // 2
+    allowed = (16 * layout.scratch <= limits.max_shared_bytes) & (t.share_input * layout.chunk <= layout.threads)
+    allowed &= (layout.input_passes <= 8) & (layout.weight_passes <= 8) & (t.thread_steps * t.thread_pixels <= 64)
+    allowed &= _registers(problem, layout) <= np.minimum(max(limits.registers, 160), 65536 // layout.threads)
+    allowed &= layout.chunks * (layout.input_passes + 2) <= limits.max_loop_iterations // 2
     if problem.input_loads > 1:  # an input that takes work is worked out in one place, to keep the code short
         allowed &= (t.share_input > 0) | (t.thread_pixels * t.thread_steps == 1)
     return np.asarray(table[:, allowed])
@@ -130,7 +121,7 @@ def _allowed(problem: Problem, table: Array, limits: DeviceLimits) -> Array:
 
 def _even_parts(total: int, most: int) -> list[int]:
     """Powers of two, and sizes near them or half way between into which `total` divides with little left over."""
-    sizes = [size for size in (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 64, 128, 256) if size <= most]
+    sizes = [size for size in (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 256) if size <= most]
     even = {-(-total // -(-total // size)) for size in sizes}
     return sorted(even | {size for size in sizes if size & (size - 1) == 0 and size < 2 * total})
 

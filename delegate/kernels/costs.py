@@ -1,7 +1,7 @@
 """Guesses how long a tiling takes, from counts of what each of its threads does.
 
-A multiprocessor is held up by the busiest of its units, or, with too few threads to switch between, by one thread's
-waits. `benchmarks/fit_costs.py` fits the rates to measurements. They only have to put tilings in a fair order.
+A multiprocessor takes time to do the work of all its warps and, when it holds too few at once to switch between, to
+sit out their waits. `benchmarks/fit_costs.py` fits the rates to timings. They only have to put tilings in a fair order.
 """
 
 from collections.abc import Mapping
@@ -12,9 +12,12 @@ import numpy as np
 from ...core.limits import DeviceLimits
 from ...core.quantization import Array
 
-#: For each kind of count, the nanoseconds that one takes: of a warp's turn at each of three units, and of waiting.
+#: For each kind of count, the nanoseconds that it costs: a warp on the busiest multiprocessor, a warp on the average
+#: one, each round of groups, and the dispatch as a whole.
 Rates = Mapping[str, tuple[float, ...]]
 
+#: The four costs overlap in part, so they add up to something between their sum and the largest.
+NORM = 1.25
 #: How many of the tilings are kept for a tuner to try.
 KEPT = 32
 
@@ -31,16 +34,19 @@ class Work(NamedTuple):
 
 def nanoseconds(work: Work, rates: Rates, limits: DeviceLimits) -> Array:
     counts = np.array(np.broadcast_arrays(*(work.counts[name] for name in rates)), float)
-    return np.asarray(np.linalg.norm(factors(work, limits) * (np.array(list(rates.values())).T @ counts), axis=0))
+    return np.asarray(np.linalg.norm(factors(work, limits) * (np.array(list(rates.values())).T @ counts), NORM, axis=0))
 
 
 def factors(work: Work, limits: DeviceLimits) -> Array:
-    """How many times over a multiprocessor pays each of a thread's four costs."""
-    warps = np.ceil(work.threads / 32)
-    groups = np.ceil(work.groups / limits.compute_units)
-    side_by_side = np.minimum(2048 / (warps * np.maximum(work.registers, 32)), 8192 / (work.shared_vectors + 256))
-    rounds = np.maximum(groups / np.maximum(np.floor(side_by_side), 1), 1)
-    return np.array([groups * warps, groups * warps, work.groups * warps / limits.compute_units, rounds])
+    """How many times over the device pays each of a thread's costs."""
+    warps, share = np.ceil(work.threads / 32), work.groups / limits.compute_units
+    crowding = _roughly_largest(warps * work.registers / 2048, (work.shared_vectors + 256) / 6000)
+    rounds = _roughly_largest(np.ceil(share) * crowding, 1)
+    return np.array([np.ceil(share) * warps, share * warps, rounds, np.ones_like(share)])
+
+
+def _roughly_largest(a: Any, b: Any) -> Any:
+    return (a**4 + b**4) ** 0.25
 
 
 def best_first(table: Array, times: Array) -> list[tuple[int, ...]]:
@@ -51,6 +57,6 @@ def best_first(table: Array, times: Array) -> list[tuple[int, ...]]:
 
 def every_combination(*choices: Any) -> list[Array]:
     """One array for each number in the choices, which are lists of numbers or of tuples."""
-    tables = [np.array(choice, np.int32).reshape(len(choice), -1) for choice in choices]
+    tables = [np.array(choice, np.int64).reshape(len(choice), -1) for choice in choices]
     picks = np.indices([len(table) for table in tables]).reshape(len(tables), -1)
     return [column[pick] for table, pick in zip(tables, picks, strict=True) for column in table.T]

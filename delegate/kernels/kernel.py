@@ -19,7 +19,6 @@ class Kernel(NamedTuple):
     #: A box that holds all that the groups from `first` to `last` work on, in the coordinates of `finish`.
     #: It is how a tensor that is larger than a storage block gets bound in parts.
     region: Callable[[int, int], Box]
-    extension: str = ""
 
 
 class Stage(NamedTuple):

@@ -47,7 +47,7 @@ def kernel(conv: "Conv", job: Job, shader: Shader, settings: Settings) -> Kernel
     # Each product is a set of weights with a tap for each row. One step more lets the kernel look ahead.
     weights = np.einsum("pc,rcio->prio", to_weights, conv.weights.data[0], optimize=True)
     steps = conv.rows.size * conv.source.slices + 1
-    define_weights(shader, pack_weights(weights, steps, layout.block_slices), half=False)
+    define_weights(shader, pack_weights(weights, steps, tiling.slices), half=False)
     shader.declare("vec4 sum;\n")
     shader.give(conv, "sum")
     shader.define_finish(conv)

@@ -1,20 +1,27 @@
 {# A tap outside the image is read at the nearest pixel and then dropped: loads that need no branch overlap. -#}
 % macro tap(row, column)
 {
+% if is_tail
+    vec4 tap = scratch[first + ({{ row * rows.dilation }} * FRAME_ROW + {{ column * columns.dilation }} * FRAME_COLUMN)];
+% else
     ivec2 at = corner + ivec2({{ row }} * {{ rows.dilation }}, {{ column }} * {{ columns.dilation }});
-    ivec2 near = {{ "at" if has_border else "clamp(at, ivec2(0), ivec2(%d, %d))"|format(*last) }};
+    ivec2 near = clamp(at, ivec2(0), ivec2({{ last[0] }}, {{ last[1] }}));
     vec4 tap = {{ source }}(i0, near.x, near.y, s);
+% endif
 % if kind == "max"
     v = max(v, tap);
 % elif kind == "mean"
     v += keep(tap, at == near);
     count += float(at == near);
 % else
-    v += {{ "tap" if has_border else "keep(tap, at == near)" }} * {{ weights }}({{ row }}, {{ column }}, s);
+    v += {{ "tap" if is_tail else "keep(tap, at == near)" }} * {{ weights }}({{ row }}, {{ column }}, s);
 % endif
 }
 % endmacro
 ivec2 corner = ivec2(i1 * {{ rows.stride }} - {{ rows.pad }}, i2 * {{ columns.stride }} - {{ columns.pad }});
+% if is_tail
+int first = frame_index(corner, s);
+% endif
 vec4 v = vec4({{ nothing|float }});
 % if kind == "mean"
 float count = 0.0;

@@ -61,7 +61,7 @@ class Sliding(Value):
             columns=self.columns,
             last=[size - 1 for size in self.source.shape[1:3]],
             nothing=self.nothing,
-            has_border=shader.is_given(self.source),  # a convolution that this is the tail of leaves one
+            is_tail=shader.is_given(self.source),  # of a convolution, whose frame has a border
             unrolled=not self.iterations,
             source=shader.function(self.source),
             weights=self.weights and shader.function(self.weights),

@@ -54,7 +54,7 @@ def test_the_smallest_device(context, name):
 
 
 @pytest.mark.parametrize(
-    ("name", "block_bytes"), [("large_3x3", 80_000), ("u_net_join", 600_000), ("padded_tail", 5_000)]
+    ("name", "block_bytes"), [("large_5x5", 120_000), ("u_net_join", 600_000), ("padded_tail", 5_000)]
 )
 def test_tensors_larger_than_a_block_are_bound_in_parts(context, name, block_bytes):
     with glinfer.GpuDelegate(context, limits=glinfer.DeviceLimits(max_block_bytes=block_bytes)) as gpu:
