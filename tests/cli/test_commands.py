@@ -189,7 +189,7 @@ def test_a_long_run_shows_progress_and_stops_at_ctrl_c():
     start = "import runpy, signal; signal.signal(signal.SIGINT, signal.default_int_handler);"
     start += "runpy.run_module('glinfer', run_name='__main__')"
     command = [sys.executable, "-c", start, "bench", "model.tflite", "--runs", "100000000"]
-    with subprocess.Popen(command, stderr=terminal) as process, open(screen, "rb", buffering=0) as shown:
+    with open(screen, "rb", buffering=0) as shown, subprocess.Popen(command, stderr=terminal) as process:
         os.close(terminal)
         text = b""
         while b"/100000000" not in text:
