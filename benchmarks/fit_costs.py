@@ -1,6 +1,6 @@
 """Fits the rates that rank a convolution's tilings, and rewrites delegate/kernels/rates.py. Needs SciPy.
 
-python benchmarks/fit_costs.py TIMINGS.jsonl...     (sweep.py writes those)
+python -m benchmarks.fit_costs TIMINGS.jsonl...     (sweep.py writes those)
 """
 
 import argparse

@@ -187,8 +187,7 @@ class Plan:
         for step in self.steps:
             plain = step.kind == StepKind.DISPATCH and not step.textures
             crowded = len(running) > 64  # keeps this pass linear
-            step.barrier = (
-                not (plain and running) or textured or crowded or any(a.clashes(b) for a in step.ranges for b in running)
-            )
+            clashes = any(ours.clashes(theirs) for ours in step.ranges for theirs in running)
+            step.barrier = not (plain and running) or textured or crowded or clashes
             running = [*step.ranges] if step.barrier else [*running, *step.ranges]
             textured = not plain

@@ -61,7 +61,7 @@ def key_of(ops: Sequence[Op], inputs: Mapping[Tensor, Port], outputs: Sequence[t
 
 
 def encode(steps: Sequence[Step], ports: Sequence[Port]) -> bytes:
-    """The length of some JSON, that JSON, and the constants. The compiler makes only dispatches, and only one buffer with data."""
+    """A length, that much JSON, and the constants. The compiler makes only dispatches, and one buffer with data."""
     owners = [port.owner for port in ports]
     buffers = [owner for owner in dict.fromkeys(p.owner for step in steps for p in step.ranges) if owner not in owners]
     numbers = {owner: number for number, owner in enumerate([*owners, *buffers])}

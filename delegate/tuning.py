@@ -47,12 +47,12 @@ class TimingTuner:
     def train(self, compile_steps: Callable[[], list[Step]]) -> None:
         """Afterwards `choose` gives the fastest tiling for every problem that `compile_steps` poses."""
         self._trying = {}
-        versions = [(_hollow(compile_steps()), self._trying)]
+        versions = [(hollow(compile_steps()), self._trying)]
         if not self._trying:
             return
         for _ in range(ROUNDS - 1):
             self._trying = {}
-            versions.append((_hollow(compile_steps()), self._trying))
+            versions.append((hollow(compile_steps()), self._trying))
 
         times: dict[Hashable, dict[Tiling, list[float]]] = defaultdict(lambda: defaultdict(list))
         for (steps, trying), microseconds in zip(
@@ -86,7 +86,7 @@ def time_steps(context: Context, versions: Sequence[list[Step]]) -> list[list[fl
         return [np.median([runner.profile() for _ in range(_PASSES)], axis=0).tolist() for runner in runners]
 
 
-def _hollow(steps: list[Step]) -> list[Step]:
+def hollow(steps: list[Step]) -> list[Step]:
     """The same steps on empty buffers, which all the versions of a model can share."""
     owners = dict.fromkeys(part.owner for step in steps for part in step.ranges)
     scratch = {owner: Buffer(owner.size, name=str(number)) for number, owner in enumerate(owners)}

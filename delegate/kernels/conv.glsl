@@ -4,10 +4,11 @@ steps is taken a chunk at a time. Each thread sums one slice of a few pixels, ov
 With a tail (a depthwise convolution or a pool that follows), the pixels are those that one tile of the tail needs,
 and they go to shared memory. conv_layout.py has the names of the sizes.
 -#}
-% set t, l = tiling, layout
+% set t, l = layout.tiling, layout
 % set steps = conv.taps * conv.source.slices
 % set lanes = [conv.source.channels, 4]|min
 % set height, width = conv.shape[1:3]
+% set vector = "vec4" if tail else result.vector_type
 % set pixels = conv.pixels // conv.sets
 const int THREADS = {{ l.threads }}, PIXELS = {{ l.block_pixels }}, SLICES = {{ t.slices }}, CHUNK = {{ l.chunk }};
 int batch, first_pixel;
@@ -52,13 +53,13 @@ vec4 input_at(int m, int step) {
 }
 
 // What becomes of a sum, and where that goes.
-vec4 completed(int m, int n, vec4 total) {
+{{ vector }} completed(int m, int n, vec4 total) {
     ivec3 pixel = pixel_at(m);
     sum = total;
     return {{ head or "result_at" }}(pixel.x, pixel.y, pixel.z, min(first_slice + n, {{ conv.slices - 1 }}));
 }
 
-void deliver(int m, int n, vec4 v) {
+void deliver(int m, int n, {{ vector }} v) {
     ivec3 pixel = pixel_at(m);
     int s = first_slice + n;
 % if tail
@@ -172,18 +173,18 @@ void main() {
         int m{{ i }} = min(quot(THREAD, SLICES) + {{ i }} * THREADS / SLICES, PIXELS - 1);
         sum{{ i }} = vec4(0.0);
         for (int part = 0; part < {{ t.step_threads }}; part++) sum{{ i }} += scratch[m{{ i }} * SLICES + n + part * {{ l.part_stride }}];
-        sum{{ i }} = completed(m{{ i }}, n, sum{{ i }});
+        {{ vector }} v{{ i }} = completed(m{{ i }}, n, sum{{ i }});
 % endfor
 % for i in range(passes)
-        if (THREAD + {{ i }} * THREADS < PIXELS * SLICES) deliver(m{{ i }}, n, sum{{ i }});
+        if (THREAD + {{ i }} * THREADS < PIXELS * SLICES) deliver(m{{ i }}, n, v{{ i }});
 % endfor
     }
 % else
 % for i in range(t.thread_pixels)
-    sum{{ i }} = completed(m + {{ i * t.pixel_threads }}, n, sum{{ i }});
+    {{ vector }} v{{ i }} = completed(m + {{ i * t.pixel_threads }}, n, sum{{ i }});
 % endfor
 % for i in range(t.thread_pixels)
-    deliver(m + {{ i * t.pixel_threads }}, n, sum{{ i }});
+    deliver(m + {{ i * t.pixel_threads }}, n, v{{ i }});
 % endfor
 % endif
 % if tail

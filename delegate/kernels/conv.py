@@ -55,7 +55,7 @@ class Conv(Anchor):
             shader.declare(render_kernel("conv_frame", layout=layout))
             shader.give(tail.source, "scratch[frame_index(ivec2(i1, i2), s)]")
         shader.define_finish(tail or self)
-        main = render_kernel("conv", conv=self, tail=tail, head=head, source=source, tiling=tiling, layout=layout)
+        main = render_kernel("conv", conv=self, result=job.result, tail=tail, head=head, source=source, layout=layout)
         return Kernel(main, layout.threads, layout.groups, lambda first, last: self._region(tail, layout, first, last))
 
     def _problem(self, job: Job, tail: Sliding | None, settings: Settings) -> Problem:
@@ -71,7 +71,7 @@ class Conv(Anchor):
             input_slices=self.source.slices,
             input_loads=max(input_loads, 1),
             finish_loads=sum(_own_loads(value) for value in job.members if value is not tail) - input_loads,
-            tail=tail and _describe_tail(tail),
+            tail=_describe_tail(tail) if tail else None,
             half=settings.half,
         )
 

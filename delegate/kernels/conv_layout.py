@@ -68,6 +68,8 @@ class Layout:
 
     def __init__(self, problem: Problem, tiling: Tiling) -> None:
         t = self.tiling = tiling
+        self.frame_height: Any
+        self.frame_width: Any
         self.threads = t.pixel_threads * t.slices * t.step_threads
         self.block_pixels = t.pixel_threads * t.thread_pixels
         self.chunk = t.step_threads * t.thread_steps
@@ -95,9 +97,10 @@ class Layout:
     def _lay_tiles(self, problem: Problem) -> Any:
         """The frame is all that a tile of the tail reads, and the patch is as much of that as fits the image."""
         tail, t = problem.tail, self.tiling
-        self.frame_height, self.frame_width = _frame_size(tail, t.tile_height, t.tile_width) if tail else (0, 0)
         if not tail:
+            self.frame_height = self.frame_width = 0
             return -(-problem.pixels // self.block_pixels)
+        self.frame_height, self.frame_width = _frame_size(tail, t.tile_height, t.tile_width)
         self.patch_height, self.patch_width = patch_size(problem, tail, t.tile_height, t.tile_width)
         self.tiles_down, self.tiles_across = -(-tail.height // t.tile_height), -(-tail.width // t.tile_width)
         return problem.batch * self.tiles_down * self.tiles_across

@@ -42,7 +42,7 @@ void finish_run(int strip, int row, int s) {
 % endfor
 % for formula in to_results
     sum = {{ formula }};
-    vec4 v{{ loop.index0 }} = result_at(at.x, at.y, min(at.z + {{ loop.index0 }}, {{ width - 1 }}), s);
+    {{ result.vector_type }} v{{ loop.index0 }} = result_at(at.x, at.y, min(at.z + {{ loop.index0 }}, {{ width - 1 }}), s);
 % endfor
 % for x in range(l.width)
     store(at.x, at.y, at.z + {{ x }}, s, v{{ x }}, at.z + {{ x }} < {{ width }});

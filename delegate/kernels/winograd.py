@@ -54,6 +54,7 @@ def kernel(conv: "Conv", job: Job, shader: Shader, settings: Settings) -> Kernel
     main = render_kernel(
         "winograd",
         conv=conv,
+        result=job.result,
         tiling=tiling,
         layout=layout,
         source=shader.function(conv.source),

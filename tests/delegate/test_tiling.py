@@ -8,7 +8,7 @@ import pytest
 
 import glinfer
 from glinfer.delegate.kernels import conv_layout, conv_tiling, winograd_tiling
-from support.cases import check
+from support.cases import Case, check
 from support.networks import NETWORKS
 
 TILED = [
@@ -83,3 +83,14 @@ def test_every_convolution_has_a_tiling_within_the_smallest_limits():
         layout = conv_layout.Layout(problem, conv_layout.Tiling(*conv_tiling.ranked_tilings(problem, limits)[0]))
         assert layout.threads <= limits.max_invocations
         assert 16 * layout.scratch <= limits.max_shared_bytes
+
+
+@pytest.mark.parametrize("name", ["stem", "deep_sum", "large_3x3"])
+def test_an_integer_result_is_finished_in_the_convolution(context, name):
+    def compared(m):
+        sums = NETWORKS[name].make(m)
+        return m.op("GREATER", sums, np.float32([99, -99] * 20)[: sums.shape[-1]])
+
+    with glinfer.GpuDelegate(context) as gpu:
+        check(Case(name, compared), [gpu])
+        assert gpu._loaded()[0].steps[0].label.count("+GREATER") == 1

@@ -1,0 +1,97 @@
+"""Times glinfer beside LiteRT's GPU accelerator and XNNPACK, after checking each one's outputs.
+
+    python -m benchmarks.compare [MODEL...] > results.json
+
+Latency is from a host array to host arrays. Streamed is one upload, 100 runs and one download, divided by 100.
+Both are medians. Each engine has a process of its own, and only one runs at a time.
+"""
+
+import argparse
+import json
+import multiprocessing
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import numpy as np
+from ai_edge_litert import interpreter as litert
+from tqdm import tqdm
+
+import glinfer
+
+from .engines import ENGINES, through
+from .floors import describe
+from .models import TEN, path_of
+
+STREAM = 100
+#: An idle GPU lowers its clock, and takes a while to raise it.
+WARM_UP_SECONDS = 0.2
+#: The relative error allowed against LiteRT on the CPU.
+TOLERANCES = {"float16": 6e-2, "": 1e-3}
+
+
+def median_milliseconds(work: Callable[[], object], seconds: float) -> float:
+    times: list[float] = []
+    while sum(times) < WARM_UP_SECONDS + seconds or len(times) < 3:
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    warm = np.searchsorted(np.cumsum(times), WARM_UP_SECONDS) + 1
+    return 1e3 * statistics.median(times[min(warm, len(times) - 2) :])
+
+
+def error_of(outputs: list[np.ndarray], wanted: list[np.ndarray]) -> float:
+    """Engines may order their outputs differently, so each is held against the nearest of its size."""
+    return max(
+        min(float(np.linalg.norm(got.ravel() - want.ravel())) for got in outputs if got.size == want.size)
+        / max(float(np.linalg.norm(want)), 0.1)
+        for want in wanted
+    )
+
+
+def prepare(path: Path, engines: list[str]) -> tuple[np.ndarray, list[np.ndarray], dict[str, float]]:
+    """An input, the right outputs and the model's sizes. This also fills glinfer's cache."""
+    oracle = litert.Interpreter(str(path))
+    frame = np.random.default_rng(0).random(oracle.get_input_details()[0]["shape"], np.float32)
+    for name in {"glinfer float16"} & set(engines):
+        with ENGINES[name](path):
+            pass
+    return frame, through(oracle)(frame, 1), describe(path)
+
+
+def measure(name: str, path: Path, frame: np.ndarray, wanted: list[np.ndarray], seconds: float) -> dict[str, float]:
+    with ENGINES[name](path) as engine:
+        error = max(error_of(run(frame, 1), wanted) for run in engine if run)
+        if name.startswith("glinfer") and not error <= TOLERANCES["float16" * name.endswith("16")]:
+            raise ValueError(f"{name} is wrong on {path.name}: its error is {error:.1e}")
+        times = {"error": error, "latency": median_milliseconds(lambda: engine.waiting(frame, 1), seconds)}
+        if streaming := engine.streaming:
+            times["streamed"] = median_milliseconds(lambda: streaming(frame, STREAM), seconds) / STREAM
+    return times
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("models", nargs="*", default=TEN, help="names of the ten, or float models with one input")
+    parser.add_argument("--engine", action="append", choices=ENGINES, help="default: all but the tuned one")
+    parser.add_argument("--seconds", type=float, default=0.3, help="for each figure")
+    arguments = parser.parse_args()
+    engines = arguments.engine or [name for name in ENGINES if "tuned" not in name]
+    paths, spawn = [path_of(model) for model in arguments.models], multiprocessing.get_context("spawn")
+
+    with ProcessPoolExecutor(min(len(paths), multiprocessing.cpu_count()), spawn) as pool:
+        prepared = list(tqdm(pool.map(prepare, paths, [engines] * len(paths)), "preparing", len(paths), disable=None))
+    models = {path.stem: {"sizes": sizes} for path, (_, _, sizes) in zip(paths, prepared, strict=True)}
+    for name in engines:
+        with ProcessPoolExecutor(1, spawn) as pool:
+            for path, (frame, wanted, _) in zip(tqdm(paths, name, disable=None), prepared, strict=True):
+                models[path.stem][name] = pool.submit(measure, name, path, frame, wanted, arguments.seconds).result()
+    context = glinfer.Context.headless()
+    json.dump({"renderer": context.renderer, "driver": context._driver.version, "models": models}, sys.stdout, indent=1)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,91 @@
+"""glinfer and its peers behind one interface, so that all are checked and timed alike."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from ai_edge_litert import compiled_model
+from ai_edge_litert import interpreter as litert
+
+import glinfer
+from glinfer import DataLayout, DataType, ObjectDef, ObjectType
+
+ON_GPU = ObjectDef(DataType.FLOAT32, DataLayout.BHWC, ObjectType.OPENGL_SSBO, user_provided=False)
+
+#: Takes the input from a host array, runs this many times, and gives the outputs in host arrays.
+Run = Callable[[np.ndarray, int], list[np.ndarray]]
+
+
+class Engine(NamedTuple):
+    #: For one run at a time.
+    waiting: Run
+    #: For many runs with their data on the GPU.
+    streaming: Run | None = None
+
+
+def through(net: Any) -> Run:
+    """For anything with the interface of LiteRT's Interpreter."""
+    net.allocate_tensors()
+    (source,), sinks = (
+        [entry["index"] for entry in end] for end in (net.get_input_details(), net.get_output_details())
+    )
+
+    def run(frame: np.ndarray, times: int) -> list[np.ndarray]:
+        net.set_tensor(source, frame)
+        for _ in range(times):
+            net.invoke()
+        return [net.get_tensor(sink) for sink in sinks]
+
+    return run
+
+
+def bound(path: Path, **options: Any) -> tuple[glinfer.GpuDelegate, glinfer.Interpreter]:
+    """With all inputs and outputs in buffers on the GPU."""
+    gpu = glinfer.GpuDelegate(**options)
+    net = glinfer.Interpreter(path, experimental_delegates=[gpu])
+    gpu.set_input_object(0, None, ON_GPU)
+    for position in range(len(net.get_output_details())):
+        gpu.set_output_object(position, None, ON_GPU)
+    net.allocate_tensors()
+    return gpu, net
+
+
+@contextlib.contextmanager
+def with_glinfer(path: Path, **options: Any) -> Iterator[Engine]:
+    with contextlib.closing(glinfer.Context.headless()) as context, context:
+        on_host = glinfer.Interpreter(path, experimental_delegates=[glinfer.GpuDelegate(**options)])
+        yield Engine(through(on_host), through(bound(path, **options)[1]))
+
+
+@contextlib.contextmanager
+def with_xnnpack(path: Path, threads: int) -> Iterator[Engine]:
+    yield Engine(through(litert.Interpreter(str(path), num_threads=threads)))
+
+
+@contextlib.contextmanager
+def with_litert_gpu(path: Path, precision: str) -> Iterator[Engine]:
+    options = compiled_model.Options(compiled_model.HardwareAccelerator.GPU)
+    options.gpu_options.enforce_f32 = precision == "float32"
+    model = compiled_model.CompiledModel.from_file(str(path), options=options)
+    sources, sinks = model.create_input_buffers(0), model.create_output_buffers(0)
+    counts = [int(np.prod(sink.get_tensor_details()["shape"])) for sink in sinks]
+
+    def run(frame: np.ndarray, times: int) -> list[np.ndarray]:
+        sources[0].write(frame)
+        for _ in range(times):
+            model.run_by_index(0, sources, sinks)
+        return [sink.read(count, np.float32) for sink, count in zip(sinks, counts, strict=True)]
+
+    yield Engine(run, run)
+
+
+ENGINES: dict[str, Callable[[Path], contextlib.AbstractContextManager[Engine]]] = {
+    "glinfer float32": with_glinfer,
+    "glinfer float16": lambda path: with_glinfer(path, precision="float16"),
+    "glinfer tuned": lambda path: with_glinfer(path, tune=True),
+    "LiteRT GPU float32": lambda path: with_litert_gpu(path, "float32"),
+    "LiteRT GPU float16": lambda path: with_litert_gpu(path, "float16"),
+    "XNNPACK": lambda path: with_xnnpack(path, 16),
+}

@@ -1,0 +1,107 @@
+"""The ten models that the benchmarks time: six of MediaPipe's, and four well-known networks with random weights."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from examples import assets
+from glinfer.interpreter.graph import Tensor
+from tests.support.models import SAME, ModelBuilder
+from tests.support.operands import f, given
+
+FOLDER = Path(__file__).parents[1] / "build" / "models"
+MEDIAPIPE = [
+    "face_detection_short_range",
+    "face_landmark",
+    "selfie_segmentation",
+    "hand_landmark_full",
+    "palm_detection_full",
+    "pose_landmark_full",
+]
+
+
+class Layers(ModelBuilder):
+    """Weights are scaled so that activations keep their size from layer to layer."""
+
+    def normal(self, deviation: float, *shape: int) -> Tensor:
+        return self.add(given(self.rng.standard_normal(shape, np.float32) * np.float32(deviation)).const)
+
+    def conv(self, x: Tensor, outputs: int, size: int = 1, stride: int = 1, activation: str = "RELU") -> Tensor:
+        variance = (0.3 if activation == "NONE" else 2) / (size * size * x.shape[3])
+        weights = self.normal(variance**0.5, outputs, size, size, x.shape[3])
+        return self.op("CONV_2D", x, weights, self.normal(0.05, outputs), stride=stride, activation=activation)
+
+    def depthwise(self, x: Tensor, stride: int) -> Tensor:
+        weights, bias = self.normal(0.6, 1, 3, 3, x.shape[3]), self.normal(0.05, x.shape[3])
+        return self.op("DEPTHWISE_CONV_2D", x, weights, bias, stride=stride, activation="RELU6")
+
+    def halved(self, x: Tensor, window: int) -> Tensor:
+        return self.op("MAX_POOL_2D", x, window=window, stride=2, padding=SAME)
+
+    def classifier(self, x: Tensor) -> bytes:
+        weights = self.normal(x.shape[3] ** -0.5, 1000, x.shape[3])
+        return self.build(self.op("FULLY_CONNECTED", self.op("MEAN", x, [1, 2]), weights, self.normal(0.05, 1000)))
+
+
+def mobilenet_v2(batch: int = 1, height: int = 224, width: int = 224) -> bytes:
+    m = Layers()
+    x = m.conv(m.add(f(batch, height, width, 3)), 32, 3, 2, "RELU6")
+    x = m.conv(m.depthwise(x, 1), 16, activation="NONE")
+    for number, channels in enumerate([24] * 2 + [32] * 3 + [64] * 4 + [96] * 3 + [160] * 3 + [320]):
+        expanded = m.conv(x, 6 * x.shape[3], activation="RELU6")
+        block = m.conv(m.depthwise(expanded, 2 if number in (0, 2, 5, 12) else 1), channels, activation="NONE")
+        x = m.op("ADD", x, block) if block.shape == x.shape else block
+    return m.classifier(m.conv(x, 1280, activation="RELU6"))
+
+
+def resnet50() -> bytes:
+    m = Layers()
+    x = m.halved(m.conv(m.add(f(1, 224, 224, 3)), 64, 7, 2), 3)
+    for channels in [64] * 3 + [128] * 4 + [256] * 6 + [512] * 3:
+        widens = x.shape[3] != 4 * channels
+        stride = 2 if widens and channels > 64 else 1
+        block = m.conv(m.conv(m.conv(x, channels), channels, 3, stride), 4 * channels, activation="NONE")
+        x = m.op("ADD", m.conv(x, 4 * channels, 1, stride, "NONE") if widens else x, block, activation="RELU")
+    return m.classifier(x)
+
+
+def denoiser(height: int = 720, width: int = 1280) -> bytes:
+    """A U-Net as wide as Open Image Denoise's."""
+    m = Layers()
+
+    def below(x: Tensor, levels: list[tuple[int, int, int]]) -> Tensor:
+        """Halves the image, goes through the lower levels, and comes back up."""
+        lower = m.halved(m.conv(x, levels[0][0], 3), 2)
+        if len(levels) == 1:
+            lower = m.conv(m.conv(lower, 96, 3), 96, 3)
+        else:
+            lower = merged(below(lower, levels[1:]), lower, *levels[1][1:])
+        return m.op("RESIZE_NEAREST_NEIGHBOR", lower, list(x.shape[1:3]))
+
+    def merged(upper: Tensor, skipped: Tensor, first: int, second: int) -> Tensor:
+        return m.conv(m.conv(m.op("CONCATENATION", upper, skipped, axis=3), first, 3), second, 3)
+
+    image = m.add(f(1, height, width, 3))
+    upper = below(m.conv(image, 32, 3), [(32, 64, 32), (48, 64, 64), (64, 96, 96), (80, 112, 112)])
+    return m.build(m.conv(merged(upper, image, 64, 32), 3, 3, activation="NONE"))
+
+
+MADE: dict[str, Callable[[], bytes]] = {
+    "mobilenet_v2": mobilenet_v2,
+    "resnet50": resnet50,
+    "mobilenet_v2_batch32": lambda: mobilenet_v2(32),
+    "denoiser_720p": denoiser,
+}
+TEN = [*MEDIAPIPE, *MADE]
+
+
+def path_of(model: str) -> Path:
+    """One of the ten by name, or any file."""
+    if model not in MADE:
+        return assets.model(model) if model in MEDIAPIPE else Path(model)
+    path = FOLDER / f"{model}.tflite"
+    if not path.exists():
+        FOLDER.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(MADE[model]())
+    return path
