@@ -11,7 +11,6 @@ os.environ["PYOPENGL_ERROR_DEBUG_OUTPUT"] = "0"
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "window: opens a window, so it needs Xvfb and glfw")
-    config.addinivalue_line("markers", "toolchain: needs glslangValidator")
 
 
 @pytest.fixture(scope="session", autouse=True)

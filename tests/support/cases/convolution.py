@@ -49,7 +49,19 @@ def exact_in_int8(*shape, lowest):
     return given(np.float32(values / 64))
 
 
+def thresholded(shape, window):
+    """The kernel that sums floats has to store integers."""
+    x, filters = f(*shape).within(0.5, 1), w(20, *window, shape[3]).within(0.5, 1)
+    bounds = np.float32([0.1, 999] * 10)
+    return Case(
+        f"a {window} convolution, compared",
+        lambda m: m.op("GREATER", m.op("CONV_2D", x, filters, w(20).within(0, 1)), bounds),
+    )
+
+
 PLAIN = [
+    thresholded((1, 5, 5, 3), (1, 1)),
+    thresholded((1, 64, 64, 16), (3, 3)),
     *(conv((1, 6, 7, a), b, (1, 1)) for a, b in [(1, 1), (3, 13), (13, 3), (24, 24), (8, 40), (130, 5)]),
     *(conv((1, 9, 8, a), b, (3, 3)) for a, b in [(1, 4), (3, 8), (13, 5), (24, 16), (32, 32)]),
     *(conv((2, 9, 10, 3), 5, (3, 3), stride=s, padding=p) for s in (2, 3, (1, 2)) for p in (SAME, VALID)),
