@@ -49,7 +49,8 @@ class Effects:
     def _blur_background(self, picture: Texture, mask: Texture) -> Texture:
         across, down = (1 / side for side in self._blurred.size)
         self._framebuffer.aim_at(self._blurred)
-        self._shrink.draw(picture, mask, pixel=(across, down))
+        # Four bilinear taps, which keep inside the area that a small pixel covers.
+        self._shrink.draw(picture, mask, spread=((across - 1 / self._size[0]) / 3, (down - 1 / self._size[1]) / 3))
         self._framebuffer.aim_at(self._half_blurred)
         self._blur.draw(self._blurred, stride=(across, 0))
         self._framebuffer.aim_at(self._blurred)

@@ -51,4 +51,5 @@ def find_faces(offsets: Floats, logits: Floats, anchors: Floats, to_picture: Flo
 def _overlap(boxes: Floats, box: Floats) -> Floats:
     """Intersection over union."""
     both = (np.minimum(boxes[:, 2:], box[2:]) - np.maximum(boxes[:, :2], box[:2])).clip(0).prod(axis=1)
-    return both / ((boxes[:, 2:] - boxes[:, :2]).prod(axis=1) + (box[2:] - box[:2]).prod() - both)
+    either = (boxes[:, 2:] - boxes[:, :2]).prod(axis=1) + (box[2:] - box[:2]).prod() - both
+    return np.asarray(both / either)

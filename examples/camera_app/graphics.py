@@ -1,6 +1,6 @@
 """Plain OpenGL ES objects. Each is deleted when the `scope` that it was made in closes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from ctypes import c_int, c_void_p
 from pathlib import Path
@@ -21,8 +21,7 @@ Pixels = NDArray[np.uint8]
 
 EXTERNAL = 0x8D65  # GL_TEXTURE_EXTERNAL_OES
 _SHADERS = Path(__file__).with_name("shaders")
-_SET_UNIFORM = {
-    (): GL.glUniform1f,
+_SET_UNIFORM: dict[tuple[int, ...], Callable[..., None]] = {
     (2,): lambda location, value: GL.glUniform2f(location, *value),
     (4, 4): lambda location, value: GL.glUniformMatrix4fv(location, 1, True, value),
 }
@@ -93,9 +92,9 @@ class Program:
         GL.glUseProgram(self._id)
         for name, value in uniforms.items():
             _SET_UNIFORM[np.shape(value)](GL.glGetUniformLocation(self._id, name), value)
-        _bind(textures, [texture.id for texture in textures])
+        _bind(textures, on=True)
         GL.glDrawArrays(GL.GL_TRIANGLES, 0, 3)
-        _bind(textures, [0] * len(textures))
+        _bind(textures, on=False)
         GL.glUseProgram(0)
 
 
@@ -112,7 +111,7 @@ def finish() -> None:
         raise AppError(f"expected no GL error, but got {error:#x}")
 
 
-def _bind(textures: Sequence[Texture], names: Sequence[int]) -> None:
+def _bind(textures: Sequence[Texture], *, on: bool) -> None:
     for unit in reversed(range(len(textures))):
         GL.glActiveTexture(GL.GL_TEXTURE0 + unit)
-        GL.glBindTexture(textures[unit].target, names[unit])
+        GL.glBindTexture(textures[unit].target, textures[unit].id if on else 0)
