@@ -36,7 +36,7 @@ def square(n):
 
 
 def scene(n):
-    pixels = np.full((HEIGHT, WIDTH, 4), (0, n % 256, 90, 255), np.uint8)
+    pixels = np.full((HEIGHT, WIDTH, 4), (0, n, 90, 255), np.uint8)
     pixels[..., 2] += 60 * (np.indices((HEIGHT, WIDTH)).sum(0) // 2 % 2).astype(np.uint8)
     pixels[square(n)][..., ::2] = 255, 0
     return pixels
@@ -68,7 +68,7 @@ class Moving(Source):
     rate = 200
 
     def __init__(self, count=None):
-        self._numbers = itertools.islice(itertools.count(), count)
+        self._numbers = itertools.islice(itertools.cycle(range(256)), count)  # a number has to fit in a byte
         super().__init__()
 
     def _open(self):
