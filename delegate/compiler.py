@@ -25,9 +25,6 @@ from .values.views import Concat, Reshape
 
 __all__ = ["Settings", "compile_ops", "refusal"]
 
-#: Below this many elements float16 saves no time, and would only cost accuracy.
-_LEAST_HALVED = 1 << 18
-
 
 def refusal(op: Op, settings: Settings) -> str | None:
     """Why the GPU cannot take this op, or None if it can."""
@@ -115,7 +112,7 @@ def _place_intermediates(
             lifetimes[place] = range(lifetimes[place].start, levels[job] + 1)
         result = job.result
         if result not in places:
-            halved = settings.half and not (result.is_int or result.wide) and result.size >= _LEAST_HALVED
+            halved = settings.halves(result.size) and not (result.is_int or result.wide)
             places[result] = Place(result, Form.HALVES if halved else Form.VECTORS, arena)
             lifetimes[places[result]] = range(levels[job], levels[job] + 1)
     arena.size = plan_memory(lifetimes if enabled("memory_reuse") else dict.fromkeys(lifetimes, range(1)))

@@ -10,6 +10,8 @@ from ..core.plan import Step
 
 Ranked = Callable[[], Sequence[tuple[int, ...]]]
 
+_HALVED_A_UNIT = 4096
+
 
 class Tuner(Protocol):
     def choose(self, problem: Hashable, label: str, ranked: Ranked) -> tuple[int, ...]:
@@ -22,11 +24,15 @@ class Tuner(Protocol):
 @dataclass(frozen=True)
 class Settings:
     limits: DeviceLimits
-    #: Keep weights and large activations in float16.
+    #: Keep large weights and activations in float16.
     half: bool = False
     tuner: Tuner | None = None
     #: Where compiled steps are kept.
     cache_dir: Path | None = None
+
+    def halves(self, elements: int) -> bool:
+        """Whether to store so many floats as float16. A small tensor is read no faster, and would lose accuracy."""
+        return self.half and elements >= _HALVED_A_UNIT * self.limits.compute_units
 
     def choose(self, problem: Hashable, label: str, ranked: Ranked) -> tuple[int, ...]:
         return self.tuner.choose(problem, label, ranked) if self.tuner else ranked()[0]

@@ -36,6 +36,7 @@ class Context:
     """Made by `headless`, `current` or `shared`. `with context:` makes it current and then puts back what was."""
 
     def __init__(self, _native: Any, _is_owned: bool) -> None:
+        self._is_owned = _is_owned
         self._estate = Estate(_native)
         self._close = weakref.finalize(self, self._estate.close)
         self._close.atexit = False  # the driver may already be shutting down

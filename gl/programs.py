@@ -1,7 +1,10 @@
 """Compiled programs: shared within a context, and kept on disk as the driver's binaries."""
 
+import contextlib
 import os
+import threading
 from collections import OrderedDict
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,7 +17,11 @@ from .context import Context
 
 #: How many programs outlive their last user, in case they are wanted again.
 _RECENT = 1024
+#: So many programs are worth starting the driver's compiler threads for.
+_MANY = 8
 _MOST_THREADS = 16
+#: NVIDIA's driver crashes if two threads, each in its own context, change that number at once.
+_compiling = threading.Lock()
 
 
 class Compiled:
@@ -59,23 +66,32 @@ def _key(program: Program) -> str:
 
 
 def _compile(context: Context, programs: list[Program]) -> dict[Program, Compiled]:
-    native, made = context._native, {}
     if not programs:
         return {}
-    threads = lib.gi_set_compiler_threads(native, min(os.cpu_count() or 1, _MOST_THREADS))
+    native, made = context._native, {}
     try:
-        for program in programs:
-            name = lib.gi_program_start(native, program.source.encode(), program.vertex.encode())
-            made[program] = Compiled(context, name)
-        for compiled in made.values():
-            call(lib.gi_program_finish, native, compiled.id)
+        with _compiling, _compiler_threads(context) if len(programs) >= _MANY else contextlib.nullcontext():
+            for program in programs:
+                name = lib.gi_program_start(native, program.source.encode(), program.vertex.encode())
+                made[program] = Compiled(context, name)
+            for compiled in made.values():
+                call(lib.gi_program_finish, native, compiled.id)
     except BaseException:
         for compiled in made.values():
             compiled.close()
         raise
-    finally:
-        lib.gi_set_compiler_threads(native, threads)
     return made
+
+
+@contextlib.contextmanager
+def _compiler_threads(context: Context) -> Iterator[None]:
+    """NVIDIA's driver compiles on one thread unless it is told otherwise."""
+    before = lib.gi_set_compiler_threads(context._native, min(os.cpu_count() or 1, _MOST_THREADS))
+    try:
+        yield
+    finally:
+        if not context._is_owned:
+            lib.gi_set_compiler_threads(context._native, before)
 
 
 def _binary(native: Any, name: int) -> bytes:

@@ -5,6 +5,9 @@
 #include "error.h"
 #include "runner.h"
 
+/* A submission costs as much as several dispatches, so a busy GPU gets a few runs in each. */
+enum { RUNS_A_SUBMISSION = 4 };
+
 /* An idle GPU starts on the first steps while the host queues the rest. */
 static int is_worth_flushing(uint32_t step) { return step == 3 || step == 15; }
 
@@ -39,13 +42,12 @@ static gi_status check_objects(gi_runner *runner, gi_error *error) {
 }
 
 static int is_idle(const gi_runner *runner) {
-    GLsync last_run = runner->in_flight[(runner->runs + GI_MAX_IN_FLIGHT - 1) % GI_MAX_IN_FLIGHT];
-    return !last_run || runner->gl->ClientWaitSync(last_run, 0, 0) != GL_TIMEOUT_EXPIRED;
+    return !runner->newest_fence || runner->gl->ClientWaitSync(runner->newest_fence, 0, 0) != GL_TIMEOUT_EXPIRED;
 }
 
-static gi_status queue_steps(gi_runner *runner, const gi_guard *saved, stopwatch *watch, gi_error *error) {
+static gi_status queue_steps(gi_runner *runner, const gi_guard *saved, int starts_early, stopwatch *watch,
+                             gi_error *error) {
     const gi_plan *plan = runner->plan;
-    int starts_early = !watch && is_idle(runner);
     if (watch) note_time(runner->gl, watch, 0);
     for (uint32_t i = 0; i < plan->step_count; i++) {
         GI_TRY(gi_run_step(runner, &plan->steps[i], i ? &plan->steps[i - 1] : NULL, saved, error));
@@ -57,25 +59,29 @@ static gi_status queue_steps(gi_runner *runner, const gi_guard *saved, stopwatch
     return GI_OK;
 }
 
-static gi_status run_guarded(gi_runner *runner, const gi_guard *saved, stopwatch *watch, gi_error *error) {
+/* Sends what is queued to the GPU. Waiting for the fence before last is what bounds the runs in flight. */
+static gi_status submit(gi_runner *runner, gi_error *error) {
     const gi_gl *gl = runner->gl;
-    GLsync *fence = &runner->in_flight[runner->runs % GI_MAX_IN_FLIGHT];
+    GLsync oldest = runner->older_fence;
+    runner->older_fence = runner->newest_fence;
+    runner->newest_fence = gl->FenceSync(GL_SYNC_GPU_COMMANDS_COMPLETE, 0);
+    runner->unfenced_runs = 0;
+    gl->Flush();
+    gi_status status = oldest ? gi_wait(gl, oldest, error) : GI_OK;
+    gl->DeleteSync(oldest);
+    return status;
+}
+
+static gi_status run_guarded(gi_runner *runner, const gi_guard *saved, stopwatch *watch, gi_error *error) {
     GI_TRY(check_objects(runner, error));
-    if (*fence) {
-        GI_TRY(gi_wait(gl, *fence, error));
-        gl->DeleteSync(*fence);
-        *fence = NULL;
-    }
+    uint64_t uploaded = runner->traffic.uploaded;
     GI_TRY(gi_bring_inputs(runner, error));
-    GI_TRY(queue_steps(runner, saved, watch, error));
-    int downloads = gi_queue_downloads(runner);
-    *fence = gl->FenceSync(GL_SYNC_GPU_COMMANDS_COMPLETE, 0);
-    runner->runs++;
-    if (!downloads) {
-        gl->Flush();
-        return GI_OK;
-    }
-    GI_TRY(gi_wait(gl, *fence, error));
+    int was_idle = is_idle(runner);
+    GI_TRY(queue_steps(runner, saved, was_idle && !watch, watch, error));
+    int downloads = gi_queue_downloads(runner), uploads = runner->traffic.uploaded != uploaded;
+    if (was_idle || uploads || downloads || ++runner->unfenced_runs == RUNS_A_SUBMISSION) GI_TRY(submit(runner, error));
+    if (!downloads) return GI_OK;
+    GI_TRY(gi_wait(runner->gl, runner->newest_fence, error));
     return gi_finish_downloads(runner, error);
 }
 

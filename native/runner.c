@@ -74,8 +74,8 @@ static void unload(gi_runner *runner) {
         gl->DeleteBuffers(1, &runner->bindings[i].private_buffer);
         gl->DeleteBuffers(1, &runner->bindings[i].staging);
     }
-    for (int i = 0; i < GI_MAX_IN_FLIGHT; i++)
-        if (runner->in_flight[i]) gl->DeleteSync(runner->in_flight[i]);
+    gl->DeleteSync(runner->older_fence);
+    gl->DeleteSync(runner->newest_fence);
 }
 
 static void release(gi_runner *runner) {

@@ -4,8 +4,6 @@
 #include "context.h"
 #include "guard.h"
 
-enum { GI_MAX_IN_FLIGHT = 4 };
-
 typedef struct {
     gi_object object;
     /* What was found at the last check of a texture. */
@@ -29,8 +27,9 @@ struct gi_runner {
     GLuint samplers[2], framebuffer, vertex_array;
     gi_binding *bindings;
     int32_t *parameters;
-    GLsync in_flight[GI_MAX_IN_FLIGHT];
-    uint64_t runs;
+    /* The last two fences, and the runs queued since. A run that touches host memory always ends with one. */
+    GLsync older_fence, newest_fence;
+    int unfenced_runs;
     gi_traffic traffic;
 };
 

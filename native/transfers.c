@@ -50,8 +50,8 @@ static gi_status upload(gi_runner *runner, const gi_binding *binding, uint64_t s
         gi_buffer_write(runner->context, binding->buffer, 0, size, binding->object.host);
         return GI_OK;
     }
-    GLsync last_run = runner->in_flight[(runner->runs + GI_MAX_IN_FLIGHT - 1) % GI_MAX_IN_FLIGHT];
-    if (last_run) GI_TRY(gi_wait(gl, last_run, error)); /* it may still be reading the staging buffer */
+    /* An earlier run may still be reading the staging buffer. */
+    if (runner->newest_fence) GI_TRY(gi_wait(gl, runner->newest_fence, error));
     for (uint64_t done = 0; done < size; done += PIECE) {
         uint64_t piece = size - done < PIECE ? size - done : PIECE;
         memcpy((char *)binding->mapped + done, (const char *)binding->object.host + done, piece);

@@ -48,7 +48,7 @@ class Conv(Anchor):
             shader.declare(f"shared vec4 scratch[{layout.scratch}];")
         shader.declare("vec4 sum;\nint first_slice;\nivec2 frame;\n")
         source = shader.function(self.source)
-        self._define_weights(shader, layout, settings.half)
+        self._define_weights(shader, layout, problem.half)
         shader.give(self, "sum")
         head = shader.function(job.stages[0].head) if tail else None
         if tail:
@@ -72,7 +72,7 @@ class Conv(Anchor):
             input_loads=max(input_loads, 1),
             finish_loads=sum(_own_loads(value) for value in job.members if value is not tail) - input_loads,
             tail=_describe_tail(tail) if tail else None,
-            half=settings.half,
+            half=settings.halves(self.weights.size),
         )
 
     def _define_weights(self, shader: Shader, layout: Layout, half: bool) -> None:

@@ -34,6 +34,7 @@ class Problem(NamedTuple):
     input_loads: int
     finish_loads: int
     tail: Tail | None
+    #: Of the weights.
     half: bool
 
     @property

@@ -9,7 +9,7 @@ from ...core.limits import DeviceLimits
 from ...core.quantization import Array
 from ...core.switches import enabled
 from .conv_layout import Layout, Problem, Tail, Tiling, patch_size
-from .costs import Work, best_first, every_combination, nanoseconds
+from .costs import Work, best_first, every_combination, nanoseconds, work_of
 from .rates import RATES
 
 _THREAD_PIXELS = (1, 2, 4, 6, 8, 12)
@@ -67,7 +67,15 @@ def work(problem: Problem, table: Array) -> Work:
         "inputs": inputs,
         "tap_inputs": inputs * (problem.taps > 1),
         "window_loads": inputs * (problem.input_loads - 1),
+        # In a kernel that needs few registers otherwise, the driver saves them by taking a window's loads in turn.
+        "narrow_window_loads": inputs * (problem.input_loads > 18) * problem.input_loads / t.thread_pixels,
+        "crowded_window_loads": inputs
+        * (problem.input_loads > 18)
+        * problem.input_loads
+        * (1 - t.share_weights)
+        * t.thread_steps,
         "input_lines": inputs * problem.input_loads * np.maximum(pixels_a_warp, 1),
+        "direct_lines": (1 - t.share_input) * inputs * np.maximum(pixels_a_warp, 1),
         "shared_inputs": t.share_input * steps * t.thread_pixels,
         "shared_weights": t.share_weights * 4 * steps,
         "ragged_steps": steps * (t.slices & (t.slices - 1) > 0),
@@ -84,7 +92,7 @@ def work(problem: Problem, table: Array) -> Work:
         "tail_loads": tail_results * (problem.tail.loads if problem.tail else 0),
         "code": t.thread_steps * t.thread_pixels,
     }
-    return Work(layout.groups, threads, _registers(problem, layout), layout.scratch, counts)
+    return work_of(layout.groups, threads, _registers(problem, layout), layout.scratch, counts)
 
 
 def _registers(problem: Problem, layout: Layout) -> Any:

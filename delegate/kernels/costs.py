@@ -32,6 +32,19 @@ class Work(NamedTuple):
     counts: Mapping[str, Any]
 
 
+def work_of(groups: Any, threads: Any, registers: Any, shared_vectors: Any, counts: Mapping[str, Any]) -> Work:
+    """Adds the counts for what a group's own size costs. Its warps are dealt out to four schedulers."""
+    warps, products = np.ceil(threads / 32), counts["products"]
+    of_size = {
+        "warps": warps,
+        "warps_met": counts["meetings"] * warps,
+        "idle_schedulers": products * (-warps % 4) / warps,
+        "held_registers": products * registers / 100,
+        "held_memory": products * shared_vectors / 1000,
+    }
+    return Work(groups, threads, registers, shared_vectors, {**counts, **of_size})
+
+
 def nanoseconds(work: Work, rates: Rates, limits: DeviceLimits) -> Array:
     counts = np.array(np.broadcast_arrays(*(work.counts[name] for name in rates)), float)
     return np.asarray(np.linalg.norm(factors(work, limits) * (np.array(list(rates.values())).T @ counts), NORM, axis=0))
@@ -40,8 +53,8 @@ def nanoseconds(work: Work, rates: Rates, limits: DeviceLimits) -> Array:
 def factors(work: Work, limits: DeviceLimits) -> Array:
     """How many times over the device pays each of a thread's costs."""
     warps, share = np.ceil(work.threads / 32), work.groups / limits.compute_units
-    crowding = _roughly_largest(warps * work.registers / 2048, (work.shared_vectors + 256) / 6000)
-    rounds = _roughly_largest(np.ceil(share) * crowding, 1)
+    crowding = _roughly_largest(warps * work.registers / 2048, (work.shared_vectors + 256) / 4000)
+    rounds = _roughly_largest(np.ceil(share) / np.maximum(1 / crowding - 0.5, 1), 1)
     return np.array([np.ceil(share) * warps, share * warps, rounds, np.ones_like(share)])
 
 

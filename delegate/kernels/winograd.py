@@ -39,7 +39,7 @@ def kernel(conv: "Conv", job: Job, shader: Shader, settings: Settings) -> Kernel
     assert isinstance(conv.weights, Constant)
     batch, height, width, _ = conv.shape
     taps = conv.rows.size, conv.columns.size
-    problem = Problem(batch, height, width, conv.slices, conv.source.slices, *taps, settings.half)
+    problem = Problem(batch, height, width, conv.slices, conv.source.slices, *taps)
     tiling = Tiling(*settings.choose(problem, job.label, lambda: ranked_tilings(problem, settings.limits)))
     layout = Layout(problem, tiling)
     to_inputs, to_weights, to_results = _transforms(layout.width, conv.columns.size)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...core.limits import DeviceLimits
 from ...core.quantization import Array
-from .costs import Work, best_first, every_combination, nanoseconds
+from .costs import Work, best_first, every_combination, nanoseconds, work_of
 from .rates import RATES
 
 _ROWS = (2, 4, 8, 10, 12, 14, 16)
@@ -21,7 +21,6 @@ class Problem(NamedTuple):
     input_slices: int
     row_taps: int
     column_taps: int
-    half: bool
 
 
 class Tiling(NamedTuple):
@@ -106,4 +105,4 @@ def work(problem: Problem, table: Array) -> Work:
         "result_lines": finished * np.maximum(32 / t.slices, 4),
         "rounds": layout.rounds,
     }
-    return Work(layout.groups, layout.threads, layout.registers, layout.scratch, counts)
+    return work_of(layout.groups, layout.threads, layout.registers, layout.scratch, counts)

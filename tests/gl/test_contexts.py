@@ -210,7 +210,7 @@ def test_runs_in_flight_are_bounded(es):
     for _ in range(1000):
         net.invoke()
         fences.append(gpu.fence())
-        assert len(fences) < 6 or fences.pop(0).is_ready()
+        assert len(fences) < 14 or fences.pop(0).is_ready()
 
 
 def test_a_wait_in_c_releases_the_gil(context):
