@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..core import debug
 from ..core.errors import StateError
 from ..core.plan import Buffer, Plan, Slot
 from ..core.plan_format import to_bytes
@@ -28,6 +29,7 @@ class Runner:
         persistent_mapping: bool = True,
     ) -> None:
         """The plan's named buffers are taken from `named_buffers`, and added to it if they are not there."""
+        debug.show(plan)
         self.context = context
         self.labels = [step.label for step in plan.steps]
         self._slots = {slot: number for number, slot in enumerate(plan.slots)}

@@ -43,3 +43,11 @@ def test_an_unknown_switch_is_named(context, monkeypatch):
     monkeypatch.setenv("GLINFER_DISABLE", "winograd,fuzion")
     with pytest.raises(glinfer.GlinferError, match=r"fusion.*but got \['fuzion'\]"):
         checked(context, "chain")
+
+
+@pytest.mark.parametrize(("level", "steps", "shaders"), [("0", 0, 0), ("1", 2, 0), ("2", 2, 2)])
+def test_the_debug_variable_shows_steps_and_then_shaders(context, monkeypatch, capsys, level, steps, shaders):
+    monkeypatch.setenv("GLINFER_DEBUG", level)
+    checked(context, "inverted_residual")
+    shown = capsys.readouterr().err
+    assert (shown.count("glinfer: dispatch"), shown.count("void main()")) == (steps, shaders)
