@@ -18,9 +18,11 @@ from pathlib import Path
 
 import numpy as np
 from ai_edge_litert import interpreter as litert
+from PIL import Image
 from tqdm import tqdm
 
 import glinfer
+from examples import assets
 
 from .engines import ENGINES, through
 from .floors import describe
@@ -52,10 +54,18 @@ def error_of(outputs: list[np.ndarray], wanted: list[np.ndarray]) -> float:
     )
 
 
+def frame_of(shape: np.ndarray) -> np.ndarray:
+    """A photo where it fits. On noise a detector or a mask gives next to nothing, which would check nothing."""
+    if len(shape) != 4 or shape[3] != 3:
+        return np.random.default_rng(0).random(shape, np.float32)
+    photo = Image.open(assets.portrait()).convert("RGB").resize((shape[2], shape[1]))
+    return np.repeat(np.asarray(photo, np.float32)[None] / 255, shape[0], axis=0)
+
+
 def prepare(path: Path, engines: list[str]) -> tuple[np.ndarray, list[np.ndarray], dict[str, float]]:
     """An input, the right outputs and the model's sizes. This also fills glinfer's cache."""
     oracle = litert.Interpreter(str(path))
-    frame = np.random.default_rng(0).random(oracle.get_input_details()[0]["shape"], np.float32)
+    frame = frame_of(oracle.get_input_details()[0]["shape"])
     for name in {"glinfer float16"} & set(engines):
         with ENGINES[name](path):
             pass
