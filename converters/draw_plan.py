@@ -18,6 +18,8 @@ from .texture_formats import TEXELS, TEXTURE_2D, TextureFormat
 Box = tuple[int, int, int, int]
 
 _GROUP = 16, 8
+#: No texture is larger, and paint.glsl's coordinates would overflow.
+_LONGEST_SIDE = 1 << 16
 #: The viewport, the part of it that lies on the target, then gain, bias and opacity.
 _PARAMETERS = struct.Struct("<4i4i3f")
 
@@ -118,7 +120,9 @@ def _bands(
 
 
 def _check(format: Format, style: Style, target: TextureFormat | None, shown: int, limits: DeviceLimits) -> None:
-    channels = picture_extent(format.shape, style.channels_first)[2]
+    width, height, channels = picture_extent(format.shape, style.channels_first)
+    if max(width, height) > _LONGEST_SIDE:
+        raise ArgumentError(f"expected a picture of at most {_LONGEST_SIDE} pixels a side, but got {width} × {height}")
     if style.batch >= format.shape[0] or (style.channel or 0) >= channels:
         raise ArgumentError(
             f"expected a batch below {format.shape[0]} and a channel below {channels}, "
@@ -132,5 +136,7 @@ def _check(format: Format, style: Style, target: TextureFormat | None, shown: in
             f"expected {'1 channel for a colormap' if style.table else '1, 3 or 4 channels'}, but got the shape "
             f"{format.shape}: choose one with `channel`, or pass a `palette` to show the top class"
         )
+    if target and target.texel.is_srgb:  # ES would encode what is drawn, and desktop GL would not
+        raise ArgumentError(f"expected to draw into a texture that is not sRGB, but got {target}: convert() fills one")
     if target and (target.target != TEXTURE_2D or target.texel.is_integer):
         raise ArgumentError(f"expected to draw into a 2D texture of 8, 16F or 32F, but got {target}")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from numpy.typing import ArrayLike
 
-from ..core.errors import ArgumentError
+from ..core.errors import ArgumentError, DeviceError
 from ..gl.context import Context, context_for
 from .colours import colour_table
 from .draw_plan import Box, Style, drawing_plan, parameters
@@ -90,6 +90,8 @@ def _draw(
     if isinstance(target, OpenGlTexture):
         check_reach(context, "texture", target)
         canvas = target._describe(context, "texture")
+        if style.blend and canvas.texel.name.endswith("32F") and not context._driver.blends_floats:
+            raise DeviceError(f"blending into {canvas} needs GL_EXT_float_blend, which this context lacks: use 16F")
         if isinstance(tensor.object, OpenGlTexture) and tensor.object.id == target.id:
             canvas = canvas._replace(is_storable=False)  # so that all is read before any is written
     runner, (source, slot) = loaded(context, drawing_plan, format, style, canvas)

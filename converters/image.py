@@ -55,7 +55,8 @@ def image_to_tensor(
     """
     planes = tuple(image) if isinstance(image, list | tuple) else (image,)
     if not 1 <= len(planes) <= 3 or not all(isinstance(plane, OpenGlTexture) for plane in planes):
-        raise ArgumentError(f"expected `image` to be an OpenGlTexture, or 2 or 3 of them as planes, but got {image!r}")
+        got = ", ".join(type(plane).__name__ for plane in planes[:4]) or "none"
+        raise ArgumentError(f"expected `image` to be an OpenGlTexture, or 2 or 3 of them as planes, but got {got}")
     if not isinstance(channels, str | None):
         raise ArgumentError(f"expected channels to be letters such as 'rgb', but got {channels!r}")
     check_tensor("into", into)

@@ -144,8 +144,10 @@ def _check(sampling: Sampling, target: Format, count: int) -> None:
     if sampling.color_space not in COLOR_SPACES:
         raise ArgumentError(f"expected color_space to be 'bt601' or 'bt709', but got {sampling.color_space!r}")
     for plane in planes:
-        if plane.is_array or plane.texel.is_integer or (plane.is_external and len(planes) > 1):
+        if plane.is_array or plane.texel.is_integer:
             raise ArgumentError(f"expected a picture in 2D textures of 8, 16F or 32F, but got {plane}")
+        if (plane.is_external or plane.texel.is_srgb) and len(planes) > 1:
+            raise ArgumentError(f"expected planes that are neither external nor sRGB, but got {plane}")
     if len(planes) == 2 and planes[1].texel.channels != 2:
         raise ArgumentError(f"expected the second plane of NV12 to be an RG texture, but got {planes[1]}")
 

@@ -4,7 +4,7 @@ import operator
 import struct
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Protocol, SupportsIndex, TypeAlias
+from typing import Any, Protocol, SupportsIndex, TypeAlias
 from weakref import WeakSet
 
 import numpy as np
@@ -26,8 +26,6 @@ from .texture_formats import (
     TextureFormat,
     can_store,
 )
-
-_INTEGERS = int, np.integer
 
 
 class HasGlo(Protocol):
@@ -65,10 +63,13 @@ class Allocation:
             watcher.invalidate()
 
 
-def whole_number(name: str, value: object, least: int, most: int = 2**63 - 1) -> int:
-    if not isinstance(value, _INTEGERS) or not least <= value <= most:
-        raise ArgumentError(f"expected {name} to be an integer from {least} to {most}, but got {value!r}")
-    return operator.index(value)
+def whole_number(name: str, value: Any, least: int, most: int = 2**63 - 1) -> int:
+    try:
+        if least <= (number := operator.index(value)) <= most:
+            return number
+    except TypeError:
+        pass
+    raise ArgumentError(f"expected {name} to be an integer from {least} to {most}, but got {value!r}")
 
 
 def gl_name(name: str, value: Name, least: int = 1) -> int:
@@ -118,7 +119,7 @@ class OpenGlTexture:
             raise ArgumentError(
                 f"expected target GL_TEXTURE_2D, GL_TEXTURE_2D_ARRAY or GL_TEXTURE_EXTERNAL_OES, but got {target!r}"
             )
-        if (size is not None or target == TEXTURE_EXTERNAL_OES) and np.shape(size or ()) != (2,):
+        if (size is not None or target == TEXTURE_EXTERNAL_OES) and np.shape(() if size is None else size) != (2,):
             raise ArgumentError(f"expected size=(width, height), which an external texture needs, but got {size!r}")
         if transform is not None and target != TEXTURE_EXTERNAL_OES:
             raise ArgumentError(f"expected a transform only with an external texture, but got target {target:#x}")
@@ -137,7 +138,7 @@ class OpenGlTexture:
         texel, size = TEXELS_BY_FORMAT.get(found.format), (found.width, found.height)
         if texel is None:
             raise ArgumentError(
-                f"{name} needs a texture of R, RG, RGB or RGBA in 8, 16F, 32F, 8UI, 8I or 32I, "
+                f"{name} needs a texture of R, RG, RGB or RGBA in 8, 16F, 32F, 8UI, 8I or 32I, or of sRGB, "
                 f"but texture {self.id} has the internal format {found.format:#x}"
             )
         if self.size not in (None, size):
@@ -164,7 +165,10 @@ def allocation_of(obj: Object) -> Allocation | None:
 
 
 def _packed_transform(transform: ArrayLike) -> bytes:
-    matrix = np.asarray(transform, np.float32)
+    try:
+        matrix = np.asarray(transform, np.float32)
+    except (TypeError, ValueError):
+        matrix = np.zeros(0, np.float32)
     if matrix.shape not in ((16,), (4, 4)) or not np.isfinite(matrix).all():
         raise ArgumentError(f"expected a transform of 16 or 4×4 finite numbers, but got {transform!r}")
     s, t = (matrix.reshape(4, 4).T if matrix.ndim == 1 else matrix)[:2].tolist()

@@ -19,7 +19,7 @@ def numbers(name: str, given: Numbers, *counts: int) -> tuple[float, ...]:
         values = (float(given),) if isinstance(given, int | float | np.generic) else tuple(map(float, given))
     except (TypeError, ValueError):
         values = ()
-    if len(values) not in counts or not math.fsum(map(abs, values)) < 1e30:
+    if isinstance(given, str) or len(values) not in counts or not math.fsum(map(abs, values)) < 1e30:
         raise ArgumentError(
             f"expected {name} to be {' or '.join(map(str, sorted(set(counts))))} finite numbers, but got {given!r}"
         )

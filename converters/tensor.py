@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from numbers import Real
 
 import numpy as np
 
@@ -51,6 +52,8 @@ class GpuTensor:
     def reshape(self, *shape: int | Sequence[int]) -> "GpuTensor":
         """The same object under another shape, of which one size may be -1."""
         sizes = np.hstack([np.zeros(0, int), *shape]).tolist()
+        if not all(isinstance(size, int) for size in sizes):
+            raise ArgumentError(f"expected sizes that are integers, but got {shape!r}")
         known = math.prod(size for size in sizes if size != -1)
         if sizes.count(-1) == 1 and known:
             sizes[sizes.index(-1)] = math.prod(self.shape) // known
@@ -177,7 +180,7 @@ def _check_array(name: str, array: Array, format: Format) -> None:
 def _checked_scaling(quantization: tuple[float, int] | None) -> Scaling | None:
     if quantization is None:
         return None
-    if np.shape(quantization) != (2,) or not 0 <= quantization[0] < math.inf:
+    if np.shape(quantization) != (2,) or not isinstance(quantization[0], Real) or not 0 <= quantization[0] < math.inf:
         raise ArgumentError(f"expected quantization=(scale, zero_point), but got {quantization!r}")
     scale, zero_point = quantization
     # A tensor's details give a scale of zero for none.

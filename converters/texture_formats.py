@@ -24,6 +24,11 @@ class Texel(NamedTuple):
     def is_integer(self) -> bool:
         return self.name.endswith("I")
 
+    @property
+    def is_srgb(self) -> bool:
+        """GL decodes its colours for a shader. They are encoded again there, so that it reads like any 8-bit one."""
+        return self.name.startswith("SRGB")
+
 
 def _family(suffix: str, data_type: DataType, pixel_type: int, *internal_formats: int) -> list[Texel]:
     pixel_formats = (0x8D94, 0x8228, 0x8D98, 0x8D99) if suffix.endswith("I") else (0x1903, 0x8227, 0x1907, 0x1908)
@@ -42,6 +47,8 @@ TEXELS = {
         *_family("8UI", DataType.UINT8, 0x1401, 0x8232, 0x8238, 0x8D7D, 0x8D7C),
         *_family("8I", DataType.INT8, 0x1400, 0x8231, 0x8237, 0x8D8F, 0x8D8E),
         *_family("32I", DataType.INT32, 0x1404, 0x8235, 0x823B, 0x8D83, 0x8D82),
+        Texel("SRGB8", 0x8C41, 3, DataType.UINT8, True, 0x1907, 0x1401),
+        Texel("SRGB8_ALPHA8", 0x8C43, 4, DataType.UINT8, True, 0x1908, 0x1401),
     )
 }
 TEXELS_BY_FORMAT = {texel.internal_format: texel for texel in TEXELS.values()}

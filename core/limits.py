@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from .errors import ArgumentError
+
 
 @dataclass(frozen=True, kw_only=True)
 class DeviceLimits:
@@ -20,3 +22,8 @@ class DeviceLimits:
     registers: int = 64
     #: Host copies through buffers that stay mapped.
     persistent_mapping: bool = False
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if name != "persistent_mapping" and not (isinstance(value, int) and value > 0):
+                raise ArgumentError(f"expected {name} to be an integer above 0, but got {value!r}")

@@ -5,7 +5,7 @@ from weakref import WeakSet
 
 from ..converters.objects import Allocation, allocation_of
 from ..converters.tensor import GpuTensor
-from ..core.errors import DeviceError, StateError
+from ..core.errors import StateError
 from ..gl.context import Context
 from ..interpreter.delegation import Schedule, Values
 from ..interpreter.graph import Model, Op, Tensor
@@ -80,10 +80,8 @@ class GpuBackend:
                 binding.fit(context, address.tensor_in(schedule.graph))
                 self._note_allocation(binding)
             session.load()
-        except BaseException as error:
+        except BaseException:
             session.close()
-            if isinstance(error, DeviceError):
-                context._clear_errors()  # running out of memory leaves one
             raise
         return session
 

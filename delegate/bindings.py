@@ -30,7 +30,7 @@ class Address(NamedTuple):
 
 def find_address(model: Model, key: Key, signature: str | None, *, is_output: bool) -> Address:
     side = "output" if is_output else "input"
-    if signature is not None and signature not in model.signatures:
+    if signature is not None and not (isinstance(signature, str) and signature in model.signatures):
         raise ArgumentError(f"expected one of the signatures {list(model.signatures)}, but got {signature!r}")
     subgraph = 0 if signature is None else model.signatures[signature].subgraph
     graph = model.subgraphs[subgraph]

@@ -47,7 +47,9 @@ class GpuDelegate:
         for name, value, kind in (("context", context, Context), ("limits", limits, DeviceLimits)):
             if value is not None and not isinstance(value, kind):
                 raise ArgumentError(f"expected {name} to be None or a glinfer.{kind.__name__}, but got {value!r}")
-        folder = default_folder() if cache_dir is ... else None if cache_dir is None else Path(cache_dir)
+        if not isinstance(cache_dir, str | os.PathLike | EllipsisType | None):
+            raise ArgumentError(f"expected cache_dir to be a path, or None for no cache, but got {cache_dir!r}")
+        folder = default_folder() if cache_dir is ... else None if cache_dir is None else Path(cache_dir).expanduser()
         self._owns_context = context is None and not has_current_context()
         context = Context.headless() if self._owns_context else context or Context.current()
         limits = limits or context.limits
@@ -112,7 +114,7 @@ class GpuDelegate:
         if self._backend:
             self._backend.close()
         if self._owns_context:
-            self.context.close()
+            self.context._close_soon()
 
     def __enter__(self) -> Self:
         return self

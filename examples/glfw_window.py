@@ -28,6 +28,8 @@ glfw.window_hint(glfw.CONTEXT_CREATION_API, glfw.EGL_CONTEXT_API if arguments.eg
 glfw.window_hint(glfw.CONTEXT_VERSION_MAJOR, 3 if arguments.egl else 4)
 glfw.window_hint(glfw.CONTEXT_VERSION_MINOR, 1 if arguments.egl else 3)
 window = glfw.create_window(640, 240, "glinfer", None, None)
+if not window:
+    raise SystemExit("glfw could not open a window with OpenGL ES 3.1 or OpenGL 4.3")
 glfw.make_context_current(window)
 
 pixels = np.array(Image.open(arguments.picture).convert("RGBA"))

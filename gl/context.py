@@ -42,6 +42,7 @@ class Context:
         self._close.atexit = False  # the driver may already be shutting down
         self._handle = lib.gi_context_handle(_native)
         self._entries: list[Any] = []
+        self._closes_when_left = False
         self._shared_things: dict[object, Any] = {}
         with self:
             self._driver = describe_driver(_native)
@@ -117,6 +118,8 @@ class Context:
 
     def __exit__(self, *_: object) -> None:
         lib.gi_context_leave(self._native, self._entries.pop())
+        if self._closes_when_left:
+            self._close_soon()
 
     def __repr__(self) -> str:
         return f"<glinfer.Context: {self.renderer}, {self._driver.version}>"
@@ -126,6 +129,12 @@ class Context:
         if self._estate.native is None:
             raise StateError("the context is closed")
         return self._estate.native
+
+    def _close_soon(self) -> None:
+        """Now, or else at the end of the last `with context:`."""
+        self._closes_when_left = bool(self._entries)
+        if not self._closes_when_left:
+            self.close()
 
     def _within(self, work: Callable[Concatenate["Context", P], T], *arguments: P.args, **options: P.kwargs) -> T:
         """`work(self, ...)` with the context entered. Unlike `with`, it leaves no gap for a Ctrl-C to fall into."""
@@ -149,10 +158,6 @@ class Context:
     def _is_current(self) -> bool:
         native = self._estate.native
         return native is not None and bool(lib.gi_context_is_current(native))
-
-    def _clear_errors(self) -> None:
-        """After a fault of ours that GL noted too. The context is entered."""
-        lib.gi_clear_errors(self._native)
 
     def _sees(self, other: "Context") -> bool:
         """Whether this context, which is current, can use the objects of `other`."""

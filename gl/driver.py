@@ -14,7 +14,6 @@ from ..core.errors import GlinferError
 from ..core.limits import DeviceLimits
 from ..native import call, create, ffi, lib
 
-_SOFTWARE = ("llvmpipe", "softpipe", "SwiftShader", "Software")
 #: A plan's step binds no more.
 _MAX_RANGES = 16
 
@@ -50,6 +49,10 @@ class Driver:
         return not self.is_es or "GL_OES_texture_float_linear" in self.extensions
 
     @property
+    def blends_floats(self) -> bool:
+        return not self.is_es or "GL_EXT_float_blend" in self.extensions
+
+    @property
     def identity(self) -> str:
         """Differs wherever a program binary or a timing would not carry over."""
         return f"{self.renderer}\0{self.version}"
@@ -64,7 +67,7 @@ def describe_driver(native: Any) -> Driver:
     renderer, version = string(_GL.RENDERER), string(_GL.VERSION)
     count = lib.gi_query_integer(native, _GL.NUM_EXTENSIONS, -1)
     extensions = frozenset(string(_GL.EXTENSIONS, index) for index in range(count))
-    is_software = any(name in renderer for name in _SOFTWARE)
+    is_software = bool(lib.gi_query_is_software(native))
     return Driver(renderer, version, is_software, extensions, _limits(native, renderer, extensions, is_software))
 
 
@@ -83,7 +86,7 @@ def _limits(native: Any, renderer: str, extensions: frozenset[str], is_software:
         max_block_bytes=min(integer(_GL.MAX_SHADER_STORAGE_BLOCK_SIZE), (1 << 31) - 1),
         max_groups=integer(_GL.MAX_COMPUTE_WORK_GROUP_COUNT, 0),
         max_loop_iterations=least.max_loop_iterations if is_software else 1 << 24,
-        compute_units=integer(_GL.SM_COUNT_NV)
+        compute_units=max(integer(_GL.SM_COUNT_NV), 1)
         if "GL_NV_shader_thread_group" in extensions
         else _compute_units(renderer, is_nvidia),
         registers=255 if is_nvidia else least.registers,

@@ -3,6 +3,7 @@
 import math
 import time
 from functools import partial
+from numbers import Real
 
 from ..core.errors import ArgumentError, StateError
 from ..native import create, lib
@@ -16,12 +17,14 @@ class Fence:
     """Marks all that has been queued so far in `context`, which is the current one by default."""
 
     def __init__(self, context: Context | None = None) -> None:
+        if not isinstance(context, Context | None):
+            raise ArgumentError(f"expected None or a glinfer.Context, but got {type(context).__name__}")
         self._home = context or Context.current()
         self._home._within(self._insert)
 
     def wait(self, timeout: float | None = None) -> bool:
         """Blocks for at most `timeout` seconds, and says whether the work is done. Other threads run meanwhile."""
-        if timeout is not None and not timeout >= 0:
+        if timeout is not None and not (isinstance(timeout, Real) and float(timeout) >= 0):
             raise ArgumentError(f"expected a timeout of None or at least 0 seconds, but got {timeout!r}")
         deadline = math.inf if timeout is None else time.monotonic() + timeout
         while True:

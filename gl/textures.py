@@ -3,7 +3,6 @@
 from functools import partial
 from typing import Any
 
-from ..core.errors import ArgumentError
 from ..native import call, create, ffi, lib
 from .context import Context
 
@@ -19,9 +18,5 @@ class OwnedTexture:
 def inspect_texture(context: Context, name: str, texture: int, target: int) -> Any:
     """The `gi_texture` that describes it. The context is entered, and `name` says what the texture is for."""
     found = ffi.new("gi_texture *")
-    try:
-        call(lib.gi_texture_check, context._native, name.encode(), texture, target, found)
-    except ArgumentError:
-        context._clear_errors()  # the only way to learn that a target is wrong is to try it
-        raise
+    call(lib.gi_texture_check, context._native, name.encode(), texture, target, found)
     return found

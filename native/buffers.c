@@ -41,6 +41,7 @@ gi_status gi_buffer_new(gi_context *context, uint64_t size, uint32_t *made, gi_e
     bind(gl, before);
     if (!exists) {
         gl->DeleteBuffers(1, &buffer);
+        gi_clear_errors(gl);
         return gi_fail(error, GI_OUT_OF_MEMORY, "out of GPU memory: a buffer of %" PRIu64 " bytes was refused", size);
     }
     *made = buffer;
@@ -72,8 +73,9 @@ gi_status gi_buffer_read(gi_context *context, uint32_t buffer, uint64_t offset, 
     gl->BindBuffer(GL_COPY_READ_BUFFER, read_before);
     bind(gl, before);
     gl->DeleteBuffers(1, &copy);
-    return intact ? GI_OK
-                  : gi_fail(error, GI_DEVICE_FAULT, "%" PRIu64 " bytes could not be read back from the GPU", size);
+    if (intact) return GI_OK;
+    gi_clear_errors(gl);
+    return gi_fail(error, GI_DEVICE_FAULT, "%" PRIu64 " bytes could not be read back from the GPU", size);
 }
 
 void gi_buffer_delete(gi_context *context, uint32_t buffer) {

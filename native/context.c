@@ -69,7 +69,7 @@ int gi_context_is_current(const gi_context *context) {
            (context->is_owned || gi_context_sees(context, context));
 }
 
-static gi_status check_borrowed(const gi_context *context, gi_error *error) {
+static gi_status check_borrowed(gi_context *context, gi_error *error) {
     if (!is_current(context))
         return gi_fail(error, GI_BAD_STATE,
                        "the borrowed GL context is not current on this thread: make it current first, or give this "

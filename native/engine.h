@@ -1,7 +1,8 @@
 /* What the Python extension and libglinfer are both built on. It is private, and may change.
  *
  * cffi reads this file too, with the preprocessor lines left out. Every function that takes a gi_error returns
- * its status, and writes to it only on failure. Only gi_clear_errors calls glGetError: an error cannot be put back. */
+ * its status, and writes to it only on failure. A GL error cannot be put back, so glGetError is called only after
+ * GL has refused a call of ours. */
 #ifndef GI_ENGINE_H
 #define GI_ENGINE_H
 
@@ -48,8 +49,7 @@ int gi_context_sees(const gi_context *context, const gi_context *other);
 /* Questions for the driver of a context that is entered. `index` is negative for a name that takes none. */
 int64_t gi_query_integer(const gi_context *context, uint32_t name, int index);
 const char *gi_query_string(const gi_context *context, uint32_t name, int index);
-/* For after a fault that GL may have noted as well. It takes any error of the application's with it. */
-void gi_clear_errors(const gi_context *context);
+int gi_query_is_software(const gi_context *context);
 
 /* GL objects. The context is entered, except for deleting, which does nothing if the context is out of reach. */
 

@@ -28,6 +28,7 @@ static void load_extras(gi_gl *gl, gi_get_proc get_proc, int version) {
                 LOAD(GetQueryObjectui64v, "EXT");
         if (version >= 32) LOAD(GetGraphicsResetStatus, "");
         else if (has_extension(gl, "GL_EXT_robustness")) LOAD(GetGraphicsResetStatus, "EXT");
+        else if (has_extension(gl, "GL_KHR_robustness")) LOAD(GetGraphicsResetStatus, "KHR");
         gl->has_external_textures = has_extension(gl, "GL_OES_EGL_image_external_essl3");
     } else {
         LOAD(GenQueries, ""), LOAD(DeleteQueries, ""), LOAD(QueryCounter, ""), LOAD(GetQueryObjectui64v, "");
@@ -35,11 +36,16 @@ static void load_extras(gi_gl *gl, gi_get_proc get_proc, int version) {
         if (has_extension(gl, "GL_ARB_buffer_storage")) LOAD(BufferStorage, "");
         if (has_extension(gl, "GL_ARB_clip_control")) LOAD(ClipControl, "");
         if (has_extension(gl, "GL_ARB_robustness")) LOAD(GetGraphicsResetStatus, "ARB");
+        gl->is_compatibility = gi_integer(gl, GL_CONTEXT_PROFILE_MASK) & GL_CONTEXT_COMPATIBILITY_PROFILE_BIT;
     }
     if (has_extension(gl, "GL_KHR_parallel_shader_compile")) LOAD(MaxShaderCompilerThreads, "KHR");
-    if (!gl->is_es || version >= 32)
-        LOAD(BlendEquationSeparatei, ""), LOAD(BlendFuncSeparatei, ""), LOAD(ColorMaski, ""), LOAD(Disablei, ""),
-            LOAD(Enablei, "");
+#define LOAD_INDEXED(suffix) \
+    LOAD(BlendEquationi, suffix), LOAD(BlendEquationSeparatei, suffix), LOAD(BlendFuncSeparatei, suffix), \
+        LOAD(ColorMaski, suffix), LOAD(Disablei, suffix), LOAD(Enablei, suffix)
+    if (!gl->is_es || version >= 32) LOAD_INDEXED("");
+    else if (has_extension(gl, "GL_OES_draw_buffers_indexed")) LOAD_INDEXED("OES");
+    else if (has_extension(gl, "GL_EXT_draw_buffers_indexed")) LOAD_INDEXED("EXT");
+#undef LOAD_INDEXED
 #undef LOAD
     if (gl->GetGraphicsResetStatus && gi_integer(gl, GL_RESET_NOTIFICATION_STRATEGY) != GL_LOSE_CONTEXT_ON_RESET)
         gl->GetGraphicsResetStatus = NULL;
@@ -80,13 +86,20 @@ gi_status gi_gl_load(gi_gl *gl, gi_get_proc get_proc, gi_error *error) {
     return GI_OK;
 }
 
-gi_status gi_check_alive(const gi_gl *gl, gi_error *error) {
-    if (gl->GetGraphicsResetStatus && gl->GetGraphicsResetStatus())
+void gi_clear_errors(const gi_gl *gl) {
+    for (int flags = 8; flags-- && gl->GetError();) {
+    } /* there is a flag for each kind of error */
+}
+
+/* A driver reports a reset only until it has recovered, but the context stays lost. */
+gi_status gi_check_alive(gi_gl *gl, gi_error *error) {
+    if (gl->GetGraphicsResetStatus && gl->GetGraphicsResetStatus()) gl->is_lost = 1;
+    if (gl->is_lost)
         return gi_fail(error, GI_DEVICE_FAULT, "the GL context was lost: make a new one, and load the model again");
     return GI_OK;
 }
 
-gi_status gi_wait(const gi_gl *gl, GLsync fence, gi_error *error) {
+gi_status gi_wait(gi_gl *gl, GLsync fence, gi_error *error) {
     const uint64_t tenth_of_a_second = 100000000;
     for (;;) {
         GLenum result = gl->ClientWaitSync(fence, GL_SYNC_FLUSH_COMMANDS_BIT, tenth_of_a_second);

@@ -25,6 +25,7 @@ typedef gi_function (*gi_get_proc)(const char *name);
     X(void, BindSampler, (GLuint, GLuint)) \
     X(void, BindTexture, (GLenum, GLuint)) \
     X(void, BindVertexArray, (GLuint)) \
+    X(void, BlendEquation, (GLenum)) \
     X(void, BlendEquationSeparate, (GLenum, GLenum)) \
     X(void, BlendFuncSeparate, (GLenum, GLenum, GLenum, GLenum)) \
     X(void, BufferData, (GLenum, intptr_t, const void *, GLenum)) \
@@ -105,6 +106,7 @@ typedef gi_function (*gi_get_proc)(const char *name);
 
 /* NULL where the context lacks them. */
 #define GI_GL_EXTRAS(X) \
+    X(void, BlendEquationi, (GLuint, GLenum)) \
     X(void, BlendEquationSeparatei, (GLuint, GLenum, GLenum)) \
     X(void, BlendFuncSeparatei, (GLuint, GLenum, GLenum, GLenum, GLenum)) \
     X(void, BufferStorage, (GLenum, intptr_t, const void *, GLuint)) \
@@ -125,7 +127,7 @@ typedef struct {
     GI_GL_FUNCTIONS(GI_MEMBER)
     GI_GL_EXTRAS(GI_MEMBER)
 #undef GI_MEMBER
-    int is_es, is_software, has_external_textures;
+    int is_es, is_compatibility, is_software, has_external_textures, is_lost;
     GLint block_alignment, max_blocks, max_groups[3];
     int64_t max_block_size;
 } gi_gl;
@@ -133,8 +135,10 @@ typedef struct {
 /* Fills the table for the current context, and fails if that has no compute shaders. */
 gi_status gi_gl_load(gi_gl *gl, gi_get_proc get_proc, gi_error *error);
 GLint gi_integer(const gi_gl *gl, GLenum name);
+/* For after a call of ours that GL refused. It takes any error of the application's with it. */
+void gi_clear_errors(const gi_gl *gl);
 /* Fails if the driver has reset the context, where it can tell. */
-gi_status gi_check_alive(const gi_gl *gl, gi_error *error);
-gi_status gi_wait(const gi_gl *gl, GLsync fence, gi_error *error);
+gi_status gi_check_alive(gi_gl *gl, gi_error *error);
+gi_status gi_wait(gi_gl *gl, GLsync fence, gi_error *error);
 
 #endif

@@ -8,8 +8,8 @@ static const GLenum BLEND_FIELDS[] = {GL_BLEND_SRC_RGB,   GL_BLEND_DST_RGB,     
 static const GLint OVER[] = {GL_SRC_ALPHA, GL_ONE_MINUS_SRC_ALPHA, GL_ONE, GL_ONE_MINUS_SRC_ALPHA, GL_FUNC_ADD,
                              GL_FUNC_ADD};
 
-/* In both lists, what only desktop GL has comes last. */
-enum { ES_UNPACK_SETTINGS = 6, ES_DRAW_SWITCHES = 10 };
+/* In both lists, what only desktop GL has comes last, and last of all what only its compatibility profile has. */
+enum { ES_UNPACK_SETTINGS = 6, ES_DRAW_SWITCHES = 10, CORE_DRAW_SWITCHES = 21 };
 static const GLenum UNPACK[GI_UNPACK_SETTINGS] = {
     GL_UNPACK_ALIGNMENT,    GL_UNPACK_ROW_LENGTH,  GL_UNPACK_SKIP_ROWS,  GL_UNPACK_SKIP_PIXELS,
     GL_UNPACK_IMAGE_HEIGHT, GL_UNPACK_SKIP_IMAGES, GL_UNPACK_SWAP_BYTES,
@@ -35,11 +35,16 @@ static const GLenum SWITCHES[GI_DRAW_SWITCHES] = {
     GL_CLIP_DISTANCE0 + 5,
     GL_CLIP_DISTANCE0 + 6,
     GL_CLIP_DISTANCE0 + 7,
+    GL_POLYGON_SMOOTH,
+    GL_ALPHA_TEST,
+    GL_POLYGON_STIPPLE,
 };
 
 static int target_count(const gi_gl *gl) { return GI_TEXTURE_TARGETS - !gl->has_external_textures; }
 static int unpack_count(const gi_gl *gl) { return gl->is_es ? ES_UNPACK_SETTINGS : GI_UNPACK_SETTINGS; }
-static int switch_count(const gi_gl *gl) { return gl->is_es ? ES_DRAW_SWITCHES : GI_DRAW_SWITCHES; }
+static int switch_count(const gi_gl *gl) {
+    return gl->is_es ? ES_DRAW_SWITCHES : gl->is_compatibility ? GI_DRAW_SWITCHES : CORE_DRAW_SWITCHES;
+}
 
 GLenum gi_binding_of(GLenum target) {
     return target == GL_TEXTURE_2D         ? GL_TEXTURE_BINDING_2D
@@ -119,17 +124,20 @@ void gi_switch(const gi_gl *gl, GLenum name, int on) {
     else (on ? gl->Enable : gl->Disable)(name);
 }
 
+/* The calls that take two equations refuse the advanced ones, such as GL_MULTIPLY. */
 static void set_blending(const gi_gl *gl, const GLint *mask, const GLint *blend) {
     const GLenum *with = (const GLenum *)blend;
     if (gl->ColorMaski) {
         gl->ColorMaski(0, mask[0] != 0, mask[1] != 0, mask[2] != 0, mask[3] != 0);
         gl->BlendFuncSeparatei(0, with[0], with[1], with[2], with[3]);
-        gl->BlendEquationSeparatei(0, with[4], with[5]);
+        if (with[4] == with[5]) gl->BlendEquationi(0, with[4]);
+        else gl->BlendEquationSeparatei(0, with[4], with[5]);
         return;
     }
     gl->ColorMask(mask[0] != 0, mask[1] != 0, mask[2] != 0, mask[3] != 0);
     gl->BlendFuncSeparate(with[0], with[1], with[2], with[3]);
-    gl->BlendEquationSeparate(with[4], with[5]);
+    if (with[4] == with[5]) gl->BlendEquation(with[4]);
+    else gl->BlendEquationSeparate(with[4], with[5]);
 }
 
 static void save_drawing(const gi_gl *gl, gi_guard *saved) {

@@ -5,7 +5,7 @@
 #include "gl_api.h"
 #include "plan.h"
 
-enum { GI_TEXTURE_TARGETS = 3, GI_UNPACK_SETTINGS = 7, GI_DRAW_SWITCHES = 20 };
+enum { GI_TEXTURE_TARGETS = 3, GI_UNPACK_SETTINGS = 7, GI_DRAW_SWITCHES = 23 };
 
 typedef struct {
     GLint program, copy_read, copy_write, storage, active_texture;

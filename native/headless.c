@@ -6,7 +6,9 @@ enum { MAX_DEVICES = 64 };
 
 typedef struct {
     void *display, *share;
-    int is_es, notices_resets;
+    int is_es;
+    /* What to try first. A driver may not offer it, and contexts that share must agree on it. */
+    int notices_resets;
 } recipe;
 
 static int list_devices(const gi_platform *platform, void **devices) {
@@ -29,12 +31,12 @@ static void *default_display(const gi_platform *platform) {
     return platform->eglGetDisplay(NULL);
 }
 
-static void *create_handle(const gi_platform *platform, const recipe *wanted, void *config) {
+static void *create_handle(const gi_platform *platform, const recipe *wanted, void *config, int notices_resets) {
     int attributes[9] = {EGL_CONTEXT_MAJOR_VERSION, wanted->is_es ? 3 : 4, EGL_CONTEXT_MINOR_VERSION,
                          wanted->is_es ? 1 : 3};
     int *next = attributes + 4;
     if (!wanted->is_es) *next++ = EGL_CONTEXT_OPENGL_PROFILE_MASK, *next++ = EGL_CONTEXT_OPENGL_CORE_PROFILE_BIT;
-    if (wanted->notices_resets) {
+    if (notices_resets) {
         *next++ = wanted->is_es ? EGL_CONTEXT_OPENGL_RESET_NOTIFICATION_STRATEGY_EXT
                                 : EGL_CONTEXT_OPENGL_RESET_NOTIFICATION_STRATEGY;
         *next++ = EGL_LOSE_CONTEXT_ON_RESET;
@@ -60,7 +62,9 @@ static gi_status fill(gi_context *context, const recipe *wanted, gi_error *error
                          wanted->is_es ? EGL_OPENGL_ES3_BIT : EGL_OPENGL_BIT, EGL_NONE};
     const int one_pixel[] = {EGL_WIDTH, 1, EGL_HEIGHT, 1, EGL_NONE};
     platform->eglChooseConfig(display, needs, &config, 1, &configs);
-    if (!configs || !(context->handle = create_handle(platform, wanted, config)))
+    if (configs && !(context->handle = create_handle(platform, wanted, config, wanted->notices_resets)))
+        context->handle = create_handle(platform, wanted, config, !wanted->notices_resets);
+    if (!context->handle)
         return gi_fail(error, GI_DEVICE_FAULT, "the driver cannot make an %s context",
                        wanted->is_es ? "OpenGL ES 3.1" : "OpenGL 4.3");
     if (!surfaceless) context->surface = platform->eglCreatePbufferSurface(display, config, one_pixel);
@@ -111,7 +115,8 @@ gi_status gi_context_headless(int device, int desktop, gi_context **made, gi_err
         void *display =
             i < count ? platform_display(&platform, EGL_PLATFORM_DEVICE_EXT, devices[i]) : default_display(&platform);
         gi_context *context = NULL;
-        if ((status = create(&platform, &(recipe){.display = display, .is_es = !desktop}, &context, error))) continue;
+        recipe wanted = {.display = display, .is_es = !desktop, .notices_resets = 1};
+        if ((status = create(&platform, &wanted, &context, error))) continue;
         int is_better = !best || !context->gl.is_software;
         gi_context_free(is_better ? best : context);
         if (is_better) best = context;

@@ -6,6 +6,10 @@
 #include "runner.h"
 #include "texels.h"
 
+#define WHY_NOT \
+    "it was deleted, has no storage yet, is another kind of object, or belongs to a context that is not shared with " \
+    "this one"
+
 static gi_status check_host(const gi_slot *slot, const gi_object *object, gi_error *error) {
     if (object->size < slot->size || (slot->size && !object->host))
         return gi_fail(error, GI_BAD_ARGUMENT, "%s needs %" PRIu64 " bytes of host memory, but got %" PRIu64,
@@ -16,10 +20,8 @@ static gi_status check_host(const gi_slot *slot, const gi_object *object, gi_err
 static gi_status check_buffer(const gi_gl *gl, const gi_slot *slot, const gi_object *object, gi_error *error) {
     if (!gl->IsBuffer(object->id))
         return gi_fail(error, GI_BAD_ARGUMENT,
-                       "%s needs a buffer, but %" PRIu32
-                       " is not one in this context: it was deleted, is another kind "
-                       "of object, or belongs to a context that is not shared with this one",
-                       slot->name, object->id);
+                       "%s needs a buffer, but %" PRIu32 " is not one in this context: " WHY_NOT, slot->name,
+                       object->id);
     if (object->offset % 4)
         return gi_fail(error, GI_BAD_ARGUMENT, "%s needs an offset that is a multiple of 4, but got %" PRIu64,
                        slot->name, object->offset);
@@ -61,6 +63,14 @@ static GLenum sized_format(const gi_gl *gl, GLenum target) {
 
 static int differs(uint32_t wanted, uint32_t found) { return wanted && wanted != found; }
 
+/* The only way to learn that a texture has another target is to try, which raises a GL error. */
+static int bind_texture(const gi_gl *gl, GLenum target, GLuint id) {
+    gl->BindTexture(target, id);
+    if ((GLuint)gi_integer(gl, gi_binding_of(target)) == id) return 1;
+    gi_clear_errors(gl);
+    return 0;
+}
+
 static gi_status check_texture(const gi_gl *gl, const gi_slot *slot, GLuint id, gi_texture *found, gi_error *error) {
     const gi_texture *wanted = &slot->texture;
     GLenum target = wanted->target;
@@ -68,12 +78,9 @@ static gi_status check_texture(const gi_gl *gl, const gi_slot *slot, GLuint id, 
         return gi_fail(error, GI_DEVICE_FAULT, "%s needs GL_OES_EGL_image_external_essl3, which this context lacks",
                        slot->name);
     if (!gl->IsTexture(id))
-        return gi_fail(error, GI_BAD_ARGUMENT,
-                       "%s needs a texture, but %u is not one in this context: it was deleted, is another kind of "
-                       "object, or belongs to a context that is not shared with this one",
+        return gi_fail(error, GI_BAD_ARGUMENT, "%s needs a texture, but %u is not one in this context: " WHY_NOT,
                        slot->name, id);
-    gl->BindTexture(target, id);
-    if ((GLuint)gi_integer(gl, gi_binding_of(target)) != id)
+    if (!bind_texture(gl, target, id))
         return gi_fail(error, GI_BAD_ARGUMENT, "%s needs a texture of target 0x%X, but texture %u has another",
                        slot->name, target, id);
     *found = *wanted;
@@ -131,8 +138,8 @@ void gi_measure_framebuffer(const gi_gl *gl, GLint *width, GLint *height) {
     } else if (type == GL_TEXTURE && !gi_integer(gl, GL_SAMPLE_BUFFERS)) {
         GLint level = attachment_integer(gl, attachment, GL_FRAMEBUFFER_ATTACHMENT_TEXTURE_LEVEL);
         gl->ActiveTexture(GL_TEXTURE0);
-        gl->BindTexture(GL_TEXTURE_2D, (GLuint)id);
-        if (gi_integer(gl, GL_TEXTURE_BINDING_2D) != id) return;
+        /* A texture that was deleted lives on in the framebuffer, and binding its name would make a new one. */
+        if (!gl->IsTexture((GLuint)id) || !bind_texture(gl, GL_TEXTURE_2D, (GLuint)id)) return;
         gl->GetTexLevelParameteriv(GL_TEXTURE_2D, level, GL_TEXTURE_WIDTH, width);
         gl->GetTexLevelParameteriv(GL_TEXTURE_2D, level, GL_TEXTURE_HEIGHT, height);
     }

@@ -14,7 +14,4 @@ const char *gi_query_string(const gi_context *context, uint32_t name, int index)
     return text ? text : "";
 }
 
-void gi_clear_errors(const gi_context *context) {
-    for (int flags = 8; flags-- && context->gl.GetError();) {
-    } /* there is a flag for each kind of error */
-}
+int gi_query_is_software(const gi_context *context) { return context->gl.is_software; }

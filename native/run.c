@@ -61,7 +61,7 @@ static gi_status queue_steps(gi_runner *runner, const gi_guard *saved, int start
 
 /* Sends what is queued to the GPU. Waiting for the fence before last is what bounds the runs in flight. */
 static gi_status submit(gi_runner *runner, gi_error *error) {
-    const gi_gl *gl = runner->gl;
+    gi_gl *gl = runner->gl;
     GLsync oldest = runner->older_fence;
     runner->older_fence = runner->newest_fence;
     runner->newest_fence = gl->FenceSync(GL_SYNC_GPU_COMMANDS_COMPLETE, 0);

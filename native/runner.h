@@ -20,7 +20,7 @@ typedef struct {
 
 struct gi_runner {
     gi_context *context;
-    const gi_gl *gl;
+    gi_gl *gl;
     const gi_plan *plan;
     GLuint *programs, *buffers, *textures;
     int owns_programs, owns_buffers, maps_persistently;

@@ -20,6 +20,8 @@ static const struct {
 static const uint32_t PIXEL_FORMATS[2][4] = {{0x1903, 0x8227, 0x1907, 0x1908}, {0x8D94, 0x8228, 0x8D98, 0x8D99}};
 
 gi_texel gi_texel_of(uint32_t internal_format) {
+    if (internal_format == 0x8C41) return (gi_texel){"SRGB8", 3, 3, GI_UINT8, 0x1907, 0x1401};
+    if (internal_format == 0x8C43) return (gi_texel){"SRGB8_ALPHA8", 4, 4, GI_UINT8, 0x1908, 0x1401};
     gi_texel texel = {.channels = 0};
     for (size_t family = 0; family < sizeof FAMILIES / sizeof *FAMILIES; family++) {
         for (int channels = 1; channels <= 4; channels++) {

@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 typedef struct {
-    char name[12];
+    char name[16];
     uint32_t channels, bytes;
     /* The number of a channel's DataType. */
     uint32_t data_type;

@@ -30,6 +30,7 @@ gi_status gi_texture_new(gi_context *context, const gi_texture *texture, uint32_
     gl->BindTexture(target, (GLuint)before);
     if (!width) {
         gl->DeleteTextures(1, &name);
+        gi_clear_errors(gl);
         return gi_fail(error, GI_OUT_OF_MEMORY, "the driver refused a texture of %" PRIu32 " x %" PRIu32,
                        texture->width, texture->height);
     }

@@ -37,6 +37,7 @@ static gi_status prepare_host_slot(gi_runner *runner, uint32_t index, gi_error *
         gl->DeleteBuffers(1, &binding->staging);
         binding->staging = 0;
         runner->traffic.held -= slot->size;
+        gi_clear_errors(gl);
         return gi_fail(error, GI_OUT_OF_MEMORY, "out of memory for the staging buffer of %s", slot->name);
     }
     gl->BufferData(GL_COPY_WRITE_BUFFER, (intptr_t)slot->size, NULL, GL_STREAM_READ);
@@ -51,7 +52,7 @@ static gi_status upload(gi_runner *runner, const gi_binding *binding, uint64_t s
         return GI_OK;
     }
     /* An earlier run may still be reading the staging buffer. */
-    if (runner->newest_fence) GI_TRY(gi_wait(gl, runner->newest_fence, error));
+    if (runner->newest_fence) GI_TRY(gi_wait(runner->gl, runner->newest_fence, error));
     for (uint64_t done = 0; done < size; done += PIECE) {
         uint64_t piece = size - done < PIECE ? size - done : PIECE;
         memcpy((char *)binding->mapped + done, (const char *)binding->object.host + done, piece);
@@ -132,8 +133,10 @@ gi_status gi_finish_downloads(gi_runner *runner, gi_error *error) {
             bytes = gl->MapBufferRange(GL_COPY_WRITE_BUFFER, 0, (intptr_t)slot->size, GL_MAP_READ_BIT);
         }
         if (bytes) memcpy(binding->object.host, bytes, slot->size);
-        if (!bytes || (!binding->mapped && !gl->UnmapBuffer(GL_COPY_WRITE_BUFFER)))
+        if (!bytes || (!binding->mapped && !gl->UnmapBuffer(GL_COPY_WRITE_BUFFER))) {
+            gi_clear_errors(gl);
             return gi_fail(error, GI_DEVICE_FAULT, "%s could not be read back from the GPU", slot->name);
+        }
         runner->traffic.downloaded += slot->size;
     }
     return GI_OK;

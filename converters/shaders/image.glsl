@@ -19,13 +19,20 @@ vec4 picture(vec2 point) {
     return texture(plane0, vec3(point, 1.0) * mat2x3(intBitsToFloat(u[7].xyz), intBitsToFloat(u[8].xyz)));
 }
 % else
+%   if planes[0].texel.is_srgb
+%     include "srgb.glsl"
+#define FETCH(at) srgb_bytes(texelFetch(plane, at, 0))
+%   else
+#define FETCH(at) texelFetch(plane, at, 0)
+%   endif
+
 // By hand: a sampler's weights have only 8 bits, and ES need not filter float textures at all.
 vec4 bilinear(highp sampler2D plane, vec2 texel) {
     vec2 before = floor(texel - 0.5), weight = texel - 0.5 - before;
     ivec2 last = textureSize(plane, 0) - 1;
     ivec2 a = clamp(ivec2(before), ivec2(0), last), b = clamp(ivec2(before) + 1, ivec2(0), last);
-    return mix(mix(texelFetch(plane, a, 0), texelFetch(plane, ivec2(b.x, a.y), 0), weight.x),
-               mix(texelFetch(plane, ivec2(a.x, b.y), 0), texelFetch(plane, b, 0), weight.x), weight.y);
+    return mix(mix(FETCH(a), FETCH(ivec2(b.x, a.y)), weight.x),
+               mix(FETCH(ivec2(a.x, b.y)), FETCH(b), weight.x), weight.y);
 }
 
 vec4 picture(vec2 point) {

@@ -22,6 +22,9 @@ uint source_offset(uint index) {
 }
 
 % if texture
+%   if texture.texel.is_srgb
+%     include "srgb.glsl"
+%   endif
 {{ "float" if source.is_float else "int" }} stored(uint offset) {
     uint texel = offset / 4u, row = texel / {{ texture.width }}u;
     ivec3 at = ivec3(texel % {{ texture.width }}u, row % {{ texture.height }}u, row / {{ texture.height }}u);
@@ -30,6 +33,8 @@ uint source_offset(uint index) {
     float lane = texture(source, point * mat2x3(intBitsToFloat(u[2].xyz), intBitsToFloat(u[3].xyz)))[offset % 4u];
 %   elif texture.texel.is_integer
     return int(texelFetch(source, at{{ "" if texture.is_array else ".xy" }}, 0)[offset % 4u]);
+%   elif texture.texel.is_srgb
+    float lane = srgb_bytes(texelFetch(source, at{{ "" if texture.is_array else ".xy" }}, 0))[offset % 4u];
 %   else
     float lane = texelFetch(source, at{{ "" if texture.is_array else ".xy" }}, 0)[offset % 4u];
 %   endif

@@ -30,7 +30,7 @@ class Offscreen:
         self._sink(read_pixels(self.size)[::-1])
 
     def is_lost(self) -> bool:
-        """A headless context does not ask for reset notification."""
+        """A loss ends a recording with glinfer's error: going on would leave frames out."""
         return False
 
     def recreate(self) -> None:

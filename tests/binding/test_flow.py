@@ -307,6 +307,10 @@ def test_misuse_of_the_delegate_is_named(context):
         GpuDelegate(context, precision="half")
     with pytest.raises(GlinferError, match=r"glinfer\.Context"):
         GpuDelegate("egl")
+    with pytest.raises(GlinferError, match="None for no cache"):
+        GpuDelegate(context, cache_dir=False)
+    with pytest.raises(GlinferError, match="max_groups to be an integer above 0"):
+        glinfer.DeviceLimits(max_groups=0)
     with pytest.raises(GlinferError, match="no model yet"):
         GpuDelegate(context).set_input_object(0, None)
     gpu, net = load(doubler(1), context)

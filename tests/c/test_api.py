@@ -34,6 +34,13 @@ def test_buffers_at_offsets_in_a_busy_application(lib, gl, compiled):
     assert_agree(read_buffer(result, np.float32, MASK.shape), MASK)
 
 
+def test_a_texture_of_another_target_leaves_no_gl_error(lib, es, compiled):
+    layers = make_texture("RGBA8", (2, 12, 16))
+    with CModel(lib, compiled(segmenter(), "--picture", "rgba8")) as model, pytest.raises(Refusal, match="another"):
+        model.bind("input", 0, layers)
+    assert not GL.glGetError()
+
+
 def test_describes_tensors(lib, es, compiled):
     m = ModelBuilder()
     x, y = m.add(of(Q8, 2, 5), "näme"), m.add(f(1, 3, 7, 2))

@@ -74,6 +74,19 @@ def test_a_texture_whose_format_names_no_size(gl):
     np.testing.assert_array_equal(read_texture(texture, "RGBA8"), 255 - pixels)
 
 
+@pytest.mark.parametrize(("format", "srgb"), [("RGB8", GL.GL_SRGB8), ("RGBA8", GL.GL_SRGB8_ALPHA8)])
+def test_an_srgb_texture_is_read_and_written_as_its_bytes(gl, format, srgb):
+    channels = texel_type(format)[0]
+    pixels = np.stack([np.roll(np.arange(256, dtype=np.uint8), 50 * c).reshape(8, 32) for c in range(channels)], -1)
+    texture = make_texture(format, pixels, internal_format=srgb)
+    tensor = GpuTensor(texture, define("uint8", BHWC4, TEXTURE), (1, *pixels.shape))
+    np.testing.assert_array_equal(tensor.numpy()[0], pixels)
+    convert(Holder(255 - pixels[None]).tensor(), tensor)
+    np.testing.assert_array_equal(tensor.numpy()[0], 255 - pixels)
+    with pytest.raises(GlinferError, match="not sRGB"):
+        glinfer.draw(tensor, texture=texture)
+
+
 def test_a_float_texel_keeps_all_its_bits(gl):
     check_round_trip(np.float32([[[[1.0001234, 70000, -3e38, 1e-30]]]]), "RGBA32F", BHWC4)
 
@@ -167,6 +180,10 @@ def test_work_beyond_the_limits_is_split(es, old, new, limits):
     target.assert_holds(values)
 
 
+def test_names_and_sizes_may_come_from_numpy():
+    assert OpenGlTexture(np.array(3, np.uint32), size=np.array([5, 3])) == OpenGlTexture(3, size=(5, 3))
+
+
 def test_reshape_is_a_view(es):
     values = random_values("float32", (1, 4, 6))
     np.testing.assert_array_equal(Holder(values).tensor().reshape(1, -1, 6, 1).numpy(), values[..., None])
@@ -196,7 +213,7 @@ MISTAKES = {
     r"in 2 layers": lambda: image(make_texture("RGBA8", (3, 5)), (1, 3, 5, 6)),
     r"at least 12 RGBA texels": lambda: image(make_texture("RGBA8", (2, 5)), layout=BHWC),
     r"needs DataType.FLOAT16, but got DataType.INT32": lambda: image(make_texture("RGBA16F", (3, 5)), dtype="int32"),
-    r"internal format 0x8c43": lambda: image(make_texture("RGBA8", (3, 5), internal_format=GL.GL_SRGB8_ALPHA8)),
+    r"format 0x8d62": lambda: image(make_texture("RGB8", (3, 5), internal_format=GL.GL_RGB565)),
     r"has another": lambda: image(OpenGlTexture(make_texture("RGBA8", (1, 3, 5)).id)),
     r"base level": lambda: image(with_base_level()),
     r"said to have the size": lambda: image(OpenGlTexture(make_texture("RGBA8", (3, 5)).id, size=(3, 5))),
@@ -210,6 +227,9 @@ MISTAKES = {
     r"integer from 1": lambda: OpenGlBuffer("3"),
     r"external texture needs": lambda: OpenGlTexture(1, target=EXTERNAL),
     r"only with an external": lambda: OpenGlTexture(1, transform=np.eye(4)),
+    r"transform of 16": lambda: OpenGlTexture(1, target=EXTERNAL, size=(1, 1), transform="none"),
+    r"sizes that are integers": lambda: GpuTensor(OpenGlBuffer(1), define(), (1,)).reshape(None),
+    r"expected quantization": lambda: GpuTensor(OpenGlBuffer(1), define("uint8"), (1,), quantization=("a", "b")),
     r"to be a DataType": lambda: glinfer.ObjectDef(BHWC, BHWC, HOST),
     r"scale, zero_point": lambda: GpuTensor(OpenGlBuffer(1), define("uint8"), (1,), quantization=0.5),
 }

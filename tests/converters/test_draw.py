@@ -1,3 +1,5 @@
+import dataclasses
+
 import numpy as np
 import pytest
 from OpenGL import GL
@@ -153,10 +155,37 @@ def test_a_tensor_larger_than_a_block_is_painted_in_bands(es, flip):
     np.testing.assert_array_equal(read_framebuffer(framebuffer, 40, 21), as_rgba(pixels[0, :: -1 if flip else 1]))
 
 
+def test_blending_into_floats_is_refused_where_gl_would_drop_it(es, monkeypatch):
+    fewer = es._driver.extensions - {"GL_EXT_float_blend"}
+    monkeypatch.setattr(es, "_driver", dataclasses.replace(es._driver, extensions=fewer))
+    with pytest.raises(GlinferError, match="GL_EXT_float_blend"):
+        draw(Holder.empty("float32", (1, 2, 2, 1)).tensor(), texture=make_texture("RGBA32F", (2, 2)), alpha=0.5)
+
+
+@pytest.mark.parametrize("attachment", ["layer", "deleted texture"])
+def test_a_framebuffer_that_cannot_be_measured_needs_a_viewport(gl, attachment):
+    tensor, framebuffer = Holder(np.ones((1, 2, 2, 1), np.float32)).tensor(), int(GL.glGenFramebuffers(1))
+    texture = make_texture("RGBA8", (2, 2, 2) if attachment == "layer" else (2, 2))
+    GL.glBindFramebuffer(GL.GL_FRAMEBUFFER, framebuffer)
+    if attachment == "layer":
+        GL.glFramebufferTextureLayer(GL.GL_FRAMEBUFFER, GL.GL_COLOR_ATTACHMENT0, texture.id, 0, 0)
+    else:
+        GL.glFramebufferTexture2D(GL.GL_FRAMEBUFFER, GL.GL_COLOR_ATTACHMENT0, GL.GL_TEXTURE_2D, texture.id, 0)
+    GL.glBindFramebuffer(GL.GL_FRAMEBUFFER, 0)
+    draw(tensor, framebuffer=framebuffer, viewport=(0, 0, 2, 2))
+    assert (read_framebuffer(framebuffer, 2, 2) == 255).all()
+    if attachment != "layer":
+        GL.glDeleteTextures(1, [texture.id])
+    with pytest.raises(GlinferError, match="expected a viewport"):
+        draw(tensor, framebuffer=framebuffer)
+    assert not GL.glGetError() and bool(GL.glIsTexture(texture.id)) == (attachment == "layer")
+
+
 MISTAKES = {
     "1, 3 or 4 channels": ((1, 2, 2, 2), {}),
     "1 channel for a colormap": ((1, 2, 2, 3), {"colormap": "heat"}),
     r"reshape\(\)": ((1, 2, 2), {}),
+    "65536 pixels a side": ((1, 1, 70000, 1), {}),
     "batch below 1": ((1, 2, 2, 1), {"batch": 1}),
     "one of .'heat'": ((1, 2, 2, 1), {"colormap": "plaid"}),
     "RGB or RGBA colours": ((1, 2, 2, 1), {"palette": [1, 2, 3]}),

@@ -2,6 +2,7 @@ import itertools
 
 import numpy as np
 import pytest
+from OpenGL import GL
 from PIL import Image
 
 from glinfer import GlinferError, GpuTensor, OpenGlBuffer, image_to_tensor
@@ -40,6 +41,11 @@ def test_resizing_a_texture_that_asks_for_mipmaps_it_lacks(gl, height, width):
     got, matrix = sampled(make_texture("RGBA8", PIXELS, mutable=True), (1, height, width, 3))
     np.testing.assert_allclose(matrix, np.diag([50 / width, 30 / height, 1]), atol=1e-12)
     np.testing.assert_allclose(got, warped(COLOURS[..., :3], matrix, width, height), atol=CLOSE)
+
+
+def test_an_srgb_picture_gives_its_bytes_and_not_linear_light(gl):
+    got, matrix = sampled(make_texture("RGBA8", PIXELS, internal_format=GL.GL_SRGB8_ALPHA8), (1, 7, 11, 4))
+    np.testing.assert_allclose(got, warped(COLOURS, matrix, 11, 7), atol=CLOSE)
 
 
 def test_a_rotated_region_that_leaves_the_picture(gl):
@@ -173,6 +179,7 @@ MISTAKES = {
     "above 0": ((1, 8, 8, 3), {"region": (1, 1, 0, 5)}),
     "4 or 5 finite numbers": ((1, 8, 8, 3), {"region": (1, 1, np.nan, 5)}),
     "each of 3 channels": ((1, 8, 8, 3), {"mean": (1, 2)}),
+    "but got '123'": ((1, 8, 8, 3), {"mean": "123"}),
     "other than 0": ((1, 8, 8, 3), {"std": 0}),
     "bt709": ((1, 8, 8, 3), {"color_space": "srgb"}),
 }

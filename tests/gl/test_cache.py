@@ -5,7 +5,7 @@ import dataclasses
 
 import numpy as np
 
-from glinfer import Context
+from glinfer import Context, GpuDelegate
 from glinfer.gl.programs import program_cache
 from support.gl_models import load, segmenter
 from support.gl_processes import finish, start
@@ -44,6 +44,12 @@ def test_no_cache_and_a_cache_that_cannot_be_written(tmp_path, monkeypatch):
     assert compilations(None) > 0 and not list(tmp_path.iterdir())
     (tmp_path / "file").touch()
     assert compilations(tmp_path / "file" / "cache") == compilations(None)
+
+
+def test_a_tilde_stands_for_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    with GpuDelegate(cache_dir="~/programs") as gpu:
+        assert gpu._site.cache_dir == tmp_path / "programs"
 
 
 def test_two_processes_fill_one_cache(tmp_path, model_file):

@@ -1,3 +1,4 @@
+import ctypes
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -7,7 +8,8 @@ from OpenGL import GL
 
 import glinfer
 from glinfer import Context, Fence, GlinferError, GpuDelegate
-from support.gl_egl import HostContext, current, host_context
+from glinfer.native import ffi
+from support.gl_egl import HostContext, call_raw, current, host_context
 from support.gl_layouts import define
 from support.gl_models import doubler, get_output, load, segmenter, set_input
 from support.gl_objects import make_buffer, make_framebuffer, read_buffer
@@ -69,6 +71,24 @@ def test_a_delegate_closes_only_a_context_that_it_made(context):
         pass
 
 
+def test_a_delegate_that_is_closed_inside_its_own_context_closes_that_afterwards():
+    gpu, net = load(doubler(3), None)
+    with gpu.context:
+        with gpu.context, gpu:
+            check(net)
+        assert Context.current() is gpu.context
+    with pytest.raises(GlinferError, match="context is closed"), gpu.context:
+        pass
+
+
+def test_misuse_of_a_fence_is_named(es):
+    with pytest.raises(GlinferError, match="but got GpuDelegate"):
+        Fence(GpuDelegate())
+    for timeout in (-1, "1", float("nan")):
+        with pytest.raises(GlinferError, match="expected a timeout"):
+            Fence().wait(timeout)
+
+
 def test_an_owned_context_serves_any_thread(context):
     _, net = load(doubler(3), context)
     on_thread(check, net, 2)
@@ -122,11 +142,37 @@ def test_a_context_with_no_compute_shaders_is_refused(model_file):
     assert "compute shaders need OpenGL ES 3.1" in printed
 
 
-def test_a_shared_context_copies_the_reset_strategy(context):
-    with host_context(context, notices_resets=True):
+def hears_of_resets():
+    return GL.glGetIntegerv(GL.GL_RESET_NOTIFICATION_STRATEGY) == GL.GL_LOSE_CONTEXT_ON_RESET
+
+
+def test_a_headless_context_asks_to_hear_of_resets(gl):
+    assert hears_of_resets()
+
+
+def test_a_lost_context_stays_lost_though_the_driver_says_so_only_once():
+    context, reports = Context.headless(), [GL.GL_UNKNOWN_CONTEXT_RESET]
+    _, net = load(doubler(3), context)
+    check(net)
+    # No reset can be had on demand, so a stand-in takes the driver's place in the context's table of functions.
+    stand_in = ctypes.CFUNCTYPE(ctypes.c_uint)(lambda: reports.pop() if reports else 0)
+    names = [b"glGetGraphicsResetStatus" + suffix for suffix in (b"", b"EXT", b"KHR")]
+    real = {call_raw("eglGetProcAddress", ctypes.c_void_p, name) for name in names} - {None}
+    table = ffi.cast("uintptr_t *", context._native)
+    table[next(i for i in range(128) if table[i] in real)] = ctypes.cast(stand_in, ctypes.c_void_p).value
+    for _ in range(2):
+        with pytest.raises(GlinferError, match="was lost"):
+            net.invoke()
+    context.close()
+    check(load(doubler(3), None)[1])
+
+
+@pytest.mark.parametrize("notices_resets", [True, False])
+def test_a_shared_context_copies_the_reset_strategy(context, notices_resets):
+    with host_context(context, notices_resets=notices_resets):
         shared = Context.current().shared()
         with shared:
-            assert GL.glGetIntegerv(GL.GL_RESET_NOTIFICATION_STRATEGY) == GL.GL_LOSE_CONTEXT_ON_RESET
+            assert hears_of_resets() == notices_resets
         check(load(doubler(3), shared)[1])
         shared.close()
 

@@ -10,6 +10,7 @@ from support.gl_egl import call_raw, current, host_context
 from support.gl_layouts import BHWC4, TEXTURE, Holder, define, random_values
 from support.gl_models import doubler, get_output, load, set_input
 from support.gl_objects import make_buffer, make_framebuffer, make_texture, read_framebuffer, read_texture
+from support.gl_processes import run_script
 from support.gl_state import busy_application, snapshot
 from support.oracle import assert_agree
 
@@ -100,3 +101,59 @@ def test_an_error_that_is_pending_at_set_up_is_left_too(context):
         net.invoke()
         assert get_output(net).tolist() == [1, 1, 1]
         assert GL.glGetError() == GL.GL_INVALID_ENUM
+
+
+def test_only_an_error_of_ours_is_cleared(es):
+    gpu, _ = load(doubler(1, 3, 5, 3), es)
+    layers = make_texture("RGBA8", (2, 3, 5))
+    with pytest.raises(GlinferError, match="has another"):
+        gpu.set_input_object(0, glinfer.OpenGlTexture(layers.id))
+    assert not GL.glGetError()
+    call_raw("glEnable", None, 0x1234)
+    with pytest.raises(GlinferError, match="not one in this context"):
+        gpu.set_input_object(0, glinfer.OpenGlTexture(987654))
+    assert GL.glGetError() == GL.GL_INVALID_ENUM
+
+
+def check_draw_leaves_no_trace():
+    white, screen = Holder(np.ones((1, 2, 2, 1), np.float32)).tensor(), make_framebuffer(2, 2)
+    before = snapshot()
+    glinfer.draw(white, framebuffer=screen, alpha=1)
+    assert not GL.glGetError() and snapshot() == before
+    assert (read_framebuffer(screen, 2, 2) == 255).all()
+
+
+def test_an_advanced_blend_equation_is_put_back(context):
+    with host_context(context):
+        if "GL_KHR_blend_equation_advanced" not in glinfer.Context.current()._driver.extensions:
+            pytest.skip("this driver has no advanced blending")
+        GL.glBlendEquation(0x9294)  # GL_MULTIPLY
+        check_draw_leaves_no_trace()
+
+
+def test_the_tests_of_the_compatibility_profile_drop_no_pixels(context):
+    with host_context(context, version=(4, 3)):
+        GL.glAlphaFunc(GL.GL_NEVER, 0)
+        GL.glPolygonStipple(np.zeros(128, np.uint8))
+        switches = GL.GL_ALPHA_TEST, GL.GL_POLYGON_STIPPLE, GL.GL_POLYGON_SMOOTH
+        for switch in switches:
+            GL.glEnable(switch)
+        check_draw_leaves_no_trace()
+        assert all(map(GL.glIsEnabled, switches))
+
+
+def test_each_draw_buffer_keeps_its_blending_in_es_3_1(model_file):
+    script = """
+        import ctypes
+        from OpenGL import GL
+        from support.gl_egl import call_raw
+        from support.gl_layouts import Holder
+        from support.gl_objects import make_framebuffer
+        with glinfer.Context.headless():
+            white, screen = Holder(np.ones((1, 2, 2, 1), np.float32)).tensor(), make_framebuffer(2, 2)
+            call_raw("glEnableiOES", None, GL.GL_BLEND, 1)
+            glinfer.draw(white, framebuffer=screen, alpha=1)
+            print([call_raw("glIsEnablediOES", ctypes.c_ubyte, GL.GL_BLEND, index) for index in range(3)])
+    """
+    printed = run_script(script, model_file, MESA_GLES_VERSION_OVERRIDE="3.1")
+    assert printed.strip() == "[0, 1, 0]"

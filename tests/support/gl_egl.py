@@ -38,17 +38,21 @@ def current():
 
 
 class HostContext:
-    """An ES context with a pbuffer as its window, on the same display as `beside`."""
+    """A context with a pbuffer as its window, on the same display as `beside`. It is ES up to version 3.2."""
 
     def __init__(self, beside, size=(16, 8), *, notices_resets=False, version=(3, 1)):
         with beside:
             self._display = c_void_p(current()[0])
         config, count = c_void_p(), c_int()
         colours = 0x3024, 8, 0x3023, 8, 0x3022, 8, 0x3021, 8
-        wanted = _list(0x3033, 1, 0x3040, 0x40 if version[0] > 1 else 1, *colours)  # a pbuffer, ES
+        is_desktop = version[0] > 3
+        wanted = _list(0x3033, 1, 0x3040, 8 if is_desktop else 0x40 if version[0] > 1 else 1, *colours)  # a pbuffer
         call_raw("eglChooseConfig", c_uint, self._display, wanted, ctypes.pointer(config), 1, ctypes.pointer(count))
-        attributes = _list(0x3098, version[0], 0x30FB, version[1], *(0x3138, 0x31BF) * notices_resets)
+        extras = (0x3138, 0x31BF) * notices_resets + (0x30FD, 2) * is_desktop  # the compatibility profile
+        attributes = _list(0x3098, version[0], 0x30FB, version[1], *extras)
+        call_raw("eglBindAPI", c_uint, 0x30A2 if is_desktop else 0x30A0)
         self._context = c_void_p(call_raw("eglCreateContext", c_void_p, self._display, config, None, attributes))
+        call_raw("eglBindAPI", c_uint, 0x30A0)
         extent = _list(0x3057, size[0], 0x3056, size[1])
         self._surface = c_void_p(call_raw("eglCreatePbufferSurface", c_void_p, self._display, config, extent))
         assert self._context and self._surface
