@@ -3,19 +3,21 @@
 import math
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from ..core.disk_cache import DiskCache
+from ..core.errors import DeviceError
 from ..core.plan import Buffer, Range, Step, aligned
 from ..core.ports import Port
 from ..core.switches import enabled
 from ..interpreter.graph import Op, Tensor
 from . import step_cache
-from .dispatches import Dispatch
+from .dispatches import Dispatch, room_for_tensor
 from .fusion import make_jobs
 from .kernels.kernel import Job
-from .lowering import input_for, lower, value_of
+from .lowering import input_for, lower, padded_size, value_of
 from .memory import plan_memory
 from .settings import Settings, Unsupported
 from .storage import Form, Place
@@ -25,19 +27,37 @@ from .values.views import Concat, Reshape
 
 __all__ = ["Settings", "compile_ops", "refusal"]
 
+Inputs = Mapping[Tensor, Port]
+Outputs = Sequence[tuple[Tensor, Port]]
+
+#: Packing pads weights to whole slices, blocks and chunks, and Winograd's method has more of them.
+_MOST_GROWTH = 16
+
 
 def refusal(op: Op, settings: Settings) -> str | None:
     """Why the GPU cannot take this op, or None if it can."""
     try:
-        lower(op, {tensor: input_for(tensor) for tensor in op.given_inputs if tensor.data is None}, settings)
+        inputs = {tensor: input_for(tensor) for tensor in op.given_inputs if tensor.data is None}
+        if _may_exceed_a_block(lower(op, inputs, settings), settings):
+            # Only the kernel knows how much it needs at once, so this is the compilation that `_compile` falls back on.
+            ports = {t: Port(Buffer(4 * padded_size(t.shape)), padded=True) for t in (*inputs, *op.outputs)}
+            _compile_apart([op], {t: ports[t] for t in inputs}, [(t, ports[t]) for t in op.outputs], settings)
     except Unsupported as reason:
         return str(reason)
     return None
 
 
-def compile_ops(
-    ops: Sequence[Op], inputs: Mapping[Tensor, Port], outputs: Sequence[tuple[Tensor, Port]], settings: Settings
-) -> list[Step]:
+def _may_exceed_a_block(results: list[Value], settings: Settings) -> bool:
+    pending, sizes = list(results), {}
+    while pending:
+        if (value := pending.pop()) not in sizes:
+            sizes[value] = 4 * padded_size(value.shape)
+            pending += value.inputs
+    constants = sum(size for value, size in sizes.items() if isinstance(value, Constant))
+    return max(_MOST_GROWTH * constants, *sizes.values()) > room_for_tensor(settings.limits)
+
+
+def compile_ops(ops: Sequence[Op], inputs: Inputs, outputs: Outputs, settings: Settings) -> list[Step]:
     """Buffers are named so that the same ops, compiled for other ports, can share them."""
     if settings.tuner:
         settings.tuner.train(lambda: _compile(ops, inputs, outputs, settings))
@@ -52,17 +72,39 @@ def compile_ops(
     return steps
 
 
-def _compile(
-    ops: Sequence[Op], inputs: Mapping[Tensor, Port], outputs: Sequence[tuple[Tensor, Port]], settings: Settings
-) -> list[Step]:
+def _compile(ops: Sequence[Op], inputs: Inputs, outputs: Outputs, settings: Settings) -> list[Step]:
     values: dict[Tensor, Value] = {tensor: input_for(tensor) for tensor in inputs}
-    places = {values[tensor]: Place(values[tensor], _form_of(port), port.owner) for tensor, port in inputs.items()}
+    try:
+        for op in ops:
+            values.update(zip(op.outputs, lower(op, values, settings), strict=True))
+        return _compile_values(values, (), inputs, outputs, settings)
+    except Unsupported:  # fused, the ops need more of a tensor, or more constants, than a storage block holds
+        try:
+            return _compile_apart(ops, inputs, outputs, settings)
+        except Unsupported as reason:
+            raise DeviceError(f"the model does not fit this device: {reason}") from None
+
+
+def _compile_apart(ops: Sequence[Op], inputs: Inputs, outputs: Outputs, settings: Settings) -> list[Step]:
+    """Each op's results are stored, behind a copy that no later op can see through."""
+    values: dict[Tensor, Value] = {tensor: input_for(tensor) for tensor in inputs}
     for op in ops:
-        values.update(zip(op.outputs, lower(op, values, settings), strict=True))
+        for tensor, result in zip(op.outputs, lower(op, values, settings), strict=True):
+            values[tensor] = copy = Map("{0}", result)
+            copy.label, copy.wide = op.kind, result.wide
+    stored = [values[tensor] for op in ops for tensor in op.outputs]
+    return _compile_values(values, stored, inputs, outputs, replace(settings, tuner=None))
+
+
+def _compile_values(
+    values: Mapping[Tensor, Value], stored: Sequence[Value], inputs: Inputs, outputs: Outputs, settings: Settings
+) -> list[Step]:
+    places = {values[tensor]: Place(values[tensor], _form_of(port), port.owner) for tensor, port in inputs.items()}
     for tensor, port in outputs:
         _place_output(value_of(tensor, values), port, places)
 
-    levels = _levels(make_jobs({value: None for value in places if not isinstance(value, Input)}, settings.limits))
+    results = {value: None for value in (*places, *stored) if not isinstance(value, Input)}
+    levels = _levels(make_jobs(results, settings.limits))
     jobs = sorted(levels, key=levels.__getitem__)
     _place_intermediates(jobs, levels, places, settings)
     for number, job in enumerate(jobs):

@@ -2,30 +2,31 @@
 
 from collections.abc import Iterator, Mapping
 
-from ..core.errors import DeviceError
 from ..core.limits import DeviceLimits
-from ..core.plan import ALIGNMENT, Buffer, Origin, Program, Range, Step, StepKind, Word
+from ..core.plan import ALIGNMENT, Origin, Program, Range, Step, StepKind, Word
 from ..core.quantization import Array
 from .kernels import excite
 from .kernels.conv import Conv
 from .kernels.kernel import Anchor, Job, Kernel, pixel_region
-from .kernels.pointwise import THREADS, pointwise
+from .kernels.pointwise import pointwise
 from .settings import Settings, Unsupported
 from .shader import Shader
-from .storage import Form, Place
+from .storage import Place
 from .values.index import Box, flatten, spanning, whole
-from .values.value import Constant, Value
+from .values.value import Value
 
 
 class Dispatch:
     def __init__(self, job: Job, places: Mapping[Value, Place], settings: Settings) -> None:
         self._job = job
         self._limits = settings.limits
-        self._room = _room(settings.limits)
+        self._room = room_for_tensor(settings.limits)
         self._in_parts = any(places[value].size > self._room for value in (job.result, *job.reads))
         self._shader = Shader(job.result, places, in_parts=self._in_parts)
         self._kernel = _kernel_for(job, self._shader, settings)
         self._has_first_group = self._in_parts or self._kernel.groups > settings.limits.max_groups
+        if (size := sum(part.size for part in self.constants)) > (most := settings.limits.max_block_bytes):
+            raise Unsupported(f"expected constants of at most {most:,} bytes when packed, but got {size:,}")
 
     @property
     def constants(self) -> list[Array]:
@@ -60,9 +61,9 @@ class Dispatch:
             yield from self._parts(first, count // 2)
             yield from self._parts(first + count // 2, count - count // 2)
         else:
-            raise DeviceError(
-                f"{self._job.label} reads across {largest:,} bytes of one tensor at once, but a storage block on "
-                f"this device holds {self._limits.max_block_bytes:,}"
+            raise Unsupported(
+                f"expected to reach across at most {self._limits.max_block_bytes:,} bytes of a tensor at once, which "
+                f"is this device's storage block, but it needs {largest:,}"
             )
 
     def _spans(self, first: int, last: int) -> list[tuple[int, int]]:
@@ -82,30 +83,7 @@ class Dispatch:
         return [place.span(boxes.get(place.value, nothing[: len(place.value.shape)])) for place in self._shader.blocks]
 
 
-def check_reach(value: Value, limits: DeviceLimits) -> None:
-    """Refuses a value of which one group would need more of a tensor than a storage block holds.
-
-    The worst groups are those that cross from one index of the outermost axis to the next.
-    """
-    places = [Place(tensor, Form.VECTORS, Buffer(0)) for tensor in (value, *value.inputs)]
-    if all(place.size <= _room(limits) for place in places):
-        return
-    outer = next((size for size in value.shape[:-1] if size > 1), value.slices)
-    reach = 1 if isinstance(value, Anchor) else THREADS // 2
-    for index in {1, outer // 2, outer - 1}:
-        crossing = index * value.pixels * value.slices // outer
-        box = value.box_of_slices(max(crossing - reach, 0), crossing + reach - 1 if crossing else 0)
-        for place, needed in zip(places, (box, *value.footprints(box)), strict=True):
-            is_constant = isinstance(place.value, Constant)  # constants are bound whole
-            start, end = (0, place.size) if is_constant else place.span(needed) if needed else (0, 0)
-            if end - start > _room(limits):
-                raise Unsupported(
-                    f"expected to reach across at most {limits.max_block_bytes:,} bytes of a tensor at once, which is "
-                    f"this device's storage block, but it needs {end - start:,}"
-                )
-
-
-def _room(limits: DeviceLimits) -> int:
+def room_for_tensor(limits: DeviceLimits) -> int:
     return limits.max_block_bytes - 2 * ALIGNMENT  # a block may begin before its tensor
 
 

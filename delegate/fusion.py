@@ -1,7 +1,7 @@
 """Decides which values reach memory. Each that does is one dispatch, and the rest are computed where they are read."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from ..core.limits import DeviceLimits
@@ -34,7 +34,7 @@ class Site:
     reader: Value | None = None
 
 
-def in_order(results: Iterable[Value]) -> list[Value]:
+def _in_order(results: Iterable[Value]) -> list[Value]:
     """All that `results` follow from, sorted by the length of the longest chain of anchors and windows behind each."""
     depths: dict[Value, tuple[int, int]] = {}
     pending = list(results)
@@ -62,10 +62,10 @@ class _Fusion:
         self._sites: dict[Value, dict[Site, None]] = defaultdict(dict)
         #: The values that are computed at the coordinates of their job's result.
         self._in_line: set[Value] = set()
-        values = [value for value in in_order(results) if not isinstance(value, Input | Constant)]
+        values = [value for value in _in_order(results) if not isinstance(value, Input | Constant)]
         self._survey(values, results)
         self.jobs: list[Job] = []
-        for value in reversed(values):
+        for value in self._turns(values):
             sites = list(self._sites.pop(value, ()))
             joined = None if value in results else self._join(value, sites)
             self._pass_on(value, joined or [self._new_job(value)])
@@ -92,6 +92,19 @@ class _Fusion:
                 calls = sum(self._calls.get(source, 0) + 1 for source in value.inputs)
                 if calls <= _MOST_MEMBERS:
                     self._calls[value] = calls
+
+    def _turns(self, values: list[Value]) -> Iterator[Value]:
+        """Last to first, but a map or view with no core comes straight after its only user, and short branches first.
+
+        Otherwise a long sum of small terms would use up a job's storage blocks before any term had its turn.
+        """
+        left = {value: position for position, value in enumerate(values)}
+        while left:
+            pending = [left.popitem()[0]]
+            while pending:
+                yield (value := pending.pop())
+                own = [v for v in value.inputs if v in left and v not in self._cores and len(self._users[v]) == 1]
+                pending += sorted(own, key=left.pop, reverse=True)
 
     def _cores_behind(self, value: Value) -> list[Value]:
         """The cores of the inputs that nothing needs but `value` and the maps that lead to it, as in x × sigmoid(x)."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..interpreter.graph import Op, Shape, Tensor, printable
 from ..interpreter.ops import definition_of
-from .dispatches import check_reach
+from ..interpreter.ops.whole_sums import grid_of, whole_sum
 from .ops import LOWERINGS
 from .ops.elementwise import apply
 from .ops.registry import Call
@@ -15,6 +15,7 @@ from .settings import Settings, Unsupported
 from .values.maps import Map
 from .values.value import Constant, Input, Value, slices_of
 from .values.views import View, reshape
+from .whole_sums import Scaled, rescaled, terms_of
 
 _TYPES = frozenset(map(np.dtype, ("float32", "float16", "int8", "uint8", "int16", "uint16", "int32", "int64", "bool")))
 _INT32 = np.iinfo(np.int32)
@@ -43,19 +44,22 @@ def lower(op: Op, values: Mapping[Tensor, Value], settings: Settings) -> list[Va
     inputs = given = [value_of(tensor, values) if tensor else None for tensor in op.inputs]
     is_exact = picks and _has_one_grid(op)
     in_steps = not is_exact and _works_on_steps(op)
-    if in_steps:
+    if whole := whole_sum(op):
+        inputs = terms_of(op, given)
+    elif in_steps:
         inputs = [_to_steps(v, tensor) if v and tensor else None for v, tensor in zip(given, op.inputs, strict=True)]
 
     lowered = function(Call(op, settings), *inputs)
     results = lowered if isinstance(lowered, list) else [lowered]
-    if op.activation != "NONE" and not definition_of(op).state_inputs:  # a recurrent op applies its own
+    if whole:
+        results[0], is_exact = rescaled(results[0], whole, op.outputs[0]), True
+    elif op.activation != "NONE" and not definition_of(op).state_inputs:  # a recurrent op applies its own
         results[0], is_exact = apply(op.activation, results[0]), False
     for number, tensor in enumerate(op.outputs):
         value = results[number] if is_exact else _rounded(results[number], tensor, in_steps)
         assert value.is_int == _is_int(tensor), op
-        value.wide |= tensor.quantization is not None  # float16 would move it off its grid
         results[number] = reshape(value, tensor.shape)
-    _finish(results, op, set(given), settings)
+    _finish(results, op, set(given))
     return results
 
 
@@ -63,12 +67,12 @@ def _is_int(tensor: Tensor) -> bool:
     return tensor.dtype.kind != "f" and tensor.quantization is None
 
 
-def _padded_size(shape: Shape) -> int:
+def padded_size(shape: Shape) -> int:
     return math.prod(shape[:-1]) * 4 * slices_of(shape[-1] if shape else 1)
 
 
 def _check(op: Op, settings: Settings) -> None:
-    definition, most_bytes = definition_of(op), settings.limits.max_block_bytes // 2
+    definition, most_bytes = definition_of(op), settings.limits.max_block_bytes
     for role, tensor in definition.operands.roles(op):
         data, is_index = tensor.data, role.types == "index"
         if tensor.dtype not in _TYPES:
@@ -88,7 +92,7 @@ def _check(op: Op, settings: Settings) -> None:
 
 
 def _check_size(shape: Shape) -> None:
-    if _padded_size(shape) > _MOST_ELEMENTS:
+    if padded_size(shape) > _MOST_ELEMENTS:
         raise Unsupported(f"expected to work on at most {_MOST_ELEMENTS:,} elements, but got shape {list(shape)}")
 
 
@@ -106,8 +110,7 @@ def _works_on_steps(op: Op) -> bool:
 
 
 def _grid(tensor: Tensor) -> tuple[Constant, Constant]:
-    assert tensor.quantization
-    scale, zero_point = tensor.quantization.broadcastable(len(tensor.shape))
+    scale, zero_point = grid_of(tensor)
     return Constant(scale), Constant(zero_point)
 
 
@@ -137,13 +140,14 @@ def _rounded(value: Value, tensor: Tensor, in_steps: bool) -> Value:
         value = Map("(vec4({0}) - {2}) * {1}", value, scale, zero_point, is_int=False)
     else:
         ends = (Constant(np.asarray(end - zero_point.data, np.float32)) for end in (bounds.min, bounds.max))
-        value = Map("round_away(clamp({0} / {1}, {2}, {3})) * {1}", value, scale, *ends)
+        value = Scaled(Map("round_away(clamp({0} / {1}, {2}, {3}))", value, scale, *ends), grid_of(tensor)[0])
     return value
 
 
-def _finish(results: list[Value], op: Op, inputs: set[Value | None], settings: Settings) -> None:
+def _finish(results: list[Value], op: Op, inputs: set[Value | None]) -> None:
     """Checks and labels the op's new values, and lets maps and views inherit the need for float32."""
     pending = list(results)
+    is_quantised = any(tensor.quantization for tensor in op.outputs)  # float16 would move it off its grid
     while pending:
         value = pending[-1]
         if value in inputs or value.label or not value.inputs:
@@ -152,7 +156,7 @@ def _finish(results: list[Value], op: Op, inputs: set[Value | None], settings: S
             pending += new
         else:
             _check_size(value.shape)
-            check_reach(value, settings.limits)
+            value.wide |= is_quantised
             value.label = op.kind
             if isinstance(value, Map | View):
                 value.wide = value.wide or any(use.value.wide for use in value.uses if use.repeats <= 4)

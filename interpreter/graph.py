@@ -13,6 +13,7 @@ from .model_limits import ModelLimits
 Shape = tuple[int, ...]
 
 ACTIVATIONS = ("NONE", "RELU", "RELU_N1_TO_1", "RELU6", "TANH", "SIGN_BIT")
+CLAMPS = {"RELU": (0, None), "RELU6": (0, 6), "RELU_N1_TO_1": (-1, 1)}
 
 
 def printable(name: str) -> str:

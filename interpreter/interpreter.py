@@ -47,6 +47,8 @@ class Interpreter:
         delegates = list(experimental_delegates or ())
         if len(delegates) > 1 or not all(hasattr(delegate, "_attach") for delegate in delegates):
             raise ArgumentError(f"expected at most one delegate, a glinfer.GpuDelegate, but got {delegates}")
+        if not isinstance(limits, ModelLimits | None):
+            raise ArgumentError(f"expected `limits` to be None or a glinfer.ModelLimits, but got {limits!r}")
         limits = limits or ModelLimits()
         self._model = read_model(load(model_path, model_content, member, limits), limits)
         backend = delegates[0]._attach(self._model) if delegates else None

@@ -5,15 +5,10 @@ import numpy as np
 from ..core.quantization import Quantization
 from .graph import Graph, Op, Tensor
 from .ops import DEFINITIONS, definition_of
+from .ops.whole_sums import PRODUCT_ROLES
 
-#: Which inputs are the data, the weights and the bias.
-_ROLES = {
-    "CONV_2D": (0, 1, 2),
-    "DEPTHWISE_CONV_2D": (0, 1, 2),
-    "FULLY_CONNECTED": (0, 1, 2),
-    "TRANSPOSE_CONV": (2, 1, 3),
-}
-_DYNAMIC_RANGE = {*_ROLES, "EMBEDDING_LOOKUP", *(kind for kind, entry in DEFINITIONS.items() if entry.state_inputs)}
+_RECURRENT = {kind for kind, entry in DEFINITIONS.items() if entry.state_inputs}
+_DYNAMIC_RANGE = {*PRODUCT_ROLES, *_RECURRENT, "EMBEDDING_LOOKUP"}
 
 
 def drop_idle_scales(graph: Graph) -> None:
@@ -26,7 +21,7 @@ def drop_idle_scales(graph: Graph) -> None:
 
 
 def settle_weights(graph: Graph, op: Op) -> None:
-    if op.kind in _ROLES:
+    if op.kind in PRODUCT_ROLES:
         _derive_bias_scale(graph, op)
     if op.kind in _DYNAMIC_RANGE and all(tensor.dtype.kind == "f" for tensor in op.outputs):
         op.inputs = [tensor and _signed(graph, tensor) for tensor in op.inputs]
@@ -43,7 +38,7 @@ def _signed(graph: Graph, weights: Tensor) -> Tensor:
 
 def _derive_bias_scale(graph: Graph, op: Op) -> None:
     """An integer bias is added to a sum of integer products, so it has their scale."""
-    positions = _ROLES[op.kind]
+    positions = PRODUCT_ROLES[op.kind]
     x, weights, bias = (op.inputs[i] if i < len(op.inputs) else None for i in positions)
     if not (x and x.quantization and weights and weights.quantization and bias and bias.dtype.kind == "i"):
         return

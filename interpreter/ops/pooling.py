@@ -3,9 +3,9 @@
 import numpy as np
 
 from ...core.quantization import Array
-from ..graph import ACTIVATIONS, Op, Shape, Tensor
+from ..graph import ACTIVATIONS, CLAMPS, Op, Shape, Tensor
 from ..windows import Window, mediapipe_options, slide, windows_of
-from .registry import CLAMPS, define
+from .registry import define
 from .rules import expect, expect_shape, with_size
 from .taps import taps
 

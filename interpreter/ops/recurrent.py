@@ -6,9 +6,9 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import numpy as np
 
 from ...core.quantization import Array
-from ..graph import Op, Shape, Tensor
+from ..graph import CLAMPS, Op, Shape, Tensor
 from .elementwise import logistic
-from .registry import CLAMPS, define
+from .registry import define
 from .rules import expect, expect_shape
 
 Part = TypeVar("Part")

@@ -8,17 +8,16 @@ import numpy as np
 
 from ...core.errors import GlinferError, OpError
 from ...core.quantization import Array, round_half_away
-from ..graph import ACTIVATIONS, Op, Shape, Tensor
+from ..graph import ACTIVATIONS, CLAMPS, Op, Shape, Tensor
 from .operands import Operands
 from .rules import DependsOnData, ShapeMismatch, expect
+from .whole_sums import in_steps, whole_sum
 
 #: `rule(op, *input_tensors)` checks the op and gives the output's shape, or a list for several outputs, with
 #: None for a shape that only the kernel can tell.
 ShapeRule = Callable[..., Shape | Sequence[Shape | None] | None]
 #: `kernel(op, *input_arrays)` gives the output, or a list of them. It can rely on the shapes of `op`'s tensors.
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
-
-CLAMPS = {"RELU": (0, None), "RELU6": (0, 6), "RELU_N1_TO_1": (-1, 1)}
 
 
 @dataclass(frozen=True)
@@ -110,6 +109,9 @@ def evaluate(op: Op, stored: Sequence[Array | None]) -> list[Array]:
     definition = definition_of(op)
     try:
         with np.errstate(all="ignore"):
+            if whole := whole_sum(op):
+                terms = [None if array is None else in_steps(op, i, array) for i, array in enumerate(stored)]
+                return [whole.to_stored(definition.kernel(op, *terms), op.outputs[0])]
             inputs = stored if definition.stored else map(_to_real, op.inputs, stored)
             result = definition.kernel(op, *inputs)
             outputs = [np.asarray(array) for array in (result if isinstance(result, list) else [result])]

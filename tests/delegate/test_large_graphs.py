@@ -2,6 +2,7 @@
 
 import pytest
 
+from glinfer import DeviceLimits
 from support.gpu import plans_for
 from support.models import ModelBuilder
 from support.operands import f, w
@@ -51,3 +52,13 @@ def test_a_tensor_that_is_doubled_again_and_again():
         x = m.op("CONCATENATION", x, x, axis=0)
     (plan,) = plans_for(m.build(x))
     assert len(plan.steps) <= 2 * 16
+
+
+def test_a_long_sum_of_small_terms_takes_several_to_a_dispatch():
+    m, count = ModelBuilder(), 24
+    x, y = m.add(f(count, 8)), m.add(f(count, 8))
+    total = m.add(f(1, 8))
+    for row in range(count):
+        total = m.op("ADD", total, m.op("MUL", *(m.op("SLICE", rows, [row, 0], [1, 8]) for rows in (x, y))))
+    (plan,) = plans_for(m.build(total), DeviceLimits(max_storage_blocks=8))
+    assert len(plan.steps) <= count // 4

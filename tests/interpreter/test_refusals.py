@@ -139,6 +139,11 @@ def test_limits_are_adjustable(name, enough):
         allocate(content, **{name: enough - 1})
 
 
+def test_limits_of_the_wrong_kind():
+    with pytest.raises(GlinferError, match="ModelLimits, but got DeviceLimits"):
+        glinfer.Interpreter(model_content=changed("version", 3), limits=glinfer.DeviceLimits())
+
+
 def test_a_file_is_measured_before_it_is_read(tmp_path):
     with (path := tmp_path / "large.tflite").open("wb") as file:
         file.truncate(5 << 30)

@@ -1,0 +1,70 @@
+"""Convolutions and dense layers of 8-bit tensors sum whole steps and scale once, as integer kernels do.
+
+float32 adds whole numbers exactly up to 2**24, so the result does not depend on the order of the sum.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...core.quantization import Array, round_half_away
+from ..graph import CLAMPS, Op, Tensor
+
+#: Which inputs are the data, the weights and the bias.
+PRODUCT_ROLES = {
+    "CONV_2D": (0, 1, 2),
+    "DEPTHWISE_CONV_2D": (0, 1, 2),
+    "FULLY_CONNECTED": (0, 1, 2),
+    "TRANSPOSE_CONV": (2, 1, 3),
+}
+
+
+class WholeSum(NamedTuple):
+    """The output's steps are the sum times `factor`, clamped, and rounded as LiteRT's default kernels do: to even."""
+
+    #: One for each output channel, or one for all.
+    factor: Array
+    #: The lowest and the highest step that the output's type and the activation allow.
+    ends: Array
+
+    def to_stored(self, total: Array, output: Tensor) -> Array:
+        return np.asarray(np.rint(np.clip(total * self.factor, *self.ends)) + grid_of(output)[1]).astype(output.dtype)
+
+
+def whole_sum(op: Op) -> WholeSum | None:
+    """None unless the op is a sum of products of bytes, whose scales can be taken out of the sum."""
+    if op.kind not in PRODUCT_ROLES:
+        return None
+    source, weights, bias = (op.inputs[i] if i < len(op.inputs) else None for i in PRODUCT_ROLES[op.kind])
+    (output,) = op.outputs
+    if not (source and weights and all(t.quantization and t.dtype.itemsize == 1 for t in (source, weights, output))):
+        return None
+    if bias and not (bias.data is not None and bias.dtype.kind == "i" and bias.quantization):
+        return None
+    (source_scale, _), (scales, _), (scale, zero_point) = map(grid_of, (source, weights, output))
+    channel_axis = 3 if op.kind == "DEPTHWISE_CONV_2D" else 0
+    if source_scale.ndim or scale.ndim or (scales.ndim and (weights.data is None or scales.shape[channel_axis] == 1)):
+        return None
+
+    bounds = np.iinfo(output.dtype)
+    ends = np.array([bounds.min, bounds.max], np.float32) - zero_point
+    with np.errstate(all="ignore"):
+        factor = source_scale * scales.reshape(-1) / scale
+        if op.activation in CLAMPS:
+            clamps = np.array([np.inf if end is None else end for end in CLAMPS[op.activation]], np.float32)
+            ends = round_half_away((clamps / scale).clip(*ends))
+    return WholeSum(factor, ends) if np.isfinite(factor).all() else None
+
+
+def grid_of(tensor: Tensor) -> tuple[Array, Array]:
+    """A quantised tensor's scales and zero points."""
+    assert tensor.quantization
+    return tensor.quantization.broadcastable(len(tensor.shape))
+
+
+def in_steps(op: Op, position: int, stored: Array) -> Array:
+    """An input of a whole sum, as floats that count from its zero point."""
+    tensor = op.inputs[position]
+    if tensor is None or position not in PRODUCT_ROLES[op.kind]:
+        return stored
+    return np.asarray(stored.astype(np.float32) - grid_of(tensor)[1])
