@@ -44,7 +44,11 @@ def floors(models: Models) -> str:
     rows = []
     for name, times in models.items():
         sizes = times["sizes"]
-        seconds = sizes["dispatches"] * DISPATCH_SECONDS, sizes["bytes"] / BYTES_A_SECOND, sizes["flops"] / FLOPS_A_SECOND
+        seconds = (
+            sizes["dispatches"] * DISPATCH_SECONDS,
+            sizes["bytes"] / BYTES_A_SECOND,
+            sizes["flops"] / FLOPS_A_SECOND,
+        )
         distance = times["glinfer float32"]["streamed"] / (1e3 * max(seconds))
         memory = f"{sizes['memory'] / 1e6:.1f}", f"{sizes['memory'] / sizes['alive']:.2f}"
         rows.append([name, sizes["dispatches"], *(f"{1e3 * part:.3f}" for part in seconds), f"{distance:.2f}", *memory])
@@ -58,7 +62,9 @@ def chart(models: Models, renderer: str, path: Path) -> None:
     places = np.arange(len(models))
     for shift, measure, colour in ((-0.2, "streamed", "#1f6fb2"), (0.2, "latency", "#f0a030")):
         factors = ratios(models, "glinfer float32", "LiteRT GPU float32", measure)
-        axes.bar_label(axes.barh(places + shift, factors, 0.4, label=measure, color=colour), fmt="%.1f", padding=2, size=8)
+        axes.bar_label(
+            axes.barh(places + shift, factors, 0.4, label=measure, color=colour), fmt="%.1f", padding=2, size=8
+        )
     axes.axvline(1, color="black", linewidth=1)
     axes.set_yticks(places, list(models))
     axes.invert_yaxis()

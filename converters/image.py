@@ -63,15 +63,15 @@ def image_to_tensor(
     check_writable("into", into.object)
     framing = Framing(
         None if region is None else numbers("region", region, 4, 5),
-        letterbox,
-        flip,
-        mirror,
+        bool(letterbox),
+        bool(flip),
+        bool(mirror),
         None if value_range is None else numbers("value_range", value_range, 2),
         None if mean is None else numbers("mean", mean, 1, 2, 3, 4),
         None if std is None else numbers("std", std, 1, 2, 3, 4),
         numbers("border", border, 1, 3, 4),
     )
-    sampling = Sampling((), channels, channels_first, color_space, full_range, swap_chroma)
+    sampling = Sampling((), channels, bool(channels_first), str(color_space), bool(full_range), bool(swap_chroma))
     across, down = context_for(into._home, may_switch=False)._within(_sample, planes, into, sampling, framing)
     return np.array((across, down, (0, 0, 1)))
 
