@@ -1,16 +1,17 @@
 """A folder of disposable entries. Whatever goes wrong with it, the caller just does the work again."""
 
 import contextlib
-import hashlib
 import os
 import tempfile
-import zlib
 from pathlib import Path
 
+import numpy as np
 import platformdirs
+from blake3 import blake3
 
 MAX_BYTES = 512 << 20
 _SUFFIX = ".glcache"
+_CHECKSUM_BYTES = 8
 
 
 def default_folder() -> Path:
@@ -30,10 +31,11 @@ class DiskCache:
         if self._folder is None:
             return None
         try:
-            entry = memoryview((self._folder / self._name(key)).read_bytes())
+            entry = np.fromfile(self._folder / self._name(key), np.uint8).data  # NumPy asks for huge pages
         except OSError:
             return None
-        return entry[4:] if entry[:4] == self._checksum(key, entry[4:]) else None
+        checksum, value = entry[:_CHECKSUM_BYTES], entry[_CHECKSUM_BYTES:]
+        return value if checksum == self._checksum(key, value) else None
 
     def put(self, entries: dict[str, bytes]) -> None:
         if self._folder is None or not entries:
@@ -45,10 +47,10 @@ class DiskCache:
             _drop_oldest(self._folder)
 
     def _name(self, key: str) -> str:
-        return hashlib.sha256(f"{self._namespace}\0{key}".encode()).hexdigest()[:40] + _SUFFIX
+        return blake3(f"{self._namespace}\0{key}".encode()).hexdigest(20) + _SUFFIX
 
     def _checksum(self, key: str, value: bytes | memoryview) -> bytes:
-        return zlib.crc32(value, zlib.crc32(key.encode())).to_bytes(4, "little")
+        return blake3(key.encode()).update(value).digest(_CHECKSUM_BYTES)
 
 
 def _write_atomically(path: Path, *parts: bytes) -> None:

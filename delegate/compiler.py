@@ -1,11 +1,11 @@
 """Ops to steps: lower them to values, fuse those into jobs, place what is stored, and write the shaders."""
 
 import math
-import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
+from blake3 import blake3
 
 from ..core.disk_cache import DiskCache
 from ..core.errors import DeviceError
@@ -170,4 +170,4 @@ def _steps(dispatches: list[Dispatch]) -> Iterator[Step]:
             np.concatenate(dispatch.constants, out=data[offset : offset + size])
         yield from dispatch.steps(Range(constants, offset, size) if size else None)
         offset += aligned(size)
-    constants.name = f"constants:{data.size}:{zlib.crc32(data.data)}"
+    constants.name = f"constants:{blake3(data.data).hexdigest()}"

@@ -1,13 +1,13 @@
 """Keeps compiled steps on disk, so that a second start skips the compiler."""
 
 import functools
-import hashlib
 import json
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
+from blake3 import blake3
 
 from ..core.plan import Buffer, Origin, Program, Range, Slot, Step, StepKind, Word
 from ..core.ports import Port
@@ -34,12 +34,12 @@ def _code_version() -> str:
 
 def namespace(*settings: object) -> str:
     """For a DiskCache whose entries follow from these settings and from the compiler itself."""
-    return hashlib.sha256(repr((_code_version(), sorted(disabled()), *settings)).encode()).hexdigest()
+    return blake3(repr((_code_version(), sorted(disabled()), *settings)).encode()).hexdigest()
 
 
 def key_of(ops: Sequence[Op], inputs: Mapping[Tensor, Port], outputs: Sequence[tuple[Tensor, Port]]) -> str:
-    """A digest of all that the compiler reads, weights included."""
-    digest = hashlib.sha256()
+    """A digest of all that the compiler reads, weights included. With SHA-256 it would be most of a warm start."""
+    digest = blake3()
     numbers: dict[Tensor | None, int] = {None: -1}
 
     def describe(tensors: Sequence[Tensor | None]) -> list[int]:
@@ -48,7 +48,7 @@ def key_of(ops: Sequence[Op], inputs: Mapping[Tensor, Port], outputs: Sequence[t
                 numbers[tensor] = len(numbers)
                 digest.update(repr((tensor.shape, tensor.dtype.str, tensor.quantization, tensor.data is None)).encode())
                 if tensor.data is not None:
-                    digest.update(np.ascontiguousarray(tensor.data).data)
+                    digest.update(np.ravel(tensor.data).view(np.uint8).data)
         return [numbers[tensor] for tensor in tensors]
 
     for op in ops:
