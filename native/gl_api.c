@@ -41,7 +41,7 @@ static void load_extras(gi_gl *gl, gi_get_proc get_proc, int version) {
     if (has_extension(gl, "GL_KHR_parallel_shader_compile")) LOAD(MaxShaderCompilerThreads, "KHR");
 #define LOAD_INDEXED(suffix) \
     LOAD(BlendEquationi, suffix), LOAD(BlendEquationSeparatei, suffix), LOAD(BlendFuncSeparatei, suffix), \
-        LOAD(ColorMaski, suffix), LOAD(Disablei, suffix), LOAD(Enablei, suffix)
+        LOAD(ColorMaski, suffix), LOAD(Disablei, suffix), LOAD(Enablei, suffix), LOAD(IsEnabledi, suffix)
     if (!gl->is_es || version >= 32) LOAD_INDEXED("");
     else if (has_extension(gl, "GL_OES_draw_buffers_indexed")) LOAD_INDEXED("OES");
     else if (has_extension(gl, "GL_EXT_draw_buffers_indexed")) LOAD_INDEXED("EXT");

@@ -115,6 +115,7 @@ typedef gi_function (*gi_get_proc)(const char *name);
     X(void, DeleteQueries, (GLint, const GLuint *)) \
     X(void, Disablei, (GLenum, GLuint)) \
     X(void, Enablei, (GLenum, GLuint)) \
+    X(GLboolean, IsEnabledi, (GLenum, GLuint)) \
     X(void, GenQueries, (GLint, GLuint *)) \
     X(GLenum, GetGraphicsResetStatus, (void)) \
     X(void, GetQueryObjectui64v, (GLuint, GLenum, uint64_t *)) \

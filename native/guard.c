@@ -124,6 +124,11 @@ void gi_switch(const gi_gl *gl, GLenum name, int on) {
     else (on ? gl->Enable : gl->Disable)(name);
 }
 
+/* NVIDIA answers the plain question with whether any draw buffer blends. */
+static GLboolean is_on(const gi_gl *gl, GLenum name) {
+    return name == GL_BLEND && gl->IsEnabledi ? gl->IsEnabledi(name, 0) : gl->IsEnabled(name);
+}
+
 /* The calls that take two equations refuse the advanced ones, such as GL_MULTIPLY. */
 static void set_blending(const gi_gl *gl, const GLint *mask, const GLint *blend) {
     const GLenum *with = (const GLenum *)blend;
@@ -148,7 +153,7 @@ static void save_drawing(const gi_gl *gl, gi_guard *saved) {
     for (int i = 0; i < 6; i++) saved->blend[i] = gi_integer(gl, BLEND_FIELDS[i]);
     set_blending(gl, (GLint[]){1, 1, 1, 1}, OVER);
     for (int i = 0; i < switch_count(gl); i++)
-        if ((saved->switches[i] = gl->IsEnabled(SWITCHES[i]))) gi_switch(gl, SWITCHES[i], 0);
+        if ((saved->switches[i] = is_on(gl, SWITCHES[i]))) gi_switch(gl, SWITCHES[i], 0);
     if (gl->PolygonMode) {
         gl->GetIntegerv(GL_POLYGON_MODE, saved->polygon_mode);
         if (saved->polygon_mode[0] != GL_FILL) gl->PolygonMode(GL_FRONT_AND_BACK, GL_FILL);
