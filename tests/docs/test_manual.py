@@ -1,0 +1,38 @@
+"""The manual's Python samples run, and its links lead somewhere. The C and shell samples have tests of their own."""
+
+import re
+import sys
+from pathlib import Path
+
+import pytest
+
+from glinfer.core.switches import SWITCHES
+from support.commands import call
+from support.gl_models import segmenter
+
+ROOT = Path(__file__).parents[2]
+PAGES = {page.name: page for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
+SAMPLES = {name: re.findall(r"(?s)```python\n(.*?)```", page.read_text("utf-8")) for name, page in PAGES.items()}
+
+
+@pytest.mark.parametrize("name", [name for name, samples in SAMPLES.items() if samples])
+def test_the_samples_of_a_page_run_in_order(name, tmp_path):
+    (tmp_path / "model.tflite").write_bytes(segmenter())
+    (tmp_path / "samples.py").write_text("\n".join(SAMPLES[name]), "utf-8")
+    call(sys.executable, "samples.py", cwd=tmp_path)
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_links_lead_to_files(name):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", PAGES[name].read_text("utf-8"))
+    assert [target for target in targets if not (PAGES[name].parent / target).exists()] == []
+
+
+def test_the_readme_lists_every_page():
+    assert set(re.findall(r"\(docs/([\w-]+\.md)", PAGES["README.md"].read_text("utf-8"))) == PAGES.keys() - {
+        "README.md"
+    }
+
+
+def test_every_switch_is_documented():
+    assert set(re.findall(r"(?m)^\| `(\w+)` \|", PAGES["performance.md"].read_text("utf-8"))) == SWITCHES.keys()
