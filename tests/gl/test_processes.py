@@ -67,6 +67,7 @@ def test_ctrl_c_in_a_loop_leaves_all_in_order(model_file):
             return output.numpy().tolist()
 
         frame()
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job inherits it as ignored.
         signal.signal(signal.SIGALRM, signal.default_int_handler)
         for attempt in range(300):
             try:
