@@ -31,7 +31,7 @@ class DiskCache:
         if self._folder is None:
             return None
         try:
-            entry = np.fromfile(self._folder / self._name(key), np.uint8).data  # NumPy asks for huge pages
+            entry = _read(self._folder / self._name(key))
         except OSError:
             return None
         checksum, value = entry[:_CHECKSUM_BYTES], entry[_CHECKSUM_BYTES:]
@@ -51,6 +51,13 @@ class DiskCache:
 
     def _checksum(self, key: str, value: bytes | memoryview) -> bytes:
         return blake3(key.encode()).update(value).digest(_CHECKSUM_BYTES)
+
+
+def _read(path: Path) -> memoryview:
+    """Into an array, for which NumPy asks for huge pages. `np.fromfile` can turn a Ctrl-C into a TypeError."""
+    with open(path, "rb") as file:
+        contents = np.empty(os.fstat(file.fileno()).st_size, np.uint8).data
+        return contents[: file.readinto(contents)]
 
 
 def _write_atomically(path: Path, *parts: bytes) -> None:

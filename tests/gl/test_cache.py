@@ -2,10 +2,13 @@
 
 import contextlib
 import dataclasses
+import sys
 
 import numpy as np
+import pytest
 
 from glinfer import Context, GpuDelegate
+from glinfer.core.disk_cache import DiskCache
 from glinfer.gl.programs import program_cache
 from support.gl_models import load, segmenter
 from support.gl_processes import finish, start
@@ -61,3 +64,29 @@ def test_two_processes_fill_one_cache(tmp_path, model_file):
     for process in [start(script, model_file, GLINFER_CACHE_DIR=str(tmp_path)) for _ in range(2)]:
         finish(process)
     assert finish(start(script, model_file, GLINFER_CACHE_DIR=str(tmp_path))) == "0\n"
+
+
+def test_ctrl_c_at_any_point_of_a_read_stays_a_keyboard_interrupt(tmp_path):
+    cache = DiskCache(tmp_path, "driver")
+    cache.put({"key": b"value"})
+
+    def read(interrupted_call):
+        calls = []
+
+        def trace(frame, *_):
+            calls.append(frame.f_code)
+            if len(calls) == interrupted_call:
+                raise KeyboardInterrupt
+
+        previous = sys.gettrace()
+        sys.settrace(trace)
+        try:
+            assert cache.get("key") == b"value"
+        finally:
+            sys.settrace(previous)
+        return len(calls)
+
+    read(None)  # fills the caches of pathlib, so that each later read makes the same calls
+    for call in range(1, read(None) + 1):
+        with pytest.raises(KeyboardInterrupt):
+            read(call)
