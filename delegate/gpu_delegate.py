@@ -54,7 +54,7 @@ class GpuDelegate:
         context = Context.headless() if self._owns_context else context or Context.current()
         limits = limits or context.limits
         tuner = TimingTuner(context, DiskCache(folder, namespace(context._driver.identity, limits))) if tune else None
-        self._site = Site(context, Settings(limits, precision == "float16", tuner, folder), folder)
+        self._site = Site(context, Settings(limits, precision == "float16", tuner, folder))
         self._backend: GpuBackend | None = None
         self._is_closed = False
         if require_hardware and context.is_software:

@@ -4,7 +4,6 @@ import contextlib
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
@@ -30,7 +29,6 @@ class Site:
 
     context: Context
     settings: Settings
-    cache_dir: Path | None
     uploaded: int = 0
     downloaded: int = 0
 
@@ -91,7 +89,7 @@ class Stage:
         runner = Runner(
             site.context,
             plan,
-            cache_dir=site.cache_dir,
+            cache_dir=site.settings.cache_dir,
             named_buffers=self.buffers,
             persistent_mapping=site.settings.limits.persistent_mapping,
         )

@@ -52,7 +52,7 @@ def test_no_cache_and_a_cache_that_cannot_be_written(tmp_path, monkeypatch):
 def test_a_tilde_stands_for_the_home_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     with GpuDelegate(cache_dir="~/programs") as gpu:
-        assert gpu._site.cache_dir == tmp_path / "programs"
+        assert gpu._site.settings.cache_dir == tmp_path / "programs"
 
 
 def test_two_processes_fill_one_cache(tmp_path, model_file):
