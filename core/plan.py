@@ -1,7 +1,8 @@
 """A Plan: all that the C executor needs to replay some GPU work, as plain data."""
 
 import enum
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from .quantization import Array
@@ -155,6 +156,11 @@ class Step:
     uniforms: tuple[Word, ...] = ()
     #: Waits for earlier dispatches. The executor adds the barriers that textures, copies and draws need.
     barrier: bool = True
+
+    def moved_to(self, buffers: Mapping[Buffer | Slot, Buffer]) -> "Step":
+        """The same step, with these buffers in place of the owners that they are listed under."""
+        ranges = tuple(part._replace(owner=buffers.get(part.owner, part.owner)) for part in self.ranges)
+        return replace(self, ranges=ranges)
 
 
 @dataclass(eq=False)

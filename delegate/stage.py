@@ -1,7 +1,6 @@
 """One run of the executor: some ops, and the conversions around them."""
 
 import contextlib
-import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -10,7 +9,7 @@ from weakref import WeakValueDictionary
 from ..converters.ends import End
 from ..converters.running import Recent, bind
 from ..core.errors import StateError
-from ..core.plan import Buffer, Step
+from ..core.plan import Buffer, Slot, Step
 from ..gl.buffers import OwnedBuffer
 from ..gl.context import Context
 from ..gl.runner import Runner
@@ -93,12 +92,8 @@ class Stage:
             named_buffers=self.buffers,
             persistent_mapping=site.settings.limits.persistent_mapping,
         )
-        hollow: dict[object, Buffer] = {buffer: Buffer(buffer.size, name=buffer.name) for buffer in plan.buffers}
-        steps = [
-            dataclasses.replace(step, ranges=tuple(r._replace(owner=hollow.get(r.owner, r.owner)) for r in step.ranges))
-            for step in plan.steps
-        ]
-        return Loaded(runner, assembly.ends, steps)
+        hollow: dict[Buffer | Slot, Buffer] = {buffer: Buffer(buffer.size, name=buffer.name) for buffer in plan.buffers}
+        return Loaded(runner, assembly.ends, [step.moved_to(hollow) for step in plan.steps])
 
 
 def _nothing() -> None:

@@ -1,6 +1,5 @@
 """Chooses each convolution's tiling by timing the most promising ones, inside the whole model."""
 
-import dataclasses
 import json
 import time
 from collections import Counter, defaultdict
@@ -90,7 +89,4 @@ def hollow(steps: list[Step]) -> list[Step]:
     """The same steps on empty buffers, which all the versions of a model can share."""
     owners = dict.fromkeys(part.owner for step in steps for part in step.ranges)
     scratch = {owner: Buffer(owner.size, name=str(number)) for number, owner in enumerate(owners)}
-    return [
-        dataclasses.replace(step, ranges=tuple(part._replace(owner=scratch[part.owner]) for part in step.ranges))
-        for step in steps
-    ]
+    return [step.moved_to(scratch) for step in steps]
