@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.quantization import Array
-from ..interpreter.entry import Opened, real_values
+from ..interpreter.entry import Opened
 from ..interpreter.graph import Op, Tensor
 from ..interpreter.ops import evaluate
 
@@ -40,7 +40,7 @@ def compare_outputs(gpu: Opened, cpu: Opened, inputs: list[Array], tolerance: fl
     """Of the model as it really runs, fused. The error is the root mean square, relative to the CPU's values."""
     differences = []
     for tensor, got, wanted in zip(gpu.outputs, gpu.run(inputs), cpu.run(inputs), strict=True):
-        gaps, sizes = _gaps(real_values(tensor, got), real_values(tensor, wanted))
+        gaps, sizes = _gaps(tensor.real_values(got), tensor.real_values(wanted))
         error = _root_mean_square(gaps) / max(_root_mean_square(sizes), 0.01)
         differences.append(Difference(tensor, None, error, tolerance, "relative"))
     return differences

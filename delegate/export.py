@@ -15,7 +15,7 @@ from ..converters.texture_formats import TEXTURE_EXTERNAL_OES, Texel, TextureFor
 from ..core.errors import ArgumentError, OpError
 from ..core.plan import Contents, Plan, Slot
 from ..interpreter.delegation import Schedule
-from ..interpreter.entry import Entry, real_values
+from ..interpreter.entry import Entry
 from ..interpreter.graph import Graph, Op, Tensor, printable
 from ..interpreter.partition import make_schedule
 from .assembly import assemble, state_name
@@ -108,5 +108,5 @@ def _start_variables(plan: Plan, graph: Graph) -> None:
     for state in graph.states:
         if state.variable and state.variable.value is not None and state_name(state) in buffers:
             dtype = DTYPES[port_format(state.before).data_type]
-            values = np.ascontiguousarray(real_values(state.before, state.variable.value), dtype)
+            values = np.ascontiguousarray(state.before.real_values(state.variable.value), dtype)
             buffers[state_name(state)].data = values.reshape(-1).view(np.uint8)

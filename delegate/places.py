@@ -21,8 +21,7 @@ class Twin(NamedTuple):
     stand_in: Array
 
     def before_run(self) -> None:
-        quantization = self.tensor.quantization
-        self._cast(quantization.to_real(self.stored) if quantization else self.stored, self.stand_in)
+        self._cast(self.tensor.real_values(self.stored), self.stand_in)
 
     def after_run(self) -> None:
         quantization = self.tensor.quantization

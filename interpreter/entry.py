@@ -78,10 +78,6 @@ class Opened:
         return [self.execution.read(tensor) for tensor in self.outputs]
 
 
-def real_values(tensor: Tensor, stored: Array) -> Array:
-    return tensor.quantization.to_real(stored) if tensor.quantization else stored
-
-
 def random_input(tensor: Tensor, shape: Shape, seed: int) -> Array:
     """Floats go from 0 to 1. Wide integers may be indices, so they are 0 or 1."""
     random = np.random.default_rng([seed, tensor.index])

@@ -51,11 +51,13 @@ class Tensor:
     def copy(self) -> "Tensor":
         return Tensor(*_tensor_fields(self))  # several times quicker than dataclasses.replace
 
+    def real_values(self, stored: Array) -> Array:
+        """Dequantised, if the tensor is quantised."""
+        return self.quantization.to_real(stored) if self.quantization else stored
+
     def real_data(self) -> Array | None:
-        """A constant's values, dequantised where they are quantised."""
-        if self.data is None or self.quantization is None:
-            return self.data
-        return self.quantization.to_real(self.data)
+        """A constant's real values."""
+        return None if self.data is None else self.real_values(self.data)
 
     def __str__(self) -> str:
         return f"tensor {self.index} ({printable(self.name)})"

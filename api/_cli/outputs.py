@@ -9,7 +9,7 @@ import numpy as np
 
 from ..core.errors import ArgumentError, GlinferError
 from ..core.quantization import Array
-from ..interpreter.entry import Entry, real_values
+from ..interpreter.entry import Entry
 from ..interpreter.graph import Tensor
 from ..interpreter.labels import read_labels
 from ..interpreter.metadata import tensor_metadata
@@ -38,7 +38,7 @@ class Summariser:
 
     def _summary(self, tensor: Tensor, stored: Array, classes: dict[int, str], meanings: dict[int, str]) -> Result:
         summary = describe_tensor(tensor) | {"shape": list(stored.shape)}
-        values = real_values(tensor, stored).reshape(-1)
+        values = tensor.real_values(stored).reshape(-1)
         if not values.size or values.dtype.kind not in "fiub":
             return summary
         summary |= {
@@ -115,7 +115,7 @@ def _keys(outputs: Outputs) -> list[str]:
 def _first_picture(outputs: Outputs) -> Array:
     """With the channels last. An output with an axis for them comes before one without."""
     for tensor, stored in sorted(outputs, key=lambda output: output[1].ndim != 4):
-        axes, values = picture_axes(stored.shape), real_values(tensor, stored)
+        axes, values = picture_axes(stored.shape), tensor.real_values(stored)
         if axes and values.size and values.dtype.kind in "fiub" and min(values.shape[i] for i in axes[:2]) > 1:
             height, width = (values.shape[axis] for axis in axes[:2])
             return np.moveaxis(values, axes[2] or 0, -1).reshape(height, width, -1)
