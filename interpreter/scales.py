@@ -5,7 +5,7 @@ import numpy as np
 from ..core.quantization import Quantization
 from .graph import Graph, Op, Tensor
 from .ops import DEFINITIONS, definition_of
-from .ops.whole_sums import PRODUCT_ROLES
+from .ops.whole_sums import PRODUCT_ROLES, product_operands
 
 _RECURRENT = {kind for kind, entry in DEFINITIONS.items() if entry.state_inputs}
 _DYNAMIC_RANGE = {*PRODUCT_ROLES, *_RECURRENT, "EMBEDDING_LOOKUP"}
@@ -38,8 +38,7 @@ def _signed(graph: Graph, weights: Tensor) -> Tensor:
 
 def _derive_bias_scale(graph: Graph, op: Op) -> None:
     """An integer bias is added to a sum of integer products, so it has their scale."""
-    positions = PRODUCT_ROLES[op.kind]
-    x, weights, bias = (op.inputs[i] if i < len(op.inputs) else None for i in positions)
+    x, weights, bias = product_operands(op)
     if not (x and x.quantization and weights and weights.quantization and bias and bias.dtype.kind == "i"):
         return
     scales = tuple(x.quantization.scales[0] * scale for scale in weights.quantization.scales)
@@ -49,4 +48,4 @@ def _derive_bias_scale(graph: Graph, op: Op) -> None:
     if bias.data is None:
         bias.quantization = products
     else:
-        op.inputs[positions[2]] = graph.add_tensor(bias, quantization=products)  # other ops may share it
+        op.inputs[PRODUCT_ROLES[op.kind][2]] = graph.add_tensor(bias, quantization=products)  # other ops may share it

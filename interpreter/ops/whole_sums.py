@@ -31,11 +31,16 @@ class WholeSum(NamedTuple):
         return np.asarray(np.rint(np.clip(total * self.factor, *self.ends)) + grid_of(output)[1]).astype(output.dtype)
 
 
+def product_operands(op: Op) -> list[Tensor | None]:
+    """The data, the weights and the bias of an op of PRODUCT_ROLES."""
+    return [op.inputs[i] if i < len(op.inputs) else None for i in PRODUCT_ROLES[op.kind]]
+
+
 def whole_sum(op: Op) -> WholeSum | None:
     """None unless the op is a sum of products of bytes, whose scales can be taken out of the sum."""
     if op.kind not in PRODUCT_ROLES:
         return None
-    source, weights, bias = (op.inputs[i] if i < len(op.inputs) else None for i in PRODUCT_ROLES[op.kind])
+    source, weights, bias = product_operands(op)
     (output,) = op.outputs
     if not (source and weights and all(t.quantization and t.dtype.itemsize == 1 for t in (source, weights, output))):
         return None
