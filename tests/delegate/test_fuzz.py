@@ -8,13 +8,12 @@ import pytest
 
 import glinfer
 from support.cases import CASES
-from support.damage import damage_bytes, damage_fields
+from support.damage import LIMITS, damage_bytes, damage_fields
 from support.gpu import plans_for, share
 from support.oracle import run
 from support.random_graphs import random_case
 
 ROUNDS = int(os.environ.get("GLINFER_FUZZ_ROUNDS", "1"))
-LIMITS = glinfer.ModelLimits(max_memory_bytes=1 << 20, max_iterations=12)
 SUBJECTS = [case for case in CASES if not case.cpu_only] + [random_case(seed) for seed in range(10)]
 
 

@@ -8,11 +8,10 @@ import pytest
 
 import glinfer
 from support.cases import CASES, control
-from support.damage import damage_bytes, damage_fields
+from support.damage import LIMITS, damage_bytes, damage_fields
 from support.random_graphs import random_case
 
 ROUNDS = int(os.environ.get("GLINFER_FUZZ_ROUNDS", "2"))
-LIMITS = glinfer.ModelLimits(max_memory_bytes=1 << 20, max_iterations=12)
 SUBJECTS = [*CASES, *control.CASES * 8, *map(random_case, range(40))]
 
 

@@ -2,8 +2,12 @@
 
 import numpy as np
 
+import glinfer
+
 from .models import serialise
 
+#: Keeps a damaged size or loop from taking long.
+LIMITS = glinfer.ModelLimits(max_memory_bytes=1 << 20, max_iterations=12)
 AWKWARD = [-(1 << 31), -2, -1, 0, 0, 1, 1, 2, 3, 4, 7, 13, 127, 1 << 16, (1 << 31) - 1]
 
 
