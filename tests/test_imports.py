@@ -41,8 +41,7 @@ def test_directions(folder):
     for path in paths:
         for name in imports_of(path):
             top, part, *_ = (*name.split("."), "")
-            assert top not in ("ai_edge_litert", "tensorflow"), path
-            assert top != "OpenGL" or folder == "gl", path
+            assert top not in ("ai_edge_litert", "tensorflow", "OpenGL"), path
             if top == "glinfer":
                 assert (part if part in MAY_IMPORT else "api") in MAY_IMPORT[folder] | {folder}, f"{path}: {name}"
 
