@@ -8,11 +8,13 @@ from .context import Context
 
 
 class OwnedBuffer:
-    def __init__(self, context: Context, size: int, data: Array | None = None) -> None:
+    def __init__(self, context: Context, size: int, data: Array | None = None, *, is_constant: bool = False) -> None:
+        """`is_constant` promises that `write_buffer` will not be used on it, which lets `data` go up faster."""
+        constants = ffi.from_buffer(data) if is_constant and data is not None and data.nbytes == size else ffi.NULL
         with context:
-            self.id: int = create("uint32_t", lib.gi_buffer_new, context._native, size)
+            self.id: int = create("uint32_t", lib.gi_buffer_new, context._native, size, constants)
             self.close = context._own(self, partial(lib.gi_buffer_delete, context._native, self.id))
-            if data is not None:
+            if data is not None and not constants:
                 write_buffer(context, self.id, 0, data)
         self.size = size
 

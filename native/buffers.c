@@ -27,12 +27,19 @@ void gi_buffer_copy(const gi_gl *gl, GLuint from, uint64_t from_offset, GLuint t
                           (intptr_t)size);
 }
 
-gi_status gi_buffer_new(gi_context *context, uint64_t size, uint32_t *made, gi_error *error) {
+/* NVIDIA's driver fills an immutable store up to three times as fast as one that the host may write to again. */
+static void make_store(const gi_gl *gl, intptr_t size, const void *constants) {
+    if (constants && size && gl->BufferStorage)
+        gl->BufferStorage(GL_COPY_WRITE_BUFFER, size, constants, gl->is_software ? GL_MAP_READ_BIT : 0);
+    else gl->BufferData(GL_COPY_WRITE_BUFFER, size, constants, GL_STATIC_COPY);
+}
+
+gi_status gi_buffer_new(gi_context *context, uint64_t size, const void *constants, uint32_t *made, gi_error *error) {
     const gi_gl *gl = &context->gl;
     GLuint buffer = 0;
     gl->GenBuffers(1, &buffer);
     GLuint before = bind(gl, buffer);
-    if (size <= INTPTR_MAX) gl->BufferData(GL_COPY_WRITE_BUFFER, (intptr_t)size, NULL, GL_STATIC_COPY);
+    if (size <= INTPTR_MAX) make_store(gl, (intptr_t)size, constants);
     int exists = (uint64_t)gi_buffer_integer(gl, GL_BUFFER_SIZE) == size;
     if (exists && gl->is_software && size) { /* Mesa keeps the size of a store that it failed to make */
         exists = gl->MapBufferRange(GL_COPY_WRITE_BUFFER, 0, 1, GL_MAP_READ_BIT) != NULL;

@@ -64,7 +64,8 @@ size_t gi_program_save(gi_context *context, uint32_t program, void *binary, size
 uint32_t gi_program_restore(gi_context *context, const void *binary, size_t size, uint32_t format);
 void gi_program_delete(gi_context *context, uint32_t program);
 
-gi_status gi_buffer_new(gi_context *context, uint64_t size, uint32_t *made, gi_error *error);
+/* `constants` is NULL, or all `size` bytes of a buffer that gi_buffer_write will never be used on. */
+gi_status gi_buffer_new(gi_context *context, uint64_t size, const void *constants, uint32_t *made, gi_error *error);
 void gi_buffer_write(gi_context *context, uint32_t buffer, uint64_t offset, uint64_t size, const void *data);
 gi_status gi_buffer_read(gi_context *context, uint32_t buffer, uint64_t offset, uint64_t size, void *data,
                          gi_error *error);

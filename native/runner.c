@@ -19,8 +19,10 @@ static gi_status make_programs(gi_runner *runner, gi_error *error) {
 static gi_status make_buffers(gi_runner *runner, gi_error *error) {
     for (uint32_t i = 0; i < runner->plan->buffer_count; i++) {
         const gi_buffer *buffer = &runner->plan->buffers[i];
-        GI_TRY(gi_buffer_new(runner->context, buffer->size, &runner->buffers[i], error));
-        if (buffer->data_size) gi_buffer_write(runner->context, runner->buffers[i], 0, buffer->data_size, buffer->data);
+        const void *constants = buffer->data_size == buffer->size && runner->maps_persistently ? buffer->data : NULL;
+        GI_TRY(gi_buffer_new(runner->context, buffer->size, constants, &runner->buffers[i], error));
+        if (buffer->data_size && !constants)
+            gi_buffer_write(runner->context, runner->buffers[i], 0, buffer->data_size, buffer->data);
     }
     return GI_OK;
 }

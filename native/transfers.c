@@ -12,7 +12,7 @@ static gi_status need_private_buffer(gi_runner *runner, uint32_t slot, gi_error 
     gi_binding *binding = &runner->bindings[slot];
     uint64_t size = gi_whole_words(runner->plan->slots[slot].size);
     if (binding->private_buffer) return GI_OK;
-    GI_TRY(gi_buffer_new(runner->context, size, &binding->private_buffer, error));
+    GI_TRY(gi_buffer_new(runner->context, size, NULL, &binding->private_buffer, error));
     runner->traffic.held += size;
     return GI_OK;
 }
