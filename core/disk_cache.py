@@ -1,17 +1,23 @@
 """A folder of disposable entries. Whatever goes wrong with it, the caller just does the work again."""
 
 import contextlib
+import mmap
 import os
 import tempfile
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import numpy as np
 import platformdirs
 from blake3 import blake3
+
+from .cores import hasher_for
 
 MAX_BYTES = 512 << 20
 _SUFFIX = ".glcache"
 _CHECKSUM_BYTES = 8
+
+#: An entry's bytes, in pieces so that a large one need not be joined.
+Parts = Sequence[bytes | memoryview]
 
 
 def default_folder() -> Path:
@@ -31,36 +37,39 @@ class DiskCache:
         if self._folder is None:
             return None
         try:
-            entry = _read(self._folder / self._name(key))
-        except OSError:
+            entry = _mapped(self._folder / self._name(key))
+        except (OSError, ValueError):  # an empty file cannot be mapped
             return None
         checksum, value = entry[:_CHECKSUM_BYTES], entry[_CHECKSUM_BYTES:]
-        return value if checksum == self._checksum(key, value) else None
+        return value if checksum == _checksum(key, [value]) else None
 
-    def put(self, entries: dict[str, bytes]) -> None:
+    def put(self, entries: Mapping[str, Parts]) -> None:
         if self._folder is None or not entries:
             return
         with contextlib.suppress(OSError):
             self._folder.mkdir(parents=True, exist_ok=True)
-            for key, value in entries.items():
-                _write_atomically(self._folder / self._name(key), self._checksum(key, value), value)
+            for key, parts in entries.items():
+                _write_atomically(self._folder / self._name(key), [_checksum(key, parts), *parts])
             _drop_oldest(self._folder)
 
     def _name(self, key: str) -> str:
         return blake3(f"{self._namespace}\0{key}".encode()).hexdigest(20) + _SUFFIX
 
-    def _checksum(self, key: str, value: bytes | memoryview) -> bytes:
-        return blake3(key.encode()).update(value).digest(_CHECKSUM_BYTES)
+
+def _checksum(key: str, parts: Parts) -> bytes:
+    hasher = hasher_for(sum(map(len, parts))).update(key.encode())
+    for part in parts:
+        hasher.update(part)
+    return hasher.digest(_CHECKSUM_BYTES)
 
 
-def _read(path: Path) -> memoryview:
-    """Into an array, for which NumPy asks for huge pages. `np.fromfile` can turn a Ctrl-C into a TypeError."""
-    with open(path, "rb") as file:
-        contents = np.empty(os.fstat(file.fileno()).st_size, np.uint8).data
-        return contents[: file.readinto(contents)]
+def _mapped(path: Path) -> memoryview:
+    """Entries are replaced or deleted but never written into, so what is mapped stays as it is."""
+    with open(path, "rb", buffering=0) as file:
+        return memoryview(mmap.mmap(file.fileno(), 0, mmap.MAP_PRIVATE, mmap.PROT_READ))
 
 
-def _write_atomically(path: Path, *parts: bytes) -> None:
+def _write_atomically(path: Path, parts: Parts) -> None:
     descriptor, temporary = tempfile.mkstemp(dir=path.parent, suffix=_SUFFIX)
     try:
         with open(descriptor, "wb") as file:

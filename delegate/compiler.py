@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
-from blake3 import blake3
 
+from ..core.cores import hasher_for
 from ..core.disk_cache import DiskCache
 from ..core.errors import DeviceError
 from ..core.plan import Buffer, Range, Step, aligned
@@ -170,4 +170,4 @@ def _steps(dispatches: list[Dispatch]) -> Iterator[Step]:
             np.concatenate(dispatch.constants, out=data[offset : offset + size])
         yield from dispatch.steps(Range(constants, offset, size) if size else None)
         offset += aligned(size)
-    constants.name = f"constants:{blake3(data.data).hexdigest()}"
+    constants.name = f"constants:{hasher_for(data.size).update(data.data).hexdigest()}"

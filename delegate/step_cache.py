@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from blake3 import blake3
 
+from ..core.disk_cache import Parts
 from ..core.plan import Buffer, Origin, Program, Range, Slot, Step, StepKind, Word
 from ..core.ports import Port
 from ..core.switches import disabled
@@ -60,7 +61,7 @@ def key_of(ops: Sequence[Op], inputs: Mapping[Tensor, Port], outputs: Sequence[t
     return digest.hexdigest()
 
 
-def encode(steps: Sequence[Step], ports: Sequence[Port]) -> bytes:
+def encode(steps: Sequence[Step], ports: Sequence[Port]) -> Parts:
     """A length, that much JSON, and the constants. The compiler makes only dispatches, and one buffer with data."""
     owners = [port.owner for port in ports]
     buffers = [owner for owner in dict.fromkeys(p.owner for step in steps for p in step.ranges) if owner not in owners]
@@ -80,7 +81,7 @@ def encode(steps: Sequence[Step], ports: Sequence[Port]) -> bytes:
         ],
     }
     text = json.dumps(outline, default=int).encode()
-    return b"".join([len(text).to_bytes(8, "little"), text, *(held.data for held in data if held is not None)])
+    return [len(text).to_bytes(8, "little"), text, *(held.data for held in data if held is not None)]
 
 
 def decode(entry: memoryview, ports: Sequence[Port]) -> list[Step]:

@@ -64,7 +64,7 @@ class TimingTuner:
                 times[problem][tiling].append(totals[label])
         best = {problem: min(each, key=lambda tiling: np.mean(each[tiling])) for problem, each in times.items()}
         self._chosen.update(best)
-        self._cache.put({repr(problem): json.dumps(tiling).encode() for problem, tiling in best.items()})
+        self._cache.put({repr(problem): [json.dumps(tiling).encode()] for problem, tiling in best.items()})
 
 
 def time_steps(context: Context, versions: Sequence[list[Step]]) -> list[list[float]]:

@@ -46,7 +46,7 @@ class ProgramCache:
             made = _compile(context, [program for program in programs if not found[program]])
             if disk:
                 binaries = {_key(program): _binary(context._native, made[program].id) for program in made}
-                disk.put({key: binary for key, binary in binaries.items() if binary})
+                disk.put({key: [binary] for key, binary in binaries.items() if binary})
         self.compilations += len(made)
         results = [found[program] or made[program] for program in programs]
         for program, compiled in zip(programs, results, strict=True):

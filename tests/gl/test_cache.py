@@ -68,7 +68,7 @@ def test_two_processes_fill_one_cache(tmp_path, model_file):
 
 def test_ctrl_c_at_any_point_of_a_read_stays_a_keyboard_interrupt(tmp_path):
     cache = DiskCache(tmp_path, "driver")
-    cache.put({"key": b"value"})
+    cache.put({"key": [b"val", b"ue"]})
 
     def read(interrupted_call):
         calls = []
