@@ -5,9 +5,13 @@ import os
 import re
 import zipfile
 import zlib
-from pathlib import Path
+from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
+
+from ..core.cores import threads_for
 from ..core.errors import ArgumentError, GlinferError, ModelError
+from .flatbuffer import Bytes
 from .graph import printable
 from .model_limits import ModelLimits
 
@@ -26,26 +30,39 @@ ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, Run
 
 def load(
     path: str | os.PathLike[str] | None, content: Content | None, member: str | None, limits: ModelLimits
-) -> bytes:
+) -> Bytes:
     """The bytes of a `.tflite` file. `member` picks one from a bundle."""
     if (path is None) == (content is None):
         raise ArgumentError("expected exactly one of `model_path` and `model_content`")
     data = _read(path, limits) if path is not None else _frozen(content, limits)
     if data[4:8] != b"TFL3" and _is_zip(data):
-        return _from_bundle(data, member, limits)
+        return _from_bundle(bytes(data), member, limits)
     if member is not None:
         raise ArgumentError(f"expected a .task bundle to take {member!r} from, but got another kind of file")
     return _checked(data)
 
 
-def _read(path: str | os.PathLike[str], limits: ModelLimits) -> bytes:
+def _read(path: str | os.PathLike[str], limits: ModelLimits) -> Bytes:
     if not isinstance(path, str | os.PathLike):
         raise ArgumentError(f"expected a str or a Path as `model_path`, but got {type(path).__name__}")
     try:
-        limits.check("max_file_bytes", Path(path).stat().st_size)
-        return Path(path).read_bytes()
+        with open(path, "rb") as file:
+            limits.check("max_file_bytes", size := os.fstat(file.fileno()).st_size)
+            return _read_on_threads(file.fileno(), size) or file.read()
     except OSError as error:
         raise ModelError(f"could not open {os.fspath(path)!r}: {error.strerror}") from error
+
+
+def _read_on_threads(descriptor: int, size: int) -> memoryview | None:
+    """None if that is not worth it, or if the file turns out shorter. A mapping would change when the file does."""
+    if (threads := threads_for(size)) == 1:
+        return None
+    data, share = np.empty(size, np.uint8).data, -(-size // threads)  # NumPy asks for huge pages
+    with ThreadPoolExecutor(threads) as pool:
+        counts = pool.map(
+            lambda start: os.preadv(descriptor, [data[start : start + share]], start), range(0, size, share)
+        )
+        return data.toreadonly() if sum(counts) == size else None
 
 
 def _frozen(content: Content | None, limits: ModelLimits) -> bytes:
@@ -56,19 +73,19 @@ def _frozen(content: Content | None, limits: ModelLimits) -> bytes:
     return bytes(content)
 
 
-def _checked(data: bytes) -> bytes:
+def _checked(data: Bytes) -> Bytes:
     if data[4:8] == b"TFL3":
         return data
-    found = f"{data[4:8]!r} where 'TFL3' belongs" if len(data) >= 8 else f"only {len(data)} bytes"
+    found = f"{bytes(data[4:8])!r} where 'TFL3' belongs" if len(data) >= 8 else f"only {len(data)} bytes"
     found = next((what for start, what in _LOOK_ALIKES.items() if re.match(start, data[:1024])), found)
     raise ModelError(f"expected a .tflite model, but got {found if data else 'an empty file'}")
 
 
-def _is_zip(data: bytes) -> bool:
-    return b"PK\x03\x04" in data[:8]  # MediaPipe puts a few bytes in front, to align the members
+def _is_zip(data: Bytes) -> bool:
+    return b"PK\x03\x04" in bytes(data[:8])  # MediaPipe puts a few bytes in front, to align the members
 
 
-def _from_bundle(data: bytes, member: str | None, limits: ModelLimits) -> bytes:
+def _from_bundle(data: bytes, member: str | None, limits: ModelLimits) -> Bytes:
     try:
         models = _members(data, limits)
         name = _choose(list(models), member)

@@ -2,12 +2,14 @@
 
 import gzip
 import io
+import os
 import zipfile
 
 import numpy as np
 import pytest
 
 import glinfer
+from glinfer.interpreter import container
 from glinfer.interpreter.reader import read_model
 from support.models import ModelBuilder, schema, serialise, single_op
 from support.operands import Q8, bias_for, f, of, weights
@@ -34,6 +36,36 @@ def test_paths(tmp_path):
         glinfer.Interpreter(tmp_path)
     with pytest.raises(glinfer.GlinferError, match="as `model_path`, but got bytes"):
         glinfer.Interpreter(DOUBLE)
+
+
+@pytest.fixture(params=[1, 3], ids=["one thread", "three threads"])
+def readers(request, monkeypatch):
+    monkeypatch.setattr(container, "threads_for", lambda _: request.param)
+
+
+@pytest.mark.parametrize("pack", [bytes, lambda model: archive({"a.tflite": model})], ids=["model", "bundle"])
+def test_a_file_may_be_overwritten_after_loading(tmp_path, readers, pack):
+    (path := tmp_path / "model").write_bytes(pack(DOUBLE))
+    net = glinfer.Interpreter(path)
+    path.write_bytes(bytes(path.stat().st_size))
+    assert run(net, [np.float32([1, 2, 3])])[0].tolist() == [2, 4, 6]
+    with pytest.raises(glinfer.GlinferError, match=r"but got b'\\x00"):
+        glinfer.Interpreter(path)
+
+
+def test_reads_that_stop_short(tmp_path, readers, monkeypatch):
+    (path := tmp_path / "model").write_bytes(DOUBLE)
+    read = os.preadv
+    monkeypatch.setattr(os, "preadv", lambda descriptor, into, start: read(descriptor, [into[0][:5]], start))
+    assert result(path) == [2, 4, 6]
+
+
+def test_a_pipe():
+    reading, writing = os.pipe()
+    with open(reading, "rb"):
+        with open(writing, "wb") as pipe:
+            pipe.write(DOUBLE)
+        assert result(f"/dev/fd/{reading}") == [2, 4, 6]
 
 
 @pytest.mark.parametrize("wrap", [bytes, bytearray, memoryview, lambda data: memoryview(b"abc" + data)[3:]])
