@@ -1,12 +1,14 @@
-"""Times starting up, and shows how time and memory grow with the work.
+"""Times starting up and the host's part of a run, and shows how time and memory grow with the work.
 
 python -m benchmarks.overheads [MODEL...]
 """
 
 import argparse
 import contextlib
+import ctypes
 import multiprocessing
 import os
+import subprocess
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -15,10 +17,11 @@ from pathlib import Path
 import numpy as np
 
 import glinfer
+from glinfer.native import ffi
 
 from .compare import median_milliseconds
 from .engines import bound, through
-from .models import TEN, denoiser, mobilenet_v2, path_of
+from .models import FOLDER, TEN, denoiser, mobilenet_v2, path_of
 
 #: A model, and the same with ten times the work.
 GROWTH = {
@@ -63,30 +66,31 @@ def streamed(content: bytes) -> tuple[float, int]:
 
 
 def invoke_microseconds(path: Path) -> float:
-    """The time of `invoke()` in Python, with the call into the executor left out."""
-    from glinfer.gl.runner import Runner
-
-    really_run, Runner.run = Runner.run, lambda _: None
-    gpu, net = bound(path, cache_dir=None)
-    with contextlib.closing(gpu):
-        milliseconds = median_milliseconds(lambda: [net.invoke() for _ in range(1000)], 0.1)
-    Runner.run = really_run
-    return milliseconds
+    """The host time of `invoke()`, in Python and in C, with a driver that answers questions and ignores commands."""
+    source, library = Path(__file__).with_name("muted_driver.c"), FOLDER.parent / "muted_driver.so"
+    library.parent.mkdir(exist_ok=True)
+    subprocess.run(["cc", "-O2", "-Wall", "-Wextra", "-shared", "-fPIC", source, "-o", library], check=True)
+    with contextlib.closing(glinfer.Context.headless()) as context, context:
+        _, net = bound(path)
+        ctypes.CDLL(library).mute(ctypes.c_void_p(int(ffi.cast("uintptr_t", context._native))))
+        return median_milliseconds(lambda: [net.invoke() for _ in range(1000)], 0.1)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("models", nargs="*", default=TEN)
-    paths = [path_of(model) for model in parser.parse_args().models]
+    parser.add_argument("--starts", type=int, default=3, help="of each kind, to take the median of")
+    arguments = parser.parse_args()
+    paths = [path_of(model) for model in arguments.models]
     with glinfer.Context.headless() as context:
         print(context.renderer)
-        print(f"invoke() outside the executor: {invoke_microseconds(paths[0]):.1f} µs")
         for name, make in GROWTH.items():
             (small_time, small_memory), (time_taken, memory) = map(streamed, make())
             print(f"{name}: {time_taken / small_time:.1f} times the time, {memory / small_memory:.1f} times the memory")
-    for path in paths:
-        cold, warm = starts(path)
-        print(f"{path.stem:<28} cold {cold:.2f} s, warm {warm:.3f} s")
+    invokes = [invoke_microseconds(path) for path in paths]
+    for path, invoke in zip(paths, invokes, strict=True):
+        cold, warm = np.median([starts(path) for _ in range(arguments.starts)], axis=0)
+        print(f"{path.stem:<28} cold {cold:.2f} s, warm {warm:.3f} s, invoke() {invoke:.1f} µs")
 
 
 if __name__ == "__main__":
