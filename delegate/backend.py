@@ -10,7 +10,7 @@ from ..gl.context import Context
 from ..interpreter.delegation import Schedule, Values
 from ..interpreter.graph import Model, Op, Tensor
 from .bindings import Address, Binding
-from .compiler import refusal
+from .compiler import refusals
 from .session import GpuSession
 from .stage import Site
 from .tensor_formats import name_of
@@ -26,8 +26,8 @@ class GpuBackend:
         self._bindings: dict[int, dict[Address, Binding]] = defaultdict(dict)
         self._is_closed = False
 
-    def refusal(self, op: Op) -> str | None:
-        return refusal(op, self.site.settings)
+    def refusals(self, ops: list[Op]) -> list[str | None]:
+        return refusals(ops, self.site.settings)
 
     def prepare(self, schedule: Schedule, values: Values) -> GpuSession:
         if self._is_closed:

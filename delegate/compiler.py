@@ -1,5 +1,6 @@
 """Ops to steps: lower them to values, fuse those into jobs, place what is stored, and write the shaders."""
 
+import json
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -14,6 +15,7 @@ from ..core.ports import Port
 from ..core.switches import enabled
 from ..interpreter.graph import Op, Tensor
 from . import step_cache
+from .cache_keys import key_of, namespace
 from .dispatches import Dispatch, room_for_tensor
 from .fusion import make_jobs
 from .kernels.kernel import Job
@@ -25,7 +27,7 @@ from .values.maps import Map
 from .values.value import Constant, Input, Value
 from .values.views import Concat, Reshape
 
-__all__ = ["Settings", "compile_ops", "refusal"]
+__all__ = ["Settings", "compile_ops", "refusals"]
 
 Inputs = Mapping[Tensor, Port]
 Outputs = Sequence[tuple[Tensor, Port]]
@@ -34,8 +36,23 @@ Outputs = Sequence[tuple[Tensor, Port]]
 _MOST_GROWTH = 16
 
 
-def refusal(op: Op, settings: Settings) -> str | None:
-    """Why the GPU cannot take this op, or None if it can."""
+def refusals(ops: Sequence[Op], settings: Settings) -> list[str | None]:
+    """For each op, why the GPU cannot take it, or None if it can. Only lowering an op tells, so this is cached."""
+    if not settings.cache_dir:
+        return [_refusal(op, settings) for op in ops]
+    cache, key = _cache("refusals", settings), key_of(ops)
+    if entry := cache.get(key):
+        return list(json.loads(bytes(entry)))
+    reasons = [_refusal(op, settings) for op in ops]
+    cache.put({key: [json.dumps(reasons).encode()]})
+    return reasons
+
+
+def _cache(of_what: str, settings: Settings) -> DiskCache:
+    return DiskCache(settings.cache_dir, namespace(of_what, settings.limits, settings.half))
+
+
+def _refusal(op: Op, settings: Settings) -> str | None:
     try:
         inputs = {tensor: input_for(tensor) for tensor in op.given_inputs if tensor.data is None}
         if _may_exceed_a_block(lower(op, inputs, settings), settings):
@@ -63,8 +80,8 @@ def compile_ops(ops: Sequence[Op], inputs: Inputs, outputs: Outputs, settings: S
         settings.tuner.train(lambda: _compile(ops, inputs, outputs, settings))
     if settings.tuner or not settings.cache_dir:
         return _compile(ops, inputs, outputs, settings)
-    cache = DiskCache(settings.cache_dir, step_cache.namespace("steps", settings.limits, settings.half))
-    key, ports = step_cache.key_of(ops, inputs, outputs), [*inputs.values(), *(port for _, port in outputs)]
+    cache, key = _cache("steps", settings), key_of(ops, inputs.items(), outputs)
+    ports = [*inputs.values(), *(port for _, port in outputs)]
     if entry := cache.get(key):
         return step_cache.decode(entry, ports)
     steps = _compile(ops, inputs, outputs, settings)

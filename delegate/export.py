@@ -19,7 +19,7 @@ from ..interpreter.entry import Entry
 from ..interpreter.graph import Graph, Op, Tensor, printable
 from ..interpreter.partition import make_schedule
 from .assembly import assemble, state_name
-from .compiler import refusal
+from .compiler import refusals
 from .settings import Settings
 from .tensor_formats import format_for, implied_def, name_of, port_format, stored_format
 
@@ -39,8 +39,8 @@ class Holding(NamedTuple):
 class _Judge:
     settings: Settings
 
-    def refusal(self, op: Op) -> str | None:
-        return refusal(op, self.settings)
+    def refusals(self, ops: list[Op]) -> list[str | None]:
+        return refusals(ops, self.settings)
 
 
 def export_plan(

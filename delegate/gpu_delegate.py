@@ -16,11 +16,11 @@ from ..gl.fences import Fence
 from ..interpreter.graph import Model
 from .backend import GpuBackend
 from .bindings import Binding, Key, find_address
+from .cache_keys import namespace
 from .report import Report, make_report
 from .session import GpuSession
 from .settings import Settings
 from .stage import Loaded, Site
-from .step_cache import namespace
 from .tuning import TimingTuner
 
 

@@ -1,64 +1,13 @@
-"""Keeps compiled steps on disk, so that a second start skips the compiler."""
+"""Compiled steps as an entry of the cache, so that a second start skips the compiler."""
 
-import functools
 import json
-import os
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 
 import numpy as np
-from blake3 import blake3
 
 from ..core.disk_cache import Parts
 from ..core.plan import Buffer, Origin, Program, Range, Slot, Step, StepKind, Word
 from ..core.ports import Port
-from ..core.switches import disabled
-from ..interpreter.graph import Op, Tensor
-
-
-@functools.cache
-def _code_version() -> str:
-    """Changes when any file of the compiler does, as what it makes might."""
-    package = Path(__file__).parents[1]
-    folders = (
-        "core",
-        "delegate",
-        "delegate/kernels",
-        "delegate/ops",
-        "delegate/values",
-        "interpreter",
-        "interpreter/ops",
-    )
-    files = [entry for folder in folders for entry in os.scandir(package / folder) if entry.is_file()]
-    return repr(sorted((entry.path, entry.stat().st_size, entry.stat().st_mtime_ns) for entry in files))
-
-
-def namespace(*settings: object) -> str:
-    """For a DiskCache whose entries follow from these settings and from the compiler itself."""
-    return blake3(repr((_code_version(), sorted(disabled()), *settings)).encode()).hexdigest()
-
-
-def key_of(ops: Sequence[Op], inputs: Mapping[Tensor, Port], outputs: Sequence[tuple[Tensor, Port]]) -> str:
-    """A digest of all that the compiler reads, weights included. With SHA-256 it would be most of a warm start."""
-    digest = blake3()
-    numbers: dict[Tensor | None, int] = {None: -1}
-
-    def describe(tensors: Sequence[Tensor | None]) -> list[int]:
-        for tensor in tensors:
-            if tensor is not None and tensor not in numbers:
-                numbers[tensor] = len(numbers)
-                digest.update(repr((tensor.shape, tensor.dtype.str, tensor.quantization, tensor.data is None)).encode())
-                if tensor.data is not None:
-                    digest.update(np.ravel(tensor.data).view(np.uint8).data)
-        return [numbers[tensor] for tensor in tensors]
-
-    for op in ops:
-        digest.update(
-            repr((op.kind, op.options, op.custom_options, describe(op.inputs), describe(op.outputs))).encode()
-        )
-    for ends in (inputs.items(), outputs):
-        digest.update(repr([(describe([tensor]), port.padded) for tensor, port in ends]).encode())
-    return digest.hexdigest()
 
 
 def encode(steps: Sequence[Step], ports: Sequence[Port]) -> Parts:

@@ -56,8 +56,8 @@ class Session(Protocol):
 
 
 class Judge(Protocol):
-    def refusal(self, op: Op) -> str | None:
-        """Why the delegate cannot take this op, or None if it can."""
+    def refusals(self, ops: list[Op]) -> list[str | None]:
+        """For each op, why the delegate cannot take it, or None if it can."""
 
 
 class Backend(Judge, Protocol):

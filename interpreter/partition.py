@@ -8,7 +8,10 @@ from .ops import has_effects
 
 
 def make_schedule(subgraph: int, graph: Graph, backend: Judge | None) -> Schedule:
-    reasons = {op: _refusal(op, backend) for op in graph.ops}
+    reasons = {op: _own_refusal(op) if backend else "there is no delegate" for op in graph.ops}
+    if backend:
+        offered = [op for op, reason in reasons.items() if reason is None]
+        reasons.update(zip(offered, backend.refusals(offered), strict=True))
     refusals = {op: reason for op, reason in reasons.items() if reason is not None}
     groups = min((_group(graph.ops, refusals, first) for first in (True, False)), key=len)
     partitions = [Partition(ops[0] not in refusals, ops, [], []) for ops in groups]
@@ -16,14 +19,13 @@ def make_schedule(subgraph: int, graph: Graph, backend: Judge | None) -> Schedul
     return Schedule(subgraph, graph, partitions, refusals)
 
 
-def _refusal(op: Op, backend: Judge | None) -> str | None:
-    if backend is None:
-        return "there is no delegate"
+def _own_refusal(op: Op) -> str | None:
+    """Why no delegate is offered this op."""
     if has_effects(op):
         return "control flow runs on the CPU" if op.subgraphs else "it has a kernel for the CPU only"
     if any(tensor.is_dynamic for tensor in (*op.given_inputs, *op.outputs)):
         return "its shapes depend on data"
-    return backend.refusal(op)
+    return None
 
 
 def _group(ops: list[Op], refusals: dict[Op, str], delegate_first: bool) -> list[list[Op]]:

@@ -1,4 +1,4 @@
-"""The tuner and the cache of compiled steps."""
+"""The tuner and the cache of what the compiler makes."""
 
 import numpy as np
 import pytest
@@ -52,3 +52,28 @@ def test_other_weights_options_and_limits_are_compiled_anew(context, tmp_path, c
         programs(context, case, cache_dir=tmp_path)
     programs(context, scaled(5), cache_dir=tmp_path, limits=glinfer.DeviceLimits())
     assert len(compilations) == 4
+
+
+def test_one_weight_among_a_million_is_noticed(context, tmp_path, compilations):
+    for last in (1, 2, 1):
+        factors = np.float32([1] * (1 << 20) + [last])
+        programs(
+            context, Case("long", lambda m, by=factors: m.op("MUL", f(by.size), given(by).const)), cache_dir=tmp_path
+        )
+    assert len(compilations) == 2
+
+
+def test_refusals_are_kept_for_each_device(context, tmp_path, monkeypatch):
+    judged, really_judge = [], compiler._refusal
+    monkeypatch.setattr(compiler, "_refusal", lambda op, settings: judged.append(op.kind) or really_judge(op, settings))
+    case = Case("square", lambda m: m.op("NEG", m.op("MUL", f(1000), f(1000).const)))
+
+    def refused(**limits):
+        with glinfer.GpuDelegate(context, cache_dir=tmp_path, limits=glinfer.DeviceLimits(**limits)) as gpu:
+            check(case, [gpu])
+            return [op.reason for op in gpu.report().cpu_ops]
+
+    for _ in range(2):
+        assert refused() == []
+        assert refused(max_block_bytes=3072) == ["expected constants of at most 3,072 bytes, but got 4,000"]
+    assert judged == ["MUL", "NEG"] * 2

@@ -33,10 +33,11 @@ def test_a_second_start_compiles_nothing_and_new_weights_give_new_results(tmp_pa
     compilations(tmp_path, seed=1)
 
 
-def test_damaged_entries_and_a_new_driver_are_compiled_again(tmp_path):
+@pytest.mark.parametrize("kept", [-9, 0], ids=["cut short", "emptied"])
+def test_damaged_entries_and_a_new_driver_are_compiled_again(tmp_path, kept):
     count = compilations(tmp_path)
     for entry in tmp_path.iterdir():
-        entry.write_bytes(entry.read_bytes()[:-9])
+        entry.write_bytes(entry.read_bytes()[:kept])
     assert compilations(tmp_path) == count
     assert compilations(tmp_path) == 0
     assert compilations(tmp_path, renamed=True) == count

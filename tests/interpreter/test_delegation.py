@@ -22,8 +22,8 @@ class Device:
     def _attach(self, model):
         return self
 
-    def refusal(self, op):
-        return "refused" if op.kind in self.refused else None
+    def refusals(self, ops):
+        return ["refused" if op.kind in self.refused else None for op in ops]
 
     def prepare(self, schedule, values):
         self.sessions.append(DeviceSession(schedule, values))

@@ -7,7 +7,7 @@ from unittest import mock
 import glinfer
 from glinfer.core.limits import DeviceLimits
 from glinfer.delegate.assembly import assemble
-from glinfer.delegate.compiler import refusal
+from glinfer.delegate.compiler import refusals
 from glinfer.delegate.settings import Settings
 from glinfer.delegate.tensor_formats import port_format
 from glinfer.interpreter.delegation import Session
@@ -50,8 +50,8 @@ class _Planner:
     def _attach(self, model):
         return self
 
-    def refusal(self, op):
-        return refusal(op, self.settings)
+    def refusals(self, ops):
+        return refusals(ops, self.settings)
 
     def prepare(self, schedule, values):
         self.plans += [self._plan(part) for part in schedule.partitions if part.delegated]
