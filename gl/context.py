@@ -35,10 +35,8 @@ _recent = _Recent()
 class Context:
     """Made by `headless`, `current` or `shared`. `with context:` makes it current and then puts back what was."""
 
-    def __init__(self, _native: Any, _is_owned: bool, _device: int = -1) -> None:
+    def __init__(self, _native: Any, _is_owned: bool) -> None:
         self._is_owned = _is_owned
-        #: Its index in `list_devices()`, if it was asked for by that.
-        self._device = _device
         self._estate = Estate(_native)
         self._close = weakref.finalize(self, self._estate.close)
         self._close.atexit = False  # the driver may already be shutting down
@@ -60,7 +58,7 @@ class Context:
         with _lock:
             _refuse_after_fork()
             index = -1 if device is None else device
-            return cls(create("gi_context *", lib.gi_context_headless, index, api == "gl"), True, index)
+            return cls(create("gi_context *", lib.gi_context_headless, index, api == "gl"), True)
 
     @classmethod
     def current(cls) -> "Context":
@@ -87,7 +85,7 @@ class Context:
     def shared(self) -> "Context":
         """A new context for another thread, which sees this one's buffers and textures."""
         with _lock:
-            return Context(create("gi_context *", lib.gi_context_share, self._native), True, self._device)
+            return Context(create("gi_context *", lib.gi_context_share, self._native), True)
 
     @property
     def renderer(self) -> str:

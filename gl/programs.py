@@ -1,19 +1,19 @@
 """Compiled programs: shared within a context, and kept on disk as the driver's binaries."""
 
 import contextlib
+import os
 import threading
 from collections import OrderedDict
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 from weakref import WeakValueDictionary
 
-from ..core.cores import usable_cores
 from ..core.disk_cache import DiskCache
 from ..core.plan import Program
 from ..native import call, ffi, lib
 from .context import Context
-from .workers import Binary, share_out, worker_count
 
 #: How many programs outlive their last user, in case they are wanted again.
 _RECENT = 1024
@@ -42,9 +42,11 @@ class ProgramCache:
     def get(self, context: Context, programs: list[Program], folder: Path | None) -> list[Compiled]:
         disk = DiskCache(folder, "program\0" + context._driver.identity)
         with context:
-            found = {program: self._alive.get(program) or _from_disk(context, disk, program) for program in programs}
-            missing = [program for program in programs if not found[program]]
-            made = _compile_and_keep(context, missing, disk) if disk else _compile(context, missing)
+            found = {program: self._alive.get(program) or _restore(context, disk, program) for program in programs}
+            made = _compile(context, [program for program in programs if not found[program]])
+            if disk:
+                binaries = {_key(program): _binary(context._native, made[program].id) for program in made}
+                disk.put({key: [binary] for key, binary in binaries.items() if binary})
         self.compilations += len(made)
         results = [found[program] or made[program] for program in programs]
         for program, compiled in zip(programs, results, strict=True):
@@ -61,21 +63,6 @@ def program_cache(context: Context) -> ProgramCache:
 
 def _key(program: Program) -> str:
     return program.vertex + program.source
-
-
-def _compile_and_keep(context: Context, programs: list[Program], disk: DiskCache) -> dict[Program, Compiled]:
-    """Only here do workers help: with no cache of ours, it is the driver's that makes the next start quick."""
-    made: dict[Program, Compiled] = {}
-    binaries: dict[Program, Binary] = {}
-    if count := worker_count(context, len(programs)):
-        delivered = share_out(context, programs, count, lambda program: made.update(_compile(context, [program])))
-        for program, binary in delivered.items():
-            if compiled := _restore(context, binary):
-                made[program], binaries[program] = compiled, binary
-    made |= _compile(context, [program for program in programs if program not in made])
-    binaries |= {program: _binary_of(context, made[program]) for program in programs if program not in binaries}
-    disk.put({_key(p): [form.to_bytes(4, "little"), content] for p, (form, content) in binaries.items() if content})
-    return made
 
 
 def _compile(context: Context, programs: list[Program]) -> dict[Program, Compiled]:
@@ -99,7 +86,7 @@ def _compile(context: Context, programs: list[Program]) -> dict[Program, Compile
 @contextlib.contextmanager
 def _compiler_threads(context: Context) -> Iterator[None]:
     """NVIDIA's driver compiles on one thread unless it is told otherwise."""
-    before = lib.gi_set_compiler_threads(context._native, min(usable_cores(), _MOST_THREADS))
+    before = lib.gi_set_compiler_threads(context._native, min(os.cpu_count() or 1, _MOST_THREADS))
     try:
         yield
     finally:
@@ -107,19 +94,21 @@ def _compiler_threads(context: Context) -> Iterator[None]:
             lib.gi_set_compiler_threads(context._native, before)
 
 
-def _binary_of(context: Context, compiled: Compiled) -> Binary:
-    """Its content is empty if the driver has none."""
-    native, binary_format = context._native, ffi.new("uint32_t *")
-    content = ffi.new("char[]", lib.gi_program_save(native, compiled.id, ffi.NULL, 0, ffi.NULL))
-    size = lib.gi_program_save(native, compiled.id, content, len(content), binary_format)
-    return Binary(binary_format[0], ffi.buffer(content, size)[:])
+def _binary(native: Any, name: int) -> bytes:
+    """The binary's format in four bytes, then the binary. Empty if the driver has none."""
+    size = lib.gi_program_save(native, name, ffi.NULL, 0, ffi.NULL)
+    if not size:
+        return b""
+    binary, binary_format = ffi.new("char[]", size), ffi.new("uint32_t *")
+    size = lib.gi_program_save(native, name, binary, size, binary_format)
+    return int(binary_format[0]).to_bytes(4, "little") + bytes(ffi.buffer(binary, size))
 
 
-def _from_disk(context: Context, disk: DiskCache, program: Program) -> Compiled | None:
+def _restore(context: Context, disk: DiskCache, program: Program) -> Compiled | None:
     entry = disk.get(_key(program))
-    return _restore(context, Binary(int.from_bytes(entry[:4], "little"), bytes(entry[4:]))) if entry else None
-
-
-def _restore(context: Context, binary: Binary) -> Compiled | None:
-    name = lib.gi_program_restore(context._native, binary.content, len(binary.content), binary.format)
+    if not entry:
+        return None
+    name = lib.gi_program_restore(
+        context._native, bytes(entry[4:]), len(entry) - 4, int.from_bytes(entry[:4], "little")
+    )
     return Compiled(context, name) if name else None
