@@ -5,11 +5,10 @@ import os
 import re
 import zipfile
 import zlib
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from ..core.cores import threads_for
+from ..core.cores import in_background, threads_for
 from ..core.errors import ArgumentError, GlinferError, ModelError
 from .flatbuffer import Bytes
 from .graph import printable
@@ -58,11 +57,8 @@ def _read_on_threads(descriptor: int, size: int) -> memoryview | None:
     if (threads := threads_for(size)) == 1:
         return None
     data, share = np.empty(size, np.uint8).data, -(-size // threads)  # NumPy asks for huge pages
-    with ThreadPoolExecutor(threads) as pool:
-        counts = pool.map(
-            lambda start: os.preadv(descriptor, [data[start : start + share]], start), range(0, size, share)
-        )
-        return data.toreadonly() if sum(counts) == size else None
+    reads = [in_background(os.preadv, descriptor, [data[at : at + share]], at) for at in range(0, size, share)]
+    return data.toreadonly() if sum(read.result() for read in reads) == size else None
 
 
 def _frozen(content: Content | None, limits: ModelLimits) -> bytes:
