@@ -1,16 +1,17 @@
 """Compiled programs: shared within a context, and kept on disk as the driver's binaries."""
 
 import contextlib
-import os
 import threading
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
 
+from ..core.cores import usable_cores
 from ..core.disk_cache import DiskCache
+from ..core.errors import DeviceError
 from ..core.plan import Program
 from ..native import call, ffi, lib
 from .context import Context
@@ -40,25 +41,56 @@ class ProgramCache:
         self.compilations = 0
 
     def get(self, context: Context, programs: list[Program], folder: Path | None) -> list[Compiled]:
-        disk = DiskCache(folder, "program\0" + context._driver.identity)
+        disk = _disk(context, folder)
         with context:
-            found = {program: self._alive.get(program) or _restore(context, disk, program) for program in programs}
-            made = _compile(context, [program for program in programs if not found[program]])
-            if disk:
-                binaries = {_key(program): _binary(context._native, made[program].id) for program in made}
-                disk.put({key: [binary] for key, binary in binaries.items() if binary})
+            found = {program: compiled for program in programs if (compiled := self._find(context, disk, program))}
+            if missing := [program for program in programs if program not in found]:
+                with _compiling, _compiler_threads(context) if len(missing) >= _MANY else contextlib.nullcontext():
+                    made = _compile(context, missing)
+                self._add(context, disk, made)
+                found |= made
+        return [found[program] for program in programs]
+
+    def get_ready(self, context: Context, programs: Iterable[Program], folder: Path | None) -> None:
+        """Compiles programs one by one as they come, for a later `get`. It is left to that to report a fault."""
+        disk = _disk(context, folder)
+        made: dict[Program, Compiled] = {}
+        with context, contextlib.ExitStack() as stack, contextlib.suppress(DeviceError):
+            for program in programs:
+                if program in made or self._find(context, disk, program):
+                    continue
+                if not made:
+                    stack.enter_context(_compiling)
+                    stack.enter_context(_compiler_threads(context))
+                made |= _compile(context, [program])
+            self._add(context, disk, made)
+
+    def _find(self, context: Context, disk: DiskCache, program: Program) -> Compiled | None:
+        if compiled := self._alive.get(program) or _restore(context, disk, program):
+            self._note(program, compiled)
+        return compiled
+
+    def _add(self, context: Context, disk: DiskCache, made: dict[Program, Compiled]) -> None:
         self.compilations += len(made)
-        results = [found[program] or made[program] for program in programs]
-        for program, compiled in zip(programs, results, strict=True):
-            self._alive[program] = self._recent[program] = compiled
-            self._recent.move_to_end(program)
-        while len(self._recent) > _RECENT:
+        for program, compiled in made.items():
+            self._note(program, compiled)
+        if disk:
+            binaries = {_key(program): _binary(context._native, made[program].id) for program in made}
+            disk.put({key: [binary] for key, binary in binaries.items() if binary})
+
+    def _note(self, program: Program, compiled: Compiled) -> None:
+        self._alive[program] = self._recent[program] = compiled
+        self._recent.move_to_end(program)
+        if len(self._recent) > _RECENT:
             self._recent.popitem(last=False)
-        return results
 
 
 def program_cache(context: Context) -> ProgramCache:
     return context._cached(ProgramCache, ProgramCache)
+
+
+def _disk(context: Context, folder: Path | None) -> DiskCache:
+    return DiskCache(folder, "program\0" + context._driver.identity)
 
 
 def _key(program: Program) -> str:
@@ -66,16 +98,13 @@ def _key(program: Program) -> str:
 
 
 def _compile(context: Context, programs: list[Program]) -> dict[Program, Compiled]:
-    if not programs:
-        return {}
     native, made = context._native, {}
     try:
-        with _compiling, _compiler_threads(context) if len(programs) >= _MANY else contextlib.nullcontext():
-            for program in programs:
-                name = lib.gi_program_start(native, program.source.encode(), program.vertex.encode())
-                made[program] = Compiled(context, name)
-            for compiled in made.values():
-                call(lib.gi_program_finish, native, compiled.id)
+        for program in programs:
+            name = lib.gi_program_start(native, program.source.encode(), program.vertex.encode())
+            made[program] = Compiled(context, name)
+        for compiled in made.values():
+            call(lib.gi_program_finish, native, compiled.id)
     except BaseException:
         for compiled in made.values():
             compiled.close()
@@ -86,7 +115,7 @@ def _compile(context: Context, programs: list[Program]) -> dict[Program, Compile
 @contextlib.contextmanager
 def _compiler_threads(context: Context) -> Iterator[None]:
     """NVIDIA's driver compiles on one thread unless it is told otherwise."""
-    before = lib.gi_set_compiler_threads(context._native, min(os.cpu_count() or 1, _MOST_THREADS))
+    before = lib.gi_set_compiler_threads(context._native, min(usable_cores(), _MOST_THREADS))
     try:
         yield
     finally:
