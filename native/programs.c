@@ -27,7 +27,7 @@ uint32_t gi_set_compiler_threads(gi_context *context, uint32_t count) {
     const gi_gl *gl = &context->gl;
     if (!gl->MaxShaderCompilerThreads) return 0;
     uint32_t before = (uint32_t)gi_integer(gl, GL_MAX_SHADER_COMPILER_THREADS);
-    gl->MaxShaderCompilerThreads(count);
+    if (count != before) gl->MaxShaderCompilerThreads(count); /* which takes NVIDIA's driver 0.2 s the second time */
     return before;
 }
 
