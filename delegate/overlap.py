@@ -3,6 +3,7 @@
 NVIDIA's driver does most of that work on the context's thread, however many it is given. So it is Python that moves.
 """
 
+import contextlib
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
@@ -11,6 +12,7 @@ from queue import SimpleQueue
 from typing import TypeVar
 
 from ..core.cores import in_background
+from ..core.errors import DeviceError
 from ..core.plan import Program
 from ..core.switches import enabled
 from ..gl.context import Context
@@ -35,15 +37,20 @@ def overlapped(write: Callable[[Settings], T], ops: int, context: Context, setti
             raise CancelledError
         announced.put(program)
 
-    def while_writing() -> Iterator[Program]:
-        """What is left at the end is better compiled all at once."""
-        while (program := announced.get()) and not writing.done():
-            yield program
-
     try:
         writing = in_background(write, replace(settings, announce=announce))
         writing.add_done_callback(lambda _: announced.put(None))
-        program_cache(context).get_ready(context, while_writing(), settings.cache_dir)
+        with contextlib.suppress(DeviceError):  # loading the plan reports it, if the plan has that program
+            program_cache(context).get(context, _batches(announced), settings.cache_dir)
         return writing.result()
     finally:
         is_over.set()
+
+
+def _batches(announced: SimpleQueue[Program | None]) -> Iterator[list[Program]]:
+    """Each has all that came since the one before. None marks the end."""
+    while True:
+        batch = [announced.get() for _ in range(max(announced.qsize(), 1))]
+        yield [program for program in batch if program]
+        if batch[-1] is None:
+            return

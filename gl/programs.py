@@ -11,7 +11,6 @@ from weakref import WeakValueDictionary
 
 from ..core.cores import usable_cores
 from ..core.disk_cache import DiskCache
-from ..core.errors import DeviceError
 from ..core.plan import Program
 from ..native import call, ffi, lib
 from .context import Context
@@ -40,57 +39,43 @@ class ProgramCache:
         #: How many programs the driver has had to compile from source.
         self.compilations = 0
 
-    def get(self, context: Context, programs: list[Program], folder: Path | None) -> list[Compiled]:
-        disk = _disk(context, folder)
+    def get(self, context: Context, batches: Iterable[list[Program]], folder: Path | None) -> dict[Program, Compiled]:
+        """The driver is given each batch as it comes."""
+        disk = DiskCache(folder, "program\0" + context._driver.identity)
         with context:
-            found = {program: compiled for program in programs if (compiled := self._find(context, disk, program))}
-            if missing := [program for program in programs if program not in found]:
-                with _compiling, _compiler_threads(context) if len(missing) >= _MANY else contextlib.nullcontext():
-                    made = _compile(context, missing)
-                self._add(context, disk, made)
-                found |= made
-        return [found[program] for program in programs]
-
-    def get_ready(self, context: Context, programs: Iterable[Program], folder: Path | None) -> None:
-        """Compiles programs one by one as they come, for a later `get`. It is left to that to report a fault."""
-        disk = _disk(context, folder)
-        made: dict[Program, Compiled] = {}
-        with context, contextlib.ExitStack() as stack, contextlib.suppress(DeviceError):
-            for program in programs:
-                if program in made or self._find(context, disk, program):
-                    continue
-                if not made:
-                    stack.enter_context(_compiling)
-                    stack.enter_context(_compiler_threads(context))
-                made |= _compile(context, [program])
-            self._add(context, disk, made)
-
-    def _find(self, context: Context, disk: DiskCache, program: Program) -> Compiled | None:
-        if compiled := self._alive.get(program) or _restore(context, disk, program):
-            self._note(program, compiled)
-        return compiled
-
-    def _add(self, context: Context, disk: DiskCache, made: dict[Program, Compiled]) -> None:
+            found, made = self._find_or_compile(context, batches, disk)
+            if disk:
+                binaries = {_key(program): _binary(context._native, made[program].id) for program in made}
+                disk.put({key: [binary] for key, binary in binaries.items() if binary})
         self.compilations += len(made)
-        for program, compiled in made.items():
-            self._note(program, compiled)
-        if disk:
-            binaries = {_key(program): _binary(context._native, made[program].id) for program in made}
-            disk.put({key: [binary] for key, binary in binaries.items() if binary})
-
-    def _note(self, program: Program, compiled: Compiled) -> None:
-        self._alive[program] = self._recent[program] = compiled
-        self._recent.move_to_end(program)
-        if len(self._recent) > _RECENT:
+        results = found | made
+        for program, compiled in results.items():
+            self._alive[program] = self._recent[program] = compiled
+            self._recent.move_to_end(program)
+        while len(self._recent) > _RECENT:
             self._recent.popitem(last=False)
+        return results
+
+    def _find_or_compile(
+        self, context: Context, batches: Iterable[list[Program]], disk: DiskCache
+    ) -> tuple[dict[Program, Compiled], dict[Program, Compiled]]:
+        found: dict[Program, Compiled] = {}
+        made: dict[Program, Compiled] = {}
+        with contextlib.ExitStack() as stack:
+            for batch in batches:
+                new = [program for program in dict.fromkeys(batch) if program not in found and program not in made]
+                found |= {p: compiled for p in new if (compiled := self._alive.get(p) or _restore(context, disk, p))}
+                missing = [program for program in new if program not in found]
+                if missing and not made:
+                    stack.enter_context(_compiling)
+                if len(made) < _MANY <= len(made) + len(missing):
+                    stack.enter_context(_compiler_threads(context))
+                made |= _compile(context, missing)
+        return found, made
 
 
 def program_cache(context: Context) -> ProgramCache:
     return context._cached(ProgramCache, ProgramCache)
-
-
-def _disk(context: Context, folder: Path | None) -> DiskCache:
-    return DiskCache(folder, "program\0" + context._driver.identity)
 
 
 def _key(program: Program) -> str:

@@ -62,14 +62,17 @@ def test_a_model_is_the_same_with_it_on_and_off(tmp_path, monkeypatch):
 
 def test_programs_are_compiled_once_and_kept(fresh, context, tmp_path, compiling):
     def write(settings):
-        for program in (FIRST, FIRST, SECOND):
+        settings.announce(FIRST)
+        began_early = compiling.acquire(timeout=60)
+        for program in (SECOND, FIRST, SECOND):
             settings.announce(program)
-        return [compiling.acquire(timeout=60) for _ in range(2)]
+        return began_early
 
-    assert overlapped(write, MANY, fresh, Settings(fresh.limits, cache_dir=tmp_path)) == [True, True]
-    programs.program_cache(fresh).get(fresh, [FIRST, SECOND], None)
-    programs.ProgramCache().get(context, [FIRST, SECOND], tmp_path)
-    assert not compiling.acquire(blocking=False)
+    assert overlapped(write, MANY, fresh, Settings(fresh.limits, cache_dir=tmp_path))
+    in_memory, from_disk = programs.program_cache(fresh), programs.ProgramCache()
+    in_memory.get(fresh, [[FIRST, SECOND]], None)
+    from_disk.get(context, [[FIRST, SECOND]], tmp_path)
+    assert (in_memory.compilations, from_disk.compilations) == (2, 0)
 
 
 def test_a_broken_shader_is_no_fault_until_a_plan_needs_it(fresh, compiling):
