@@ -15,7 +15,6 @@ SWITCHES = {
     "winograd": "use Winograd's method for large 3×3 convolutions",
     "upsampling": "fold a nearest-neighbour doubling into the 3×3 convolution that reads it",
     "memory_reuse": "let intermediate tensors that are never alive together share memory",
-    "overlap": "write a model's shaders on another thread while the driver compiles the first of them",
 }
 
 

@@ -27,10 +27,6 @@ class Dispatch:
         self._has_first_group = self._in_parts or self._kernel.groups > settings.limits.max_groups
         if (size := sum(part.size for part in self.constants)) > (most := settings.limits.max_block_bytes):
             raise Unsupported(f"expected constants of at most {most:,} bytes when packed, but got {size:,}")
-        main, threads = self._kernel.main, self._kernel.threads
-        self._program = Program(self._shader.source(main, threads=threads, has_first_group=self._has_first_group))
-        if settings.announce:
-            settings.announce(self._program)
 
     @property
     def constants(self) -> list[Array]:
@@ -38,6 +34,7 @@ class Dispatch:
 
     def steps(self, constants: Range | None) -> Iterator[Step]:
         shader, kernel = self._shader, self._kernel
+        source = shader.source(kernel.main, threads=kernel.threads, has_first_group=self._has_first_group)
         for first, count, spans in self._parts(0, kernel.groups):
             ranges, uniforms = [], [Word(first)]
             for number, (place, (start, end)) in enumerate(zip(shader.blocks, spans, strict=True)):
@@ -48,7 +45,7 @@ class Dispatch:
             yield Step(
                 StepKind.DISPATCH,
                 self._job.label,
-                self._program,
+                Program(source),
                 arguments=(Word(count), Word(1), Word(1)),
                 ranges=(*ranges, constants) if constants else tuple(ranges),
                 uniforms=tuple(uniforms) if shader.has_uniforms(self._has_first_group) else (),

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Protocol
 
 from ..core.limits import DeviceLimits
-from ..core.plan import Program, Step
+from ..core.plan import Step
 
 Ranked = Callable[[], Sequence[tuple[int, ...]]]
 
@@ -29,8 +29,6 @@ class Settings:
     tuner: Tuner | None = None
     #: Where compiled steps are kept.
     cache_dir: Path | None = None
-    #: Is given each program as soon as it is written.
-    announce: Callable[[Program], None] | None = None
 
     def halves(self, elements: int) -> bool:
         """Whether to store so many floats as float16. A small tensor is read no faster, and would lose accuracy."""

@@ -3,12 +3,10 @@
 import contextlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
 from ..converters.ends import End
-from ..converters.formats import Format
 from ..converters.running import Recent, bind
 from ..core.errors import StateError
 from ..core.plan import Buffer, Slot, Step
@@ -16,8 +14,7 @@ from ..gl.buffers import OwnedBuffer
 from ..gl.context import Context
 from ..gl.runner import Runner
 from ..interpreter.graph import Op, State, Tensor
-from .assembly import assemble
-from .overlap import overlapped
+from .assembly import Assembly, assemble
 from .places import Place, Twin
 from .settings import Settings
 
@@ -67,7 +64,10 @@ class Stage:
             return _nothing
         sources = tuple((tensor, place.format) for tensor, place in inputs.items())
         sinks = tuple((tensor, place.format) for tensor, place in outputs)
-        self.current = runner, ends, _ = self._variants.get((sources, sinks), lambda: self._load(dict(sources), sinks))
+        self.current = runner, ends, _ = self._variants.get(
+            (sources, sinks),
+            lambda: self._load(assemble(self._ops, dict(sources), sinks, self._site.settings, self._states)),
+        )
         read, written = list(inputs.values()), [place for _, place in outputs]
         for end, place in zip(ends, read + written, strict=True):
             bind(runner, end, place.object)
@@ -83,9 +83,8 @@ class Stage:
         while self._variants.values:
             self._site.unload(self._variants.values.popitem()[1])
 
-    def _load(self, sources: Mapping[Tensor, Format], sinks: Sequence[tuple[Tensor, Format]]) -> Loaded:
-        site, write = self._site, partial(assemble, self._ops, sources, sinks, states=self._states)
-        plan, ends = overlapped(write, len(self._ops), site.context, site.settings)
+    def _load(self, assembly: Assembly) -> Loaded:
+        site, plan = self._site, assembly.plan
         runner = Runner(
             site.context,
             plan,
@@ -94,7 +93,7 @@ class Stage:
             persistent_mapping=site.settings.limits.persistent_mapping,
         )
         hollow: dict[Buffer | Slot, Buffer] = {buffer: Buffer(buffer.size, name=buffer.name) for buffer in plan.buffers}
-        return Loaded(runner, ends, [step.moved_to(hollow) for step in plan.steps])
+        return Loaded(runner, assembly.ends, [step.moved_to(hollow) for step in plan.steps])
 
 
 def _nothing() -> None:

@@ -1,15 +1,15 @@
 """Compiled programs: shared within a context, and kept on disk as the driver's binaries."""
 
 import contextlib
+import os
 import threading
 from collections import OrderedDict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
 
-from ..core.cores import usable_cores
 from ..core.disk_cache import DiskCache
 from ..core.plan import Program
 from ..native import call, ffi, lib
@@ -39,39 +39,22 @@ class ProgramCache:
         #: How many programs the driver has had to compile from source.
         self.compilations = 0
 
-    def get(self, context: Context, batches: Iterable[list[Program]], folder: Path | None) -> dict[Program, Compiled]:
-        """The driver is given each batch as it comes."""
+    def get(self, context: Context, programs: list[Program], folder: Path | None) -> list[Compiled]:
         disk = DiskCache(folder, "program\0" + context._driver.identity)
         with context:
-            found, made = self._find_or_compile(context, batches, disk)
+            found = {program: self._alive.get(program) or _restore(context, disk, program) for program in programs}
+            made = _compile(context, [program for program in programs if not found[program]])
             if disk:
                 binaries = {_key(program): _binary(context._native, made[program].id) for program in made}
                 disk.put({key: [binary] for key, binary in binaries.items() if binary})
         self.compilations += len(made)
-        results = found | made
-        for program, compiled in results.items():
+        results = [found[program] or made[program] for program in programs]
+        for program, compiled in zip(programs, results, strict=True):
             self._alive[program] = self._recent[program] = compiled
             self._recent.move_to_end(program)
         while len(self._recent) > _RECENT:
             self._recent.popitem(last=False)
         return results
-
-    def _find_or_compile(
-        self, context: Context, batches: Iterable[list[Program]], disk: DiskCache
-    ) -> tuple[dict[Program, Compiled], dict[Program, Compiled]]:
-        found: dict[Program, Compiled] = {}
-        made: dict[Program, Compiled] = {}
-        with contextlib.ExitStack() as stack:
-            for batch in batches:
-                new = [program for program in dict.fromkeys(batch) if program not in found and program not in made]
-                found |= {p: compiled for p in new if (compiled := self._alive.get(p) or _restore(context, disk, p))}
-                missing = [program for program in new if program not in found]
-                if missing and not made:
-                    stack.enter_context(_compiling)
-                if len(made) < _MANY <= len(made) + len(missing):
-                    stack.enter_context(_compiler_threads(context))
-                made |= _compile(context, missing)
-        return found, made
 
 
 def program_cache(context: Context) -> ProgramCache:
@@ -83,13 +66,16 @@ def _key(program: Program) -> str:
 
 
 def _compile(context: Context, programs: list[Program]) -> dict[Program, Compiled]:
+    if not programs:
+        return {}
     native, made = context._native, {}
     try:
-        for program in programs:
-            name = lib.gi_program_start(native, program.source.encode(), program.vertex.encode())
-            made[program] = Compiled(context, name)
-        for compiled in made.values():
-            call(lib.gi_program_finish, native, compiled.id)
+        with _compiling, _compiler_threads(context) if len(programs) >= _MANY else contextlib.nullcontext():
+            for program in programs:
+                name = lib.gi_program_start(native, program.source.encode(), program.vertex.encode())
+                made[program] = Compiled(context, name)
+            for compiled in made.values():
+                call(lib.gi_program_finish, native, compiled.id)
     except BaseException:
         for compiled in made.values():
             compiled.close()
@@ -100,7 +86,7 @@ def _compile(context: Context, programs: list[Program]) -> dict[Program, Compile
 @contextlib.contextmanager
 def _compiler_threads(context: Context) -> Iterator[None]:
     """NVIDIA's driver compiles on one thread unless it is told otherwise."""
-    before = lib.gi_set_compiler_threads(context._native, min(usable_cores(), _MOST_THREADS))
+    before = lib.gi_set_compiler_threads(context._native, min(os.cpu_count() or 1, _MOST_THREADS))
     try:
         yield
     finally:

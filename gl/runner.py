@@ -42,8 +42,7 @@ class Runner:
         named = {} if named_buffers is None else named_buffers
         with context:
             self._estate.collect()
-            compiled = program_cache(context).get(context, [plan.programs], cache_dir)
-            self._programs = [compiled[program] for program in plan.programs]
+            self._programs = program_cache(context).get(context, plan.programs, cache_dir)
             self.buffers = [_buffer(context, buffer, named, persistent_mapping) for buffer in plan.buffers]
             outline = to_bytes(plan, outline=True)
             parsed = ffi.gc(create("gi_plan *", lib.gi_plan_parse, outline, len(outline)), lib.gi_plan_free)

@@ -5,7 +5,7 @@ from glinfer.core.switches import SWITCHES
 from support.cases import check
 from support.networks import NETWORKS
 
-#: A network that each optimisation acts on. The two graph rewrites and `overlap` are tested elsewhere.
+#: A network that each optimisation acts on. The interpreter's tests have the two graph rewrites.
 ACTS_ON = {
     "fusion": "blaze_block",
     "windows_before": "blaze_block",
@@ -25,7 +25,7 @@ def checked(context, name):
         return [step.program for loaded in gpu._loaded() for step in loaded.steps], gpu.report().memory_bytes
 
 
-@pytest.mark.parametrize("switch", sorted(SWITCHES.keys() - {"transposes", "dilation", "overlap"}))
+@pytest.mark.parametrize("switch", sorted(SWITCHES.keys() - {"transposes", "dilation"}))
 def test_results_are_right_with_an_optimisation_on_and_off(context, monkeypatch, switch):
     on = checked(context, ACTS_ON[switch])
     monkeypatch.setenv("GLINFER_DISABLE", switch)
