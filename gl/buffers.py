@@ -8,13 +8,14 @@ from .context import Context
 
 
 class OwnedBuffer:
-    def __init__(self, context: Context, size: int, data: Array | None = None, *, is_constant: bool = False) -> None:
-        """`is_constant` promises that `write_buffer` will not be used on it, which lets `data` go up faster."""
-        constants = ffi.from_buffer(data) if is_constant and data is not None and data.nbytes == size else ffi.NULL
+    def __init__(self, context: Context, size: int, data: Array | None = None, *, immutable: bool = False) -> None:
+        """`immutable` promises that `write_buffer` will not be used on it, which lets `data` go up faster."""
+        at_once = immutable and data is not None and data.nbytes == size
         with context:
-            self.id: int = create("uint32_t", lib.gi_buffer_new, context._native, size, constants)
+            contents = ffi.from_buffer(data) if at_once else ffi.NULL
+            self.id: int = create("uint32_t", lib.gi_buffer_new, context._native, size, contents)
             self.close = context._own(self, partial(lib.gi_buffer_delete, context._native, self.id))
-            if data is not None and not constants:
+            if data is not None and not at_once:
                 write_buffer(context, self.id, 0, data)
         self.size = size
 

@@ -43,7 +43,8 @@ class Runner:
         with context:
             self._estate.collect()
             self._programs = program_cache(context).get(context, plan.programs, cache_dir)
-            self.buffers = [_buffer(context, buffer, named, persistent_mapping) for buffer in plan.buffers]
+            # One extension gives both immutable stores and persistent mapping.
+            self.buffers = [_buffer(context, buffer, named, immutable=persistent_mapping) for buffer in plan.buffers]
             outline = to_bytes(plan, outline=True)
             parsed = ffi.gc(create("gi_plan *", lib.gi_plan_parse, outline, len(outline)), lib.gi_plan_free)
             names = [ffi.new("uint32_t[]", [item.id for item in items]) for items in (self._programs, self.buffers)]
@@ -110,10 +111,8 @@ class Runner:
             self._bound[slot] = fields
 
 
-def _buffer(
-    context: Context, buffer: Buffer, named: MutableMapping[str, OwnedBuffer], has_storage: bool
-) -> OwnedBuffer:
-    made = named.get(buffer.name) or OwnedBuffer(context, buffer.size, buffer.data, is_constant=has_storage)
+def _buffer(context: Context, buffer: Buffer, named: MutableMapping[str, OwnedBuffer], immutable: bool) -> OwnedBuffer:
+    made = named.get(buffer.name) or OwnedBuffer(context, buffer.size, buffer.data, immutable=immutable)
     if buffer.name:
         named[buffer.name] = made
     return made
