@@ -1,46 +1,49 @@
-"""Sharing the work of starting up among the processor's cores."""
+"""Reading and hashing weights on several cores. On one, that is most of a large model's warm start."""
 
+import contextlib
 import os
 import threading
-from collections.abc import Callable
-from concurrent.futures import Future
-from typing import TypeVar
+from typing import BinaryIO
 
+import numpy as np
 from blake3 import blake3
-
-T = TypeVar("T")
 
 #: A thread is worth starting for so many bytes, and more threads than this only wait for memory.
 _BYTES_A_THREAD = 2 << 20
 _MOST_THREADS = 8
 
 
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def read_whole(file: BinaryIO) -> bytes | memoryview:
+    """A read-only copy of a file that was just opened. A mapping would change, or fault, when the file does."""
+    size = os.fstat(file.fileno()).st_size
+    if (count := _threads_for(size)) == 1:
+        return file.read()
+    data, share = np.empty(size, np.uint8).data, -(-size // count)  # NumPy asks for huge pages
+    descriptor, sizes_read = file.fileno(), []
 
+    def read(start: int) -> None:
+        with contextlib.suppress(OSError):
+            sizes_read.append(os.preadv(descriptor, [data[start : start + share]], start))
 
-def threads_for(size: int) -> int:
-    """How many to read or hash this many bytes with."""
-    return max(min(size // _BYTES_A_THREAD, _MOST_THREADS, usable_cores()), 1)
-
-
-def in_background(work: Callable[..., T], *arguments: object) -> Future[T]:
-    """On a new thread, or on this one if none can be had. An executor would refuse once the main thread has ended."""
-    future: Future[T] = Future()
-
-    def run() -> None:
-        try:
-            future.set_result(work(*arguments))
-        except BaseException as error:
-            future.set_exception(error)
-
-    try:
-        threading.Thread(target=run, name="glinfer").start()
-    except RuntimeError:
-        run()
-    return future
+    threads = [threading.Thread(target=read, args=(start,)) for start in range(0, size, share)]
+    with contextlib.suppress(RuntimeError):  # no thread can be started
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()
+    return data.toreadonly() if sum(sizes_read) == size else file.read()
 
 
 def hasher_for(size: int) -> blake3:
     """Its threads are its own: the pool that `blake3.AUTO` shares would hang in a forked process."""
-    return blake3(max_threads=threads_for(size))
+    try:
+        return blake3(max_threads=_threads_for(size))
+    except (KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException:  # Rust's panic, when no thread can be started
+        return blake3()
+
+
+def _threads_for(size: int) -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 1
+    return max(min(size // _BYTES_A_THREAD, _MOST_THREADS, cores), 1)

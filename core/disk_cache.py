@@ -1,7 +1,6 @@
 """A folder of disposable entries. Whatever goes wrong with it, the caller just does the work again."""
 
 import contextlib
-import mmap
 import os
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -10,7 +9,7 @@ from pathlib import Path
 import platformdirs
 from blake3 import blake3
 
-from .cores import hasher_for
+from .cores import hasher_for, read_whole
 
 MAX_BYTES = 512 << 20
 _SUFFIX = ".glcache"
@@ -37,8 +36,9 @@ class DiskCache:
         if self._folder is None:
             return None
         try:
-            entry = _mapped(self._folder / self._name(key))
-        except (OSError, ValueError):  # an empty file cannot be mapped
+            with open(self._folder / self._name(key), "rb") as file:
+                entry = memoryview(read_whole(file))
+        except OSError:
             return None
         checksum, value = entry[:_CHECKSUM_BYTES], entry[_CHECKSUM_BYTES:]
         return value if checksum == _checksum(key, [value]) else None
@@ -61,12 +61,6 @@ def _checksum(key: str, parts: Parts) -> bytes:
     for part in parts:
         hasher.update(part)
     return hasher.digest(_CHECKSUM_BYTES)
-
-
-def _mapped(path: Path) -> memoryview:
-    """Entries are replaced or deleted but never written into, so what is mapped stays as it is."""
-    with open(path, "rb", buffering=0) as file:
-        return memoryview(mmap.mmap(file.fileno(), 0, mmap.MAP_PRIVATE, mmap.PROT_READ))
 
 
 def _write_atomically(path: Path, parts: Parts) -> None:

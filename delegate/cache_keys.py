@@ -58,7 +58,7 @@ def key_of(ops: Sequence[Op], *ends: Iterable[tuple[Tensor, Port]]) -> str:
 
 
 def _digest(tensors: list[Tensor]) -> None:
-    """With SHA-256 this would be most of a warm start."""
+    """Adds them to `_digests`. With SHA-256 this would be most of a warm start."""
     contents = [b"" if t.data is None or t.dtype.hasobject else np.ravel(t.data).view(np.uint8).data for t in tensors]
     plain, threaded = blake3(), hasher_for(sum(len(content) for content in contents if len(content) >= _LARGE))
     for tensor, content in zip(tensors, contents, strict=True):

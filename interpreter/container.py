@@ -5,10 +5,9 @@ import os
 import re
 import zipfile
 import zlib
+from pathlib import Path
 
-import numpy as np
-
-from ..core.cores import in_background, threads_for
+from ..core.cores import read_whole
 from ..core.errors import ArgumentError, GlinferError, ModelError
 from .flatbuffer import Bytes
 from .graph import printable
@@ -45,20 +44,11 @@ def _read(path: str | os.PathLike[str], limits: ModelLimits) -> Bytes:
     if not isinstance(path, str | os.PathLike):
         raise ArgumentError(f"expected a str or a Path as `model_path`, but got {type(path).__name__}")
     try:
-        with open(path, "rb") as file:
-            limits.check("max_file_bytes", size := os.fstat(file.fileno()).st_size)
-            return _read_on_threads(file.fileno(), size) or file.read()
+        limits.check("max_file_bytes", Path(path).stat().st_size)
+        with Path(path).open("rb") as file:
+            return read_whole(file)
     except OSError as error:
         raise ModelError(f"could not open {os.fspath(path)!r}: {error.strerror}") from error
-
-
-def _read_on_threads(descriptor: int, size: int) -> memoryview | None:
-    """None if that is not worth it, or if the file turns out shorter. A mapping would change when the file does."""
-    if (threads := threads_for(size)) == 1:
-        return None
-    data, share = np.empty(size, np.uint8).data, -(-size // threads)  # NumPy asks for huge pages
-    reads = [in_background(os.preadv, descriptor, [data[at : at + share]], at) for at in range(0, size, share)]
-    return data.toreadonly() if sum(read.result() for read in reads) == size else None
 
 
 def _frozen(content: Content | None, limits: ModelLimits) -> bytes:

@@ -67,6 +67,27 @@ def test_two_processes_fill_one_cache(tmp_path, model_file):
     assert finish(start(script, model_file, GLINFER_CACHE_DIR=str(tmp_path))) == "0\n"
 
 
+@pytest.mark.parametrize("size", [5, 5 << 20])
+def test_an_entry_that_was_read_outlasts_damage_to_its_file(tmp_path, size):
+    cache, value = DiskCache(tmp_path, "driver"), np.random.default_rng(0).bytes(size)
+    cache.put({"key": [value]})
+    entry, (path,) = cache.get("key"), tmp_path.iterdir()
+    path.write_bytes(bytes(size))
+    assert entry == value
+    assert cache.get("key") is None
+
+
+def test_hashing_when_no_thread_can_be_started(model_file):
+    script = """
+        from blake3 import blake3
+        from glinfer.core.cores import hasher_for
+        data = bytes(8 << 20)
+        print(hasher_for(len(data)).update(data).digest() == blake3(data).digest())
+    """
+    process = start(script, model_file, RUST_MIN_STACK=str(1 << 60))
+    assert process.communicate(timeout=120)[0] == "True\n"
+
+
 def test_ctrl_c_at_any_point_of_a_read_stays_a_keyboard_interrupt(tmp_path):
     cache = DiskCache(tmp_path, "driver")
     cache.put({"key": [b"val", b"ue"]})

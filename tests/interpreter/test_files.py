@@ -3,13 +3,14 @@
 import gzip
 import io
 import os
+import threading
 import zipfile
 
 import numpy as np
 import pytest
 
 import glinfer
-from glinfer.interpreter import container
+from glinfer.core import cores
 from glinfer.interpreter.reader import read_model
 from support.models import ModelBuilder, schema, serialise, single_op
 from support.operands import Q8, bias_for, f, of, weights
@@ -40,7 +41,7 @@ def test_paths(tmp_path):
 
 @pytest.fixture(params=[1, 3], ids=["one thread", "three threads"])
 def readers(request, monkeypatch):
-    monkeypatch.setattr(container, "threads_for", lambda _: request.param)
+    monkeypatch.setattr(cores, "_threads_for", lambda _: request.param)
 
 
 @pytest.mark.parametrize("pack", [bytes, lambda model: archive({"a.tflite": model})], ids=["model", "bundle"])
@@ -57,6 +58,15 @@ def test_reads_that_stop_short(tmp_path, readers, monkeypatch):
     (path := tmp_path / "model").write_bytes(DOUBLE)
     read = os.preadv
     monkeypatch.setattr(os, "preadv", lambda descriptor, into, start: read(descriptor, [into[0][:5]], start))
+    assert result(path) == [2, 4, 6]
+
+
+def test_no_thread_can_be_started(tmp_path, readers, monkeypatch):
+    def refuse(_):
+        raise RuntimeError("can't start new thread")
+
+    (path := tmp_path / "model").write_bytes(DOUBLE)
+    monkeypatch.setattr(threading.Thread, "start", refuse)
     assert result(path) == [2, 4, 6]
 
 
