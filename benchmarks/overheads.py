@@ -62,7 +62,8 @@ def streamed(content: bytes) -> tuple[float, int]:
         gpu.fence().wait()
 
     with contextlib.closing(gpu):
-        return median_milliseconds(run, 0.1) / 20, gpu.report().memory_bytes
+        # For up to half a second after NVIDIA's driver has compiled a large model, it runs several times slower.
+        return median_milliseconds(run, 2) / 20, gpu.report().memory_bytes
 
 
 def invoke_microseconds(path: Path) -> float:
