@@ -3,7 +3,7 @@
 import contextlib
 import os
 import threading
-from typing import BinaryIO
+from pathlib import Path
 
 import numpy as np
 from blake3 import blake3
@@ -13,13 +13,19 @@ _BYTES_A_THREAD = 2 << 20
 _MOST_THREADS = 8
 
 
-def read_whole(file: BinaryIO) -> bytes | memoryview:
-    """A read-only copy of a file that was just opened. A mapping would change, or fault, when the file does."""
-    size = os.fstat(file.fileno()).st_size
+def read_whole(path: Path) -> bytes | memoryview:
+    """A read-only copy of a file. A mapping would change, or fault, when the file does."""
+    with open(path, "rb") as file:
+        return _read_on_threads(file.fileno()) or file.read()
+
+
+def _read_on_threads(descriptor: int) -> memoryview | None:
+    """None if the file is too small for that, or if any part of it did not come."""
+    size = os.fstat(descriptor).st_size
     if (count := _threads_for(size)) == 1:
-        return file.read()
+        return None
     data, share = np.empty(size, np.uint8).data, -(-size // count)  # NumPy asks for huge pages
-    descriptor, sizes_read = file.fileno(), []
+    sizes_read = []
 
     def read(start: int) -> None:
         with contextlib.suppress(OSError):
@@ -31,7 +37,7 @@ def read_whole(file: BinaryIO) -> bytes | memoryview:
             thread.start()
         for thread in threads:
             thread.join()
-    return data.toreadonly() if sum(sizes_read) == size else file.read()
+    return data.toreadonly() if sum(sizes_read) == size else None
 
 
 def hasher_for(size: int) -> blake3:

@@ -36,8 +36,7 @@ class DiskCache:
         if self._folder is None:
             return None
         try:
-            with open(self._folder / self._name(key), "rb") as file:
-                entry = memoryview(read_whole(file))
+            entry = memoryview(read_whole(self._folder / self._name(key)))
         except OSError:
             return None
         checksum, value = entry[:_CHECKSUM_BYTES], entry[_CHECKSUM_BYTES:]

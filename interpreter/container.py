@@ -45,8 +45,7 @@ def _read(path: str | os.PathLike[str], limits: ModelLimits) -> Bytes:
         raise ArgumentError(f"expected a str or a Path as `model_path`, but got {type(path).__name__}")
     try:
         limits.check("max_file_bytes", Path(path).stat().st_size)
-        with Path(path).open("rb") as file:
-            return read_whole(file)
+        return read_whole(Path(path))
     except OSError as error:
         raise ModelError(f"could not open {os.fspath(path)!r}: {error.strerror}") from error
 
