@@ -8,15 +8,18 @@ from .ops import has_effects
 
 
 def make_schedule(subgraph: int, graph: Graph, backend: Judge | None) -> Schedule:
-    reasons = {op: _own_refusal(op) if backend else "there is no delegate" for op in graph.ops}
-    if backend:
-        offered = [op for op, reason in reasons.items() if reason is None]
-        reasons.update(zip(offered, backend.refusals(offered), strict=True))
-    refusals = {op: reason for op, reason in reasons.items() if reason is not None}
+    refusals = _refusals(graph.ops, backend) if backend else dict.fromkeys(graph.ops, "there is no delegate")
     groups = min((_group(graph.ops, refusals, first) for first in (True, False)), key=len)
     partitions = [Partition(ops[0] not in refusals, ops, [], []) for ops in groups]
     _connect(graph, partitions)
     return Schedule(subgraph, graph, partitions, refusals)
+
+
+def _refusals(ops: list[Op], backend: Judge) -> dict[Op, str]:
+    reasons = {op: _own_refusal(op) for op in ops}
+    offered = [op for op in ops if reasons[op] is None]
+    reasons.update(zip(offered, backend.refusals(offered), strict=True))
+    return {op: reason for op, reason in reasons.items() if reason is not None}
 
 
 def _own_refusal(op: Op) -> str | None:
