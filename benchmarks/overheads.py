@@ -6,6 +6,7 @@ python -m benchmarks.overheads [MODEL...]
 import argparse
 import contextlib
 import ctypes
+import functools
 import multiprocessing
 import os
 import subprocess
@@ -66,14 +67,19 @@ def streamed(content: bytes) -> tuple[float, int]:
         return median_milliseconds(run, 2) / 20, gpu.report().memory_bytes
 
 
-def invoke_microseconds(path: Path) -> float:
-    """The host time of `invoke()`, in Python and in C, with a driver that answers questions and ignores commands."""
+@functools.cache
+def muted_driver() -> ctypes.CDLL:
     source, library = Path(__file__).with_name("muted_driver.c"), FOLDER.parent / "muted_driver.so"
     library.parent.mkdir(exist_ok=True)
     subprocess.run(["cc", "-O2", "-Wall", "-Wextra", "-shared", "-fPIC", source, "-o", library], check=True)
+    return ctypes.CDLL(library)
+
+
+def invoke_microseconds(path: Path) -> float:
+    """The host time of `invoke()`, in Python and in C, with a driver that answers questions and ignores commands."""
     with contextlib.closing(glinfer.Context.headless()) as context, context:
         _, net = bound(path)
-        ctypes.CDLL(library).mute(ctypes.c_void_p(int(ffi.cast("uintptr_t", context._native))))
+        muted_driver().mute(ctypes.c_void_p(int(ffi.cast("uintptr_t", context._native))))
         return median_milliseconds(lambda: [net.invoke() for _ in range(1000)], 0.1)
 
 
@@ -88,7 +94,7 @@ def main() -> None:
         for name, make in GROWTH.items():
             (small_time, small_memory), (time_taken, memory) = map(streamed, make())
             print(f"{name}: {time_taken / small_time:.1f} times the time, {memory / small_memory:.1f} times the memory")
-    invokes = [invoke_microseconds(path) for path in paths]
+    invokes = [invoke_microseconds(path) for path in paths]  # before `starts` moves the cache
     for path, invoke in zip(paths, invokes, strict=True):
         cold, warm = np.median([starts(path) for _ in range(arguments.starts)], axis=0)
         print(f"{path.stem:<28} cold {cold:.2f} s, warm {warm:.3f} s, invoke() {invoke:.1f} µs")
