@@ -1,15 +1,15 @@
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from camera_app.rig import scene
 from PIL import Image
 
+from support.commands import ROOT
+
 pytestmark = pytest.mark.window
 
-ROOT = Path(__file__).parents[2]
 XVFB = "xvfb-run", "-a", "-s", "-screen 0 640x480x24"
 
 

@@ -2,15 +2,13 @@
 
 import re
 import sys
-from pathlib import Path
 
 import pytest
 
 from glinfer.core.switches import SWITCHES
-from support.commands import call
+from support.commands import ROOT, call
 from support.gl_models import segmenter
 
-ROOT = Path(__file__).parents[2]
 PAGES = {page.name: page for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
 SAMPLES = {name: re.findall(r"(?s)```python\n(.*?)```", page.read_text("utf-8")) for name, page in PAGES.items()}
 

@@ -1,15 +1,14 @@
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
 
+from support.commands import ROOT
 from support.gl_models import doubler, segmenter
 from support.oracle import oracle, run
 
-ROOT = Path(__file__).parents[2]
 PIXELS = np.random.default_rng(0).integers(0, 256, (12, 16, 3), np.uint8)
 
 
