@@ -82,8 +82,8 @@ def resnet50() -> bytes:
     return m.classifier(x)
 
 
-def denoiser(height: int = 720, width: int = 1280) -> bytes:
-    """A U-Net as wide as Open Image Denoise's."""
+def denoiser(height: int = 720, width: int = 1280, *, any_size: bool = False) -> bytes:
+    """A U-Net as wide as Open Image Denoise's. With `any_size` it works out the sizes that it upsamples to."""
     m = Layers()
 
     def below(x: Tensor, levels: list[tuple[int, int, int]]) -> Tensor:
@@ -93,7 +93,8 @@ def denoiser(height: int = 720, width: int = 1280) -> bytes:
             lower = m.conv(m.conv(lower, 96, 3), 96, 3)
         else:
             lower = merged(below(lower, levels[1:]), lower, *levels[1][1:])
-        return m.op("RESIZE_NEAREST_NEIGHBOR", lower, list(x.shape[1:3]))
+        size = m.op("SLICE", m.op("SHAPE", x), [1], [2]) if any_size else list(x.shape[1:3])
+        return m.op("RESIZE_NEAREST_NEIGHBOR", lower, size, shape=(*x.shape[:3], lower.shape[3]))
 
     def merged(upper: Tensor, skipped: Tensor, first: int, second: int) -> Tensor:
         return m.conv(m.conv(m.op("CONCATENATION", upper, skipped, axis=3), first, 3), second, 3)

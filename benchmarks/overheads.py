@@ -1,4 +1,4 @@
-"""Times starting up and the host's part of a run, and shows how time and memory grow with the work.
+"""Times the host's part of a run, and shows how time and memory grow with the work.
 
 python -m benchmarks.overheads [MODEL...]
 """
@@ -7,20 +7,14 @@ import argparse
 import contextlib
 import ctypes
 import functools
-import multiprocessing
-import os
 import subprocess
 import tempfile
-import time
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-
-import numpy as np
 
 import glinfer
 from glinfer.native import ffi
 
-from .engines import bound, through
+from .engines import bound
 from .models import FOLDER, TEN, denoiser, mobilenet_v2, path_of
 from .timing import median_milliseconds
 
@@ -29,26 +23,6 @@ GROWTH = {
     "mobilenet_v2, batch 3 and 30": lambda: (mobilenet_v2(3), mobilenet_v2(30)),
     "denoiser, 256×320 and 640×1280": lambda: (denoiser(256, 320), denoiser(640, 1280)),
 }
-
-
-def seconds_to_first_result(path: Path) -> float:
-    """From the file, in a new process whose context is already made."""
-    context, make_delegate = glinfer.Context.headless(), glinfer.GpuDelegate
-    start = time.perf_counter()
-    net = glinfer.Interpreter(path, experimental_delegates=[make_delegate(context)])
-    through(net)(np.zeros(net.get_input_details()[0]["shape"], np.float32), 1)
-    return time.perf_counter() - start
-
-
-def starts(path: Path) -> list[float]:
-    """With empty caches, glinfer's and the driver's, and then with what that start left in them."""
-    seconds = []
-    with tempfile.TemporaryDirectory() as folder:
-        os.environ.update(GLINFER_CACHE_DIR=folder, __GL_SHADER_DISK_CACHE_PATH=folder, MESA_SHADER_CACHE_DIR=folder)
-        for _ in range(2):
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-                seconds.append(pool.submit(seconds_to_first_result, path).result())
-    return seconds
 
 
 def streamed(content: bytes) -> tuple[float, int]:
@@ -86,7 +60,6 @@ def invoke_microseconds(path: Path) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("models", nargs="*", default=TEN)
-    parser.add_argument("--starts", type=int, default=3, help="of each kind, to take the median of")
     arguments = parser.parse_args()
     paths = [path_of(model) for model in arguments.models]
     with glinfer.Context.headless() as context:
@@ -94,10 +67,8 @@ def main() -> None:
         for name, make in GROWTH.items():
             (small_time, small_memory), (time_taken, memory) = map(streamed, make())
             print(f"{name}: {time_taken / small_time:.1f} times the time, {memory / small_memory:.1f} times the memory")
-    invokes = [invoke_microseconds(path) for path in paths]  # before `starts` moves the cache
-    for path, invoke in zip(paths, invokes, strict=True):
-        cold, warm = np.median([starts(path) for _ in range(arguments.starts)], axis=0)
-        print(f"{path.stem:<28} cold {cold:.2f} s, warm {warm:.3f} s, invoke() {invoke:.1f} µs")
+    for path in paths:
+        print(f"{path.stem:<28} invoke() {invoke_microseconds(path):.1f} µs")
 
 
 if __name__ == "__main__":
