@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
+from ..core.collector import collector_paused
 from ..core.switches import enabled
 from . import control  # noqa: F401 (it defines IF, WHILE and the variable ops)
 from .graph import Graph, Shape, reachable_ops
@@ -19,6 +20,7 @@ from .specialise import specialise
 _MOST_ROUNDS = 8
 
 
+@collector_paused()
 def prepare_graph(
     original: Graph, input_shapes: Mapping[int, Shape], keep_all: bool = False, *, for_delegate: bool = False
 ) -> Graph:

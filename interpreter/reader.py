@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, TypeVar
 import numpy as np
 
 from ..core.arrays import Array
+from ..core.collector import collector_paused
 from ..core.errors import ModelError
 from ..core.quantization import Quantization
 from .blockwise import check_readers, read_blockwise
@@ -53,6 +54,7 @@ _NEWER_QUANTIZATION = {1: "custom", 3: "multi-axis"}
 _BLOCKWISE = 2
 
 
+@collector_paused()
 def read_model(content: bytes, limits: ModelLimits | None = None) -> Model:
     if content[4:8] != b"TFL3":
         raise ModelError(f"expected a .tflite model, with 'TFL3' at byte 4, but found {content[4:8]!r}")

@@ -5,7 +5,8 @@ An entry's key is a digest of all that the compiler reads: the ops, their weight
 
 import functools
 import json
-from collections.abc import Sequence
+import os
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
@@ -13,6 +14,7 @@ import numpy as np
 from blake3 import blake3
 
 from ...core.arrays import Array
+from ...core.collector import collector_paused
 from ...core.disk_cache import MAX_BYTES, DiskCache, Parts
 from ...core.hashing import hasher_for
 from ...core.plan import Buffer, Plan
@@ -44,15 +46,14 @@ def compiled_plan(ops: Sequence[Op], ends: compiler.Ends, settings: Settings) ->
     compile_ops = functools.partial(compiler.compile_ops, ops, ends, settings.compile_options())
     if settings.tuner:
         settings.tuner.train(lambda: compile_ops().steps_with_fixed_parameters())
-    if stages_to_print() or settings.tuner or not settings.cache_dir:
-        return compile_ops(print_if_asked)
-    cache, key = (
-        _cache("plans", settings),
-        _key(ops, ends.inputs, ends.outputs) + repr([*map(ends.textures.get, (*ends.inputs, *ends.outputs))]),
-    )
-    if not (plan := _load(cache, key, _weights_of(ops))):
-        _store(cache, key, plan := compile_ops(), _weights_of(ops))
-    return plan
+    with collector_paused():
+        if stages_to_print() or settings.tuner or not settings.cache_dir:
+            return compile_ops(print_if_asked)
+        cache, textures = _cache("plans", settings), [*map(ends.textures.get, (*ends.inputs, *ends.outputs))]
+        key, weights = _key(ops, ends.inputs, ends.outputs) + repr(textures), _weights_of(ops)
+        if not (plan := _load(cache, key, weights)):
+            _store(cache, key, plan := compile_ops(), weights)
+        return plan
 
 
 def namespace(*settings: object) -> str:
@@ -71,8 +72,17 @@ def _code_version() -> str:
     """Changes with any file of the compiler, or of the two folders that it may import."""
     folder = Path(compiler.__file__).parent
     folders = folder, folder.parents[1] / "core", folder.parents[1] / "interpreter"
-    files = sorted(path for root in folders for path in root.rglob("*") if path.suffix in (".py", ".glsl"))
-    return repr([(str(path), (status := path.stat()).st_size, status.st_mtime_ns) for path in files])
+    return repr(sorted(source for root in folders for source in _sources_in(root)))
+
+
+def _sources_in(folder: Path | str) -> Iterator[tuple[str, int, int]]:
+    """The path, size and date of each. With `Path.rglob` this takes five times as long."""
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.name.endswith((".py", ".glsl")):
+                yield entry.path, entry.stat().st_size, entry.stat().st_mtime_ns
+            elif entry.name != "__pycache__" and entry.is_dir():
+                yield from _sources_in(entry.path)
 
 
 def _weights_of(ops: Sequence[Op]) -> list[Array]:
