@@ -7,7 +7,6 @@ from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 
 import numpy as np
-from tqdm import tqdm
 
 from ...core.disk_cache import DiskCache
 from ...core.plan import Buffer, Plan, Slot, Step
@@ -76,6 +75,8 @@ def time_steps(
 
     `turn` is entered once they are compiled, so that several processes can take turns on a GPU.
     """
+    from tqdm import tqdm  # only now, as it is slow to import
+
     plans = [Plan(steps=steps) for steps in versions]
     sizes: dict[str, int] = defaultdict(int)
     for buffer in (buffer for plan in plans for buffer in plan.buffers):
