@@ -5,6 +5,7 @@
 Cold is with no cache, not even the driver's, and counts the making of the context, as LiteRT's counts the set-up of
 its device. Warm is with the caches that the cold start left, and with the context already made. New size is from
 `resize_tensor_input` to the first result, after a warm start, at a size that no cache has seen. Imports are left out.
+The bytecode of the shader templates stays in `__pycache__`, as Python's does, unless PYTHONDONTWRITEBYTECODE is set.
 """
 
 import argparse
@@ -86,14 +87,12 @@ def resize(path: Path) -> float:
     return time.perf_counter() - began
 
 
-def peer_start(path: Path, shape: list[int] | None) -> float:
+def peer_start(path: Path) -> float:
     """In float32, with the CPU for the ops that the accelerator refuses."""
     began = time.perf_counter()
     options = Options(HardwareAccelerator.GPU | HardwareAccelerator.CPU)
     options.gpu_options.enforce_f32 = True
     model = CompiledModel.from_file(str(path), options=options)
-    if shape:
-        model.resize_input_tensor(0, shape)
     sources, sinks = model.create_input_buffers(0), model.create_output_buffers(0)
     for source in sources:
         details = source.get_tensor_details()
@@ -127,7 +126,8 @@ def measure(path: Path, with_peer: bool) -> Row:
             new_size = in_new_process(caches, resize, twin)
     with tempfile.TemporaryDirectory() as caches:
         try:
-            peer_cold = in_new_process(caches, peer_start, path, shape) if with_peer else None
+            # LiteRT's CompiledModel may crash on a model that was resized.
+            peer_cold = in_new_process(caches, peer_start, path) if with_peer and not shape else None
         except Exception as error:  # a crash too, which breaks the pool
             print(f"LiteRT failed on {path.name}: {error}", file=sys.stderr)
     megabytes = path.stat().st_size / 1e6

@@ -6,6 +6,8 @@ from pathlib import Path
 import jinja2
 import numpy as np
 
+from .template_cache import TemplateCache
+
 
 def float_literal(value: float) -> str:
     """GLSL for exactly this float32."""
@@ -28,6 +30,7 @@ def _environment(folder: Path) -> jinja2.Environment:
         line_statement_prefix="%",
         keep_trailing_newline=True,
         auto_reload=False,
+        bytecode_cache=TemplateCache(folder, __file__),
     )
     environment.filters["float"] = float_literal
     return environment
