@@ -124,6 +124,8 @@ class Module:
 
     def replace(self, replacements: Mapping[Value, Value]) -> None:
         """Makes all that read one of these values read its replacement, which has its shape and type."""
+        if not replacements:
+            return
         for value in self.values():
             replace_inputs(value, replacements)
         self.outputs = {slot: replacements.get(value, value) for slot, value in self.outputs.items()}
@@ -131,7 +133,7 @@ class Module:
 
 
 def replace_inputs(value: Value, replacements: Mapping[Value, Value]) -> None:
-    if any(source in replacements for source in value.inputs):
+    if not replacements.keys().isdisjoint(value.inputs):
         value.set_uses([use._replace(value=replacements.get(use.value, use.value)) for use in value.uses])
 
 
@@ -140,8 +142,10 @@ def in_order(results: Iterable[Value]) -> list[Value]:
     ordered: dict[Value, None] = {}
     pending = list(results)[::-1]
     while pending:
-        if missing := [source for source in pending[-1].inputs if source not in ordered]:
-            pending += reversed(missing)
+        for source in pending[-1].inputs:
+            if source not in ordered:
+                pending.append(source)
+                break
         else:
             ordered[pending.pop()] = None
     return list(ordered)

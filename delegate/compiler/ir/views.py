@@ -149,6 +149,9 @@ class Reshape(View):
     def _reads_same_index(self) -> bool:
         return self.channels == self.source.channels
 
+    def _keeps_slices(self) -> bool:
+        return self._reads_same_index() or super()._keeps_slices()  # most do, and then need no index arithmetic
+
     def _where(self, at: list[Index]) -> list[Index]:
         """Axes that both shapes end with pass through, which keeps slices whole at any channel count."""
         old, new, kept = self.source.shape, self.shape, 0
