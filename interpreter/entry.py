@@ -14,6 +14,7 @@ from .interpreter import Interpreter
 from .model_limits import ModelLimits
 from .reader import read_model
 from .subgraph import Subgraph
+from .variables import Variables
 
 
 class OpenSizesError(ArgumentError):
@@ -53,13 +54,16 @@ class Entry:
 
         Its resource variables hold their initial values. The counts of padded outputs follow the file's outputs.
         """
-        graph = self._resized(Interpreter(None, self.content)).prepare(for_delegate=True)
+        # Only the values of resource variables can change in a model, so any other need not be read again.
+        has_resources = any(tensor.dtype.hasobject for graph in self.model.subgraphs for tensor in graph.tensors)
+        model = read_model(self.content, ModelLimits()) if has_resources else self.model
+        subgraph = Subgraph(self.subgraph, model.subgraphs[self.subgraph], None, Variables(), keep_all=False)
+        graph = self._resized(subgraph).prepare(for_delegate=True)
         if graph is None:
             raise self._open_sizes_error()
         return graph
 
-    def _resized(self, net: Interpreter) -> Subgraph:
-        subgraph = net._subgraph(self.subgraph)
+    def _resized(self, subgraph: Subgraph) -> Subgraph:
         for tensor, shape in zip(self.graph.inputs, self.shapes, strict=True):
             subgraph.resize(tensor.index, shape, strict=False)
         return subgraph
@@ -73,7 +77,7 @@ class Opened:
     """An allocated entry, run with all its inputs and outputs in their order."""
 
     def __init__(self, entry: Entry, net: Interpreter) -> None:
-        self._subgraph = subgraph = entry._resized(net)
+        self._subgraph = subgraph = entry._resized(net._subgraph(entry.subgraph))
         subgraph.allocate()
         if subgraph._execution is None:
             raise entry._open_sizes_error()
