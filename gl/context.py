@@ -164,6 +164,15 @@ class Context:
         finally:
             lib.gi_context_leave(native, previous)
 
+    def _reserved(self, work: Callable[["Context"], T]) -> T:
+        """As `_within`, but an owned context is not made current, so a run may still go to the context's own thread."""
+        native, previous = self._native, ffi.new("gi_previous *")
+        try:
+            call(lib.gi_context_reserve, native, previous)
+            return work(self)
+        finally:
+            lib.gi_context_leave(native, previous)
+
     def _own(self, holder: object, release: Release) -> Release:
         return self._resources.own(holder, release)
 

@@ -108,7 +108,7 @@ class Runner:
 
     def _bind(self, slot: Slot, *fields: object) -> None:
         if self._bound.get(slot) != fields:  # each run checks the object anyway
-            call(lib.gi_runner_bind, self._native, self._slots[slot], ffi.new("gi_object *", fields))
+            call(lib.gi_runner_bind_lazily, self._native, self._slots[slot], ffi.new("gi_object *", fields))
             self._bound[slot] = fields
 
 

@@ -67,7 +67,8 @@ static gi_status check_borrowed(gi_context *context, gi_error *error) {
     return GI_OK;
 }
 
-gi_status gi_context_enter(gi_context *context, gi_previous *previous, gi_error *error) {
+/* All that there is to entering a borrowed context. An owned one is then locked, if this succeeds. */
+static gi_status take_turn(gi_context *context, gi_previous *previous, gi_error *error) {
     previous->entered = previous->switched = 0;
     if (context->process != gi_process_id())
         return gi_fail(error, GI_BAD_STATE, "a GL context does not survive a fork: start processes with \"spawn\"");
@@ -77,6 +78,18 @@ gi_status gi_context_enter(gi_context *context, gi_previous *previous, gi_error 
         return gi_fail(error, GI_BAD_STATE,
                        "another thread has kept the GL context for %d seconds: give each thread a shared context",
                        PATIENCE_SECONDS);
+    return GI_OK;
+}
+
+gi_status gi_context_reserve(gi_context *context, gi_previous *previous, gi_error *error) {
+    GI_TRY(take_turn(context, previous, error));
+    previous->entered = context->is_owned;
+    return GI_OK;
+}
+
+gi_status gi_context_enter(gi_context *context, gi_previous *previous, gi_error *error) {
+    GI_TRY(take_turn(context, previous, error));
+    if (!context->is_owned) return GI_OK;
     context->entries++;
     gi_recall_context(context);
     if (!gi_platform_is_current(context) && !gi_switch_to(context, previous)) {

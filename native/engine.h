@@ -47,6 +47,8 @@ void *gi_context_handle(const gi_context *context);
 int gi_context_is_current(const gi_context *context);
 /* An owned context is made current; a borrowed one has to be. Calls nest. */
 gi_status gi_context_enter(gi_context *context, gi_previous *previous, gi_error *error);
+/* Keeps other threads out until gi_context_leave, as an enter does, but does not make an owned context current. */
+gi_status gi_context_reserve(gi_context *context, gi_previous *previous, gi_error *error);
 /* Does nothing if there is nothing to undo: the enter failed, or `previous` is all zero. */
 void gi_context_leave(gi_context *context, gi_previous *previous);
 /* Sets how long a wait for the GPU may take before it fails. */
@@ -185,6 +187,8 @@ gi_status gi_runner_new(gi_context *context, const gi_plan *plan, const gi_runne
 void gi_runner_free(gi_runner *runner);
 /* Checks the object now. Each run checks it again. */
 gi_status gi_runner_bind(gi_runner *runner, uint32_t slot, const gi_object *object, gi_error *error);
+/* The same, but it leaves the check to the run if it would have to make the context current for that. */
+gi_status gi_runner_bind_lazily(gi_runner *runner, uint32_t slot, const gi_object *object, gi_error *error);
 int32_t *gi_runner_parameters(gi_runner *runner);
 /* Gives each state buffer its first contents again. */
 gi_status gi_runner_reset(gi_runner *runner, gi_error *error);

@@ -155,6 +155,13 @@ gi_status gi_runner_bind(gi_runner *runner, uint32_t index, const gi_object *obj
     return status;
 }
 
+gi_status gi_runner_bind_lazily(gi_runner *runner, uint32_t index, const gi_object *object, gi_error *error) {
+    if (index >= runner->plan->slot_count || !runner->context->is_owned || gi_context_is_current(runner->context))
+        return gi_runner_bind(runner, index, object, error);
+    runner->bindings[index].object = *object;
+    return GI_OK;
+}
+
 gi_status gi_runner_reset(gi_runner *runner, gi_error *error) {
     gi_previous previous;
     GI_TRY(gi_context_enter(runner->context, &previous, error));

@@ -57,7 +57,7 @@ ArgumentType = InputType | ParameterType | Static | Planes
 
 class Arguments:
     def __init__(self, context: Context, given: Iterable[tuple[str, Any]]) -> None:
-        """The context is entered."""
+        """The context is entered, or else reserved if none of them `needs_gl`."""
         self._context = context
         #: One for each input.
         self.locations: list[Location] = []
@@ -118,6 +118,15 @@ class Arguments:
         array = np.asarray(array, order="C") if array.dtype == narrowed(array.dtype) else to_gpu_type(array)
         self.locations.append(host_location(Tensor(0, name, array.shape, array.dtype), array))
         return InputType(_with_elements(name, array.shape), array.dtype)
+
+
+def needs_gl(context: Context, value: object) -> bool:
+    """Whether the context may have to be current to take this as an argument or as `out`."""
+    if isinstance(value, GpuTensor):
+        return value._home is not context or not isinstance(value.object, OpenGlBuffer)
+    if isinstance(value, list | tuple):
+        return any(needs_gl(context, item) for item in value)
+    return not isinstance(value, np.ndarray | np.generic | int | float | str | None)
 
 
 def is_input(value: object) -> bool:

@@ -13,6 +13,7 @@ from ..delegate.runtime.executable import Environment, Executable
 from ..delegate.runtime.linking import state_name
 from ..delegate.runtime.locations import Location
 from ..delegate.runtime.report import PlacedOp, Report
+from ..gl.context import Context
 from ..interpreter.delegation import Partition
 from ..interpreter.graph import printable
 from .arguments import Arguments
@@ -32,7 +33,7 @@ class LoadedProgram:
         self._environment = environment
 
     def run(self, arguments: Arguments, out: Any, on_host: bool) -> Any:
-        """The context is entered."""
+        """The context is entered, or else reserved if no argument `needs_gl`, nor `out`."""
         program, context = self.program, self._environment.context
         targets = [np.empty(t.shape, t.dtype) for t in program.outputs] if on_host else targets_of(program, out)
         results: list[Any] = []
@@ -49,7 +50,7 @@ class LoadedProgram:
                 result._ties.traffic[id(self._environment)] = self._environment
 
         key: Hashable = tuple([sink.format.texture and sink.format for sink in sinks])
-        partition, executable = self.compiled.get(key, lambda: self._compile(sinks))
+        partition, executable = self.compiled.get(key, lambda: context._within(self._compile, sinks))
         sources = dict(zip(program.inputs, arguments.locations, strict=True))
         run = executable.connect(sources, [*zip(partition.outputs, sinks, strict=True)])
         if executable.current:
@@ -64,11 +65,11 @@ class LoadedProgram:
         while self.compiled.values:
             self.compiled.values.popitem()[1][1].close()
 
-    def _compile(self, sinks: list[Location]) -> tuple[Partition, Executable]:
+    def _compile(self, context: Context, sinks: list[Location]) -> tuple[Partition, Executable]:
         partition, direct = self.program.partition([sink.format for sink in sinks])
         executable = Executable(self._environment, partition, direct)
         for owner, state in self.program.states.items():
-            executable.buffers[state_name(state)] = owner._buffer_in(self._environment.context)
+            executable.buffers[state_name(state)] = owner._buffer_in(context)
         return partition, executable
 
 

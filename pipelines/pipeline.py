@@ -19,7 +19,7 @@ from ..delegate.runtime.executable import Environment
 from ..delegate.runtime.gpu_delegate import GpuDelegate
 from ..delegate.runtime.report import Report
 from ..gl.context import Context, context_for, default_context
-from .arguments import Arguments
+from .arguments import Arguments, needs_gl
 from .control import State
 from .loaded import LoadedProgram, report_of
 from .program import Program
@@ -129,19 +129,21 @@ class Pipeline:
 
     def _run(self, given: tuple[Any, ...], keywords: dict[str, Any], out: Any, *, on_host: bool = False) -> Any:
         """With `on_host` the results are new NumPy arrays."""
-        environment = self._environment(*given, *keywords.values(), out)
+        objects = *given, *keywords.values(), out
+        environment = self._environment(*objects)
 
         def run(context: Context) -> Any:
             arguments = self._arguments(context, given, keywords)
 
-            def load() -> LoadedProgram:
+            def load(_: Context) -> LoadedProgram:
                 program = Program(self._caller(len(given), [*keywords]), arguments.types, environment.settings)
                 self._states.update(program.states)
                 return LoadedProgram(environment, program)
 
-            return self._programs.get(arguments.types, load).run(arguments, out, on_host)
+            return self._programs.get(arguments.types, lambda: context._within(load)).run(arguments, out, on_host)
 
-        return environment.context._within(run)
+        context = environment.context
+        return context._within(run) if needs_gl(context, objects) else context._reserved(run)
 
     def _arguments(self, context: Context, given: tuple[Any, ...], keywords: dict[str, Any]) -> Arguments:
         names = [*self._names, *(f"input {i}" for i in range(len(self._names), len(given)))]

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from OpenGL import GL
 
-from glinfer import Context, GlinferError
+from glinfer import Context, GlinferError, Model, State, pipeline
 from glinfer.native import ffi, lib
 from support.gl_egl import call_raw, current
 from support.gl_layouts import define
@@ -87,3 +87,33 @@ def test_host_arrays_and_errors_reach_the_caller(own):
     for _ in range(6):
         with pytest.raises(GlinferError, match="needs a buffer"):
             net.invoke()
+
+
+@pytest.mark.parametrize("on_gpu", [False, True], ids=["arrays", "GpuTensors"])
+def test_calls_of_a_model_make_a_burst(own, on_gpu):
+    with own:
+        display = c_void_p(current()[0])
+    model, x = Model(doubler(3), context=own), np.zeros(3, np.float32)
+    x = pipeline(lambda x: x + 0, context=own)(x) if on_gpu else x
+    for _ in range(10):
+        x = model(x)
+    assert is_held_elsewhere(own, display)
+    assert (x.numpy() if on_gpu else x).tolist() == [1023] * 3
+
+
+def test_threads_take_turns_at_one_pipeline(own):
+    total = State(np.zeros(1, np.float32))
+
+    @pipeline(context=own)
+    def add(x):
+        total.value = total.value + x
+        return x * 2
+
+    def count(step):
+        for _ in range(200):
+            add(np.full(1, step, np.float32), out=(doubled := np.zeros(1, np.float32)))
+            assert doubled == 2 * step
+
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(count, [1, 3]))
+    assert total.value == 800
