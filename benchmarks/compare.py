@@ -26,8 +26,10 @@ from .floors import describe
 from .models import TEN, path_of
 from .timing import STREAM, TOLERANCES, median_milliseconds
 
+Arrays = list[np.ndarray]
 
-def error_of(outputs: list[np.ndarray], wanted: list[np.ndarray]) -> float:
+
+def error_of(outputs: Arrays, wanted: Arrays) -> float:
     """Engines may order their outputs differently, so each is held against the nearest of its size."""
     return max(
         min(float(np.linalg.norm(got.ravel() - want.ravel())) for got in outputs if got.size == want.size)
@@ -44,30 +46,46 @@ def frame_of(shape: np.ndarray) -> np.ndarray:
     return np.repeat(np.asarray(photo, np.float32)[None] / 255, shape[0], axis=0)
 
 
-def prepare(path: Path, engines: list[str]) -> tuple[np.ndarray, list[np.ndarray], dict[str, float]]:
-    """An input, the right outputs and the model's sizes. This also fills glinfer's cache."""
+def prepare(path: Path, engines: list[str]) -> tuple[Arrays, Arrays, dict[str, float]]:
+    """The inputs, the right outputs and the model's sizes. This also fills glinfer's cache."""
     oracle = litert.Interpreter(str(path))
-    frame = frame_of(oracle.get_input_details()[0]["shape"])
-    for name in {"glinfer float16"} & set(engines):
+    inputs = [frame_of(entry["shape"]) for entry in oracle.get_input_details()]
+    for name in {"glinfer float32", "glinfer float16"} & set(engines):
         with ENGINES[name](path):
             pass
-    return frame, through(oracle)(frame, 1), describe(path)
+    wanted = through(oracle)(inputs, 1)
+    return inputs, wanted, describe(path) | {"copied": sum(array.nbytes for array in (*inputs, *wanted))}
 
 
-def measure(name: str, path: Path, frame: np.ndarray, wanted: list[np.ndarray], seconds: float) -> dict[str, float]:
+def measure(name: str, path: Path, inputs: Arrays, wanted: Arrays, seconds: float) -> dict[str, float]:
     with ENGINES[name](path) as engine:
-        error = max(error_of(run(frame, 1), wanted) for run in engine if run)
+        error = max(error_of(run(inputs, 1), wanted) for run in engine if run)
         if name.startswith("glinfer") and not error <= TOLERANCES["float16" if name.endswith("16") else "float32"]:
             raise ValueError(f"{name} is wrong on {path.name}: its error is {error:.1e}")
-        times = {"error": error, "latency": median_milliseconds(lambda: engine.waiting(frame, 1), seconds)}
+        times = {"error": error, "latency": median_milliseconds(lambda: engine.waiting(inputs, 1), seconds)}
         if streaming := engine.streaming:
-            times["streamed"] = median_milliseconds(lambda: streaming(frame, STREAM), seconds) / STREAM
+            times["streamed"] = median_milliseconds(lambda: streaming(inputs, STREAM), seconds) / STREAM
     return times
+
+
+def measure_all(name: str, prepared: dict[Path, tuple], seconds: float) -> dict[Path, dict[str, float]]:
+    """A peer that fails on a model is left out for that one. It may have crashed, so it then gets a new process."""
+    times, waiting = {}, iter(tqdm(prepared.items(), name, disable=None))
+    while True:
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            try:
+                for path, (inputs, wanted, _) in waiting:
+                    times[path] = pool.submit(measure, name, path, inputs, wanted, seconds).result()
+                return times
+            except Exception as error:
+                if name.startswith("glinfer"):
+                    raise
+                print(f"{name} failed on {path.name}: {error!r}", file=sys.stderr)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("models", nargs="*", default=TEN, help="names of the ten, or float models with one input")
+    parser.add_argument("models", nargs="*", default=TEN, help="names of the ten, or models with float inputs")
     parser.add_argument("--engine", action="append", choices=ENGINES, help="default: all but the tuned one")
     parser.add_argument("--seconds", type=float, default=0.3, help="for each figure")
     arguments = parser.parse_args()
@@ -78,9 +96,8 @@ def main() -> None:
         prepared = list(tqdm(pool.map(prepare, paths, [engines] * len(paths)), "preparing", len(paths), disable=None))
     models = {path.stem: {"sizes": sizes} for path, (_, _, sizes) in zip(paths, prepared, strict=True)}
     for name in engines:
-        with ProcessPoolExecutor(1, spawn) as pool:
-            for path, (frame, wanted, _) in zip(tqdm(paths, name, disable=None), prepared, strict=True):
-                models[path.stem][name] = pool.submit(measure, name, path, frame, wanted, arguments.seconds).result()
+        for path, times in measure_all(name, dict(zip(paths, prepared, strict=True)), arguments.seconds).items():
+            models[path.stem][name] = times
     context = glinfer.Context.headless()
     json.dump({"renderer": context.renderer, "driver": context._driver.version, "models": models}, sys.stdout, indent=1)
 

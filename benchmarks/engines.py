@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,8 +15,8 @@ from glinfer import DataLayout, DataType, ObjectDef, ObjectType
 
 ON_GPU = ObjectDef(DataType.FLOAT32, DataLayout.BHWC, ObjectType.OPENGL_SSBO, user_provided=False)
 
-#: Takes the input from a host array, runs this many times, and gives the outputs in host arrays.
-Run = Callable[[np.ndarray, int], list[np.ndarray]]
+#: Takes the inputs from host arrays, runs this many times, and gives the outputs in host arrays.
+Run = Callable[[list[np.ndarray], int], list[np.ndarray]]
 
 
 class Engine(NamedTuple):
@@ -28,12 +29,13 @@ class Engine(NamedTuple):
 def through(net: Any) -> Run:
     """For anything with the interface of LiteRT's Interpreter."""
     net.allocate_tensors()
-    (source,), sinks = (
+    sources, sinks = (
         [entry["index"] for entry in end] for end in (net.get_input_details(), net.get_output_details())
     )
 
-    def run(frame: np.ndarray, times: int) -> list[np.ndarray]:
-        net.set_tensor(source, frame)
+    def run(inputs: list[np.ndarray], times: int) -> list[np.ndarray]:
+        for source, values in zip(sources, inputs, strict=True):
+            net.set_tensor(source, values)
         for _ in range(times):
             net.invoke()
         return [net.get_tensor(sink) for sink in sinks]
@@ -45,9 +47,11 @@ def bound(path: Path, **options: Any) -> tuple[glinfer.GpuDelegate, glinfer.Inte
     """With all inputs and outputs in buffers on the GPU."""
     gpu = glinfer.GpuDelegate(**options)
     net = glinfer.Interpreter(path, experimental_delegates=[gpu])
-    gpu.set_input_object(0, None, ON_GPU)
+    for position in range(len(net.get_input_details())):
+        gpu.set_input_object(position, None, ON_GPU)
     for position in range(len(net.get_output_details())):
-        gpu.set_output_object(position, None, ON_GPU)
+        is_int = net.get_output_details()[position]["dtype"] == np.int32
+        gpu.set_output_object(position, None, replace(ON_GPU, data_type=DataType.INT32) if is_int else ON_GPU)
     net.allocate_tensors()
     return gpu, net
 
@@ -74,17 +78,20 @@ def with_xnnpack(path: Path, threads: int) -> Iterator[Engine]:
 
 @contextlib.contextmanager
 def with_litert_gpu(path: Path, precision: str) -> Iterator[Engine]:
-    options = compiled_model.Options(compiled_model.HardwareAccelerator.GPU)
+    """The CPU takes any ops that the accelerator refuses."""
+    options = compiled_model.Options(compiled_model.HardwareAccelerator.GPU | compiled_model.HardwareAccelerator.CPU)
     options.gpu_options.enforce_f32 = precision == "float32"
     model = compiled_model.CompiledModel.from_file(str(path), options=options)
     sources, sinks = model.create_input_buffers(0), model.create_output_buffers(0)
-    counts = [int(np.prod(sink.get_tensor_details()["shape"])) for sink in sinks]
+    details = [sink.get_tensor_details() for sink in sinks]
+    layouts = [(int(np.prod(each["shape"])), np.dtype(each["dtype"]).type) for each in details]
 
-    def run(frame: np.ndarray, times: int) -> list[np.ndarray]:
-        sources[0].write(frame)
+    def run(inputs: list[np.ndarray], times: int) -> list[np.ndarray]:
+        for source, values in zip(sources, inputs, strict=True):
+            source.write(values)
         for _ in range(times):
             model.run_by_index(0, sources, sinks)
-        return [sink.read(count, np.float32) for sink, count in zip(sinks, counts, strict=True)]
+        return [sink.read(*layout) for sink, layout in zip(sinks, layouts, strict=True)]
 
     yield Engine(run, run)
 

@@ -24,6 +24,17 @@ class OwnedBuffer:
         self.size = size
 
 
+class FlagBuffer(OwnedBuffer):
+    """One word that shaders may set, and that C reads at `address` with no GL call."""
+
+    def __init__(self, context: Context) -> None:
+        mapped = ffi.new("uint32_t **")
+        with context:
+            self.id = create("uint32_t", lib.gi_buffer_new_flag, context._native, mapped)
+            self.close = context._own(self, partial(lib.gi_buffer_delete, context._native, self.id))
+        self.size, self.address = 4, mapped[0]
+
+
 def write_buffer(context: Context, buffer: int, offset: int, data: Array) -> None:
     """`data` is contiguous, and the caller has checked that it fits."""
     with context:

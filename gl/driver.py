@@ -57,6 +57,11 @@ class Driver:
         return not self.is_es or "GL_EXT_float_blend" in self.extensions
 
     @property
+    def starts_dispatches_in_order(self) -> bool:
+        """Whether all the groups of a dispatch start before any of the next. Mesh shaders mark NVIDIA's Turing on."""
+        return " NVIDIA " in self.version and "GL_NV_mesh_shader" in self.extensions
+
+    @property
     def identity(self) -> str:
         """Differs wherever a program binary or a timing would not carry over."""
         return f"{self.renderer}\0{self.version}"

@@ -14,8 +14,9 @@ from ..core.plan import Buffer, Plan, Slot
 from ..core.plan_format import to_bytes
 from ..native import call, create, ffi, lib, raise_for
 from ..native.plans import parse
-from .buffers import OwnedBuffer
+from .buffers import FlagBuffer, OwnedBuffer
 from .context import Context
+from .overlap import overlapped
 from .programs import program_cache
 
 
@@ -28,9 +29,15 @@ class Runner:
         cache_dir: Path | None = None,
         named_buffers: MutableMapping[str, OwnedBuffer] | None = None,
         persistent_mapping: bool = True,
+        overlaps: bool = False,
     ) -> None:
-        """The plan's named buffers are taken from `named_buffers`, and added to it if they are not there."""
+        """The plan's named buffers are taken from `named_buffers`, and added to it if they are not there.
+
+        With `overlaps`, the plan's short dispatches are launched early: see overlap.py.
+        """
         debug.show(plan)
+        alarm = Buffer(4)
+        plan = overlapped(plan, alarm, context.limits) if overlaps else plan
         self.context = context
         self.labels = [step.label for step in plan.steps]
         self._slots = {slot: number for number, slot in enumerate(plan.slots)}
@@ -45,11 +52,15 @@ class Runner:
             self._resources.collect()
             self._programs = program_cache(context).get(context, plan.programs, cache_dir)
             # One extension gives both immutable stores and persistent mapping.
-            self.buffers = [_buffer(context, buffer, named, immutable=persistent_mapping) for buffer in plan.buffers]
+            self.buffers = [
+                FlagBuffer(context) if buffer is alarm else _buffer(context, buffer, named, persistent_mapping)
+                for buffer in plan.buffers
+            ]
+            flag = next((buffer.address for buffer in self.buffers if isinstance(buffer, FlagBuffer)), ffi.NULL)
             outline = to_bytes(plan, with_sources=False, with_data=False)
             parsed = parse(outline)
             names = [ffi.new("uint32_t[]", [item.id for item in items]) for items in (self._programs, self.buffers)]
-            options = ffi.new("gi_runner_options *", [*names, not persistent_mapping])
+            options = ffi.new("gi_runner_options *", [*names, not persistent_mapping, ffi.NULL, flag])
             self._runner = create("gi_runner *", lib.gi_runner_new, context._native, parsed, options)
             self._release = context._own(self, partial(_free, self._runner, parsed, outline))
 

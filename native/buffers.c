@@ -54,6 +54,20 @@ gi_status gi_buffer_new(gi_context *context, uint64_t size, const void *constant
     return GI_OK;
 }
 
+gi_status gi_buffer_new_flag(gi_context *context, uint32_t **mapped, uint32_t *made, gi_error *error) {
+    const gi_gl *gl = &context->gl;
+    const GLuint zero = 0, flags = GL_MAP_READ_BIT | GL_MAP_PERSISTENT_BIT | GL_MAP_COHERENT_BIT;
+    gl->GenBuffers(1, made);
+    GLuint before = bind(gl, *made);
+    gl->BufferStorage(GL_COPY_WRITE_BUFFER, sizeof zero, &zero, flags | GL_CLIENT_STORAGE_BIT);
+    *mapped = gl->MapBufferRange(GL_COPY_WRITE_BUFFER, 0, sizeof zero, flags);
+    bind(gl, before);
+    if (*mapped) return GI_OK;
+    gl->DeleteBuffers(1, made);
+    gi_clear_errors(gl);
+    return gi_fail(error, GI_OUT_OF_MEMORY, "out of GPU memory: a mapped buffer of %d bytes was refused", (int)sizeof zero);
+}
+
 void gi_buffer_write(gi_context *context, uint32_t buffer, uint64_t offset, uint64_t size, const void *data) {
     const gi_gl *gl = &context->gl;
     GLuint before = bind(gl, buffer);

@@ -12,6 +12,7 @@ from ...converters.formats import Format
 from ...converters.running import Recent, bind
 from ...core.errors import DeviceError, StateError
 from ...core.plan import Plan, Step
+from ...core.switches import enabled
 from ...gl.buffers import OwnedBuffer
 from ...gl.context import Context
 from ...gl.programs import ShadersRejected
@@ -39,7 +40,7 @@ class Environment:
     #: By the digest of their contents, so that signatures and resized models share them.
     constants: MutableMapping[str, OwnedBuffer] = field(default_factory=WeakValueDictionary)
 
-    def load(self, plan: Plan, buffers: MutableMapping[str, OwnedBuffer]) -> Runner:
+    def load(self, plan: Plan, buffers: MutableMapping[str, OwnedBuffer], *, is_retry: bool = False) -> Runner:
         """Named buffers other than constants are taken from `buffers`, and added to it.
 
         The plan loses the bytes of each constant as soon as those are on the GPU, which keeps the host's peak low.
@@ -50,12 +51,15 @@ class Environment:
             known = self.constants.get(buffer.name)
             made = known or OwnedBuffer(self.context, buffer.size, buffer.data, immutable=persistent)
             self.constants[buffer.name], constants[buffer.name], buffer.data = made, made, None
+        # A shader that the driver rejects is found again by its source, which overlapping would change.
+        may_overlap = persistent and enabled("overlap") and not is_retry
         return Runner(
             self.context,
             plan,
             cache_dir=self.settings.cache_dir,
             named_buffers=ChainMap(buffers, constants),
             persistent_mapping=persistent,
+            overlaps=may_overlap and self.context._driver.starts_dispatches_in_order,
         )
 
     def unload(self, runner: Runner) -> None:
@@ -122,7 +126,7 @@ class Executable:
             try:
                 return self._load_with(settings, inputs, outputs)
             except ShadersRejected as error:
-                if self._compiled or error.programs <= settings.rejected:
+                if error.programs <= settings.rejected or (self._compiled and settings.rejected):
                     raise
                 settings, rejection = replace(settings, rejected=settings.rejected | error.programs), error
             except DeviceError:
@@ -138,7 +142,7 @@ class Executable:
             assert part
             compiled = compile_for_linking(part.ops, part.inputs, part.outputs, part.states, settings, self._direct)
         plan, endpoints = link(compiled, inputs, outputs, settings.limits)
-        runner = self._environment.load(plan, self.buffers)
+        runner = self._environment.load(plan, self.buffers, is_retry=bool(settings.rejected))
         # From now on a loaded variant always holds the constants on the GPU, so the host can let go of them.
         self._compiled = replace(compiled, plan=compiled.plan.without_data())
         return Loaded(runner, endpoints, plan.without_data().steps)

@@ -29,6 +29,14 @@
 #define BIT_NOT(a) (~(a))
 #endif
 
+// barrier() orders shared memory by itself, but older specifications were unclear on that, so a fence goes before it.
+// NVIDIA's driver needs none, and its fence would also wait for the loads that are being prefetched.
+#ifdef GL_NV_gpu_shader5
+#define BARRIER barrier()
+#else
+#define BARRIER memoryBarrierShared(); barrier()
+#endif
+
 // For numbers that are not negative. Unsigned division by a constant takes fewer instructions.
 int quot(int a, int b) { return int(uint(a) / uint(b)); }
 

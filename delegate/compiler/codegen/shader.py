@@ -21,6 +21,8 @@ from .access import Block, TextureUnit, load_constant, load_half, pack_constant
 
 #: A constant of this size is worth a storage block of its own.
 OWN_BLOCK_BYTES = 64 << 10
+#: The name that a paragraph of library.glsl defines, with the bracket of a call if it takes arguments.
+_DEFINED = r"(?m)^(?:#define|\w+) (\w+\(|[A-Z]+\b)"
 
 
 class Kernel(NamedTuple):
@@ -202,7 +204,7 @@ class Shader:
             lines.append(uniforms_declaration(len(self.uniforms)))
         lines.append(f"#define GROUP (int(gl_WorkGroupID.x){first_group})")
         lines.append("#define THREAD int(gl_LocalInvocationID.x)")
-        lines.append("#define BARRIER memoryBarrierShared(); barrier()\n")
+        lines.append("")
         code = "\n".join([*self._definitions, kernel.main])
         return "\n".join([*lines, *_library_for(code), code])
 
@@ -302,7 +304,7 @@ def _function(returns: str, name: str, parameters: list[str], body: str) -> str:
 @functools.cache
 def _library() -> list[tuple[str, str]]:
     paragraphs = render(Path(__file__).with_name("library.glsl")).split("\n\n")
-    return [(match[1], text.strip() + "\n") for text in paragraphs if (match := re.search(r"(?m)^#?\w+ (\w+\()", text))]
+    return [(match[1], text.strip() + "\n") for text in paragraphs if (match := re.search(_DEFINED, text))]
 
 
 def _library_for(code: str) -> list[str]:

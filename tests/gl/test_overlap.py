@@ -1,0 +1,89 @@
+"""Dispatches that wait by counters. A software renderer ends each before the next, so it can run those shaders too."""
+
+import numpy as np
+import pytest
+
+import glinfer
+from glinfer.gl import overlap, runner
+from glinfer.gl.buffers import read_buffer
+from glinfer.gl.driver import Driver
+from glinfer.gl.programs import ShadersRejected
+from support.cases import check
+from support.networks import NETWORKS
+from support.oracle import TOLERANCE
+
+
+@pytest.fixture
+def plans(context, monkeypatch):
+    """Turns overlapping on for any driver, and collects each plan before it and after."""
+    if not context.limits.persistent_mapping:
+        pytest.skip("the alarm needs persistent mapping")
+    made = []
+
+    def noted(plan, *others):
+        made.append((plan, overlap.overlapped(plan, *others)))
+        return made[-1][1]
+
+    monkeypatch.setattr(Driver, "starts_dispatches_in_order", True)
+    monkeypatch.setattr(runner, "overlapped", noted)
+    return made
+
+
+def barriers(plan):
+    return sum(step.barrier for step in plan.steps)
+
+
+@pytest.mark.parametrize("name", ["chain", "pre_norm_block", "unrolled_rnn"])
+def test_results_are_right_and_each_run_leaves_the_counters_at_zero(context, plans, name):
+    with glinfer.GpuDelegate(context) as gpu:
+        check(NETWORKS[name], [gpu], TOLERANCE)
+        (before, after), (loaded,) = plans[-1], gpu._loaded()
+        assert barriers(after) == 1 < barriers(before)
+        assert len(after.programs) <= len(before.programs) + 2
+        counters = loaded.runner.buffers[1]
+        read_buffer(context, counters.id, 0, words := np.empty((counters.size // 256, 64), np.uint32))
+    assert not words[:, 0].any()
+    assert words[:, 1].sum() == sum(step.arguments[0].value for step in before.steps)
+
+
+def test_what_the_chain_writes_is_coherent_and_weights_are_not(context, plans):
+    check(NETWORKS["chain"], [glinfer.GpuDelegate(context)], TOLERANCE)
+    first, second = (step.program.source for step in plans[-1][1].steps[:2])
+    assert (first.count(") coherent buffer Block"), second.count(") coherent buffer Block")) == (1, 2)
+    assert all("readonly buffer" in line for line in second.splitlines() if "constants[]" in line)
+
+
+def test_a_large_dispatch_keeps_its_barriers(context, plans, monkeypatch):
+    monkeypatch.setattr(overlap, "_MOST_GROUPS_A_UNIT", 0)
+    check(NETWORKS["chain"], [glinfer.GpuDelegate(context)], TOLERANCE)
+    before, after = plans[-1]
+    assert after.steps == before.steps
+
+
+def test_the_switch_turns_it_off(context, plans, monkeypatch):
+    monkeypatch.setenv("GLINFER_DISABLE", "overlap")
+    check(NETWORKS["chain"], [glinfer.GpuDelegate(context)], TOLERANCE)
+    assert not plans
+
+
+def test_a_wait_that_is_given_up_raises(context, plans, monkeypatch):
+    def with_a_group_too_few(*arguments):
+        plan = overlap.overlapped(*arguments)
+        plan.steps[0].ranges[1].owner.data.view(np.uint32)[64 + 1] += 1
+        return plan
+
+    monkeypatch.setattr(overlap, "_MOST_POLLS", 100)
+    monkeypatch.setattr(runner, "overlapped", with_a_group_too_few)
+    with pytest.raises(glinfer.GlinferError, match="results are wrong: set GLINFER_DISABLE=overlap"):
+        check(NETWORKS["chain"], [glinfer.GpuDelegate(context, cache_dir=None)], TOLERANCE)
+
+
+def test_a_driver_that_rejects_the_waits_gets_barriers(context, plans, monkeypatch):
+    def get(cache, context, programs, folder, real=runner.program_cache(context).get):
+        if waiting := frozenset(program for program in programs if "Counters" in program.source):
+            raise ShadersRejected("no", waiting)
+        return real(context, programs, folder)
+
+    monkeypatch.setattr("glinfer.gl.programs.ProgramCache.get", get)
+    check(NETWORKS["chain"], [glinfer.GpuDelegate(context)], TOLERANCE)
+    assert len(plans) == 1
