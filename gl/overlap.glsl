@@ -1,18 +1,20 @@
 {#
-Goes around a shader whose `main` is now called `body`, in place of the barrier before it. overlap.py has the method.
+Follows a shader whose `main` is now called `body`, and takes the place of the barrier before it. See overlap.py.
 
 A group's first thread waits and counts for it. The fence before the count covers the stores of the other threads too,
 as they have passed the barrier.
 -#}
 layout(std430, binding = 0) writeonly buffer Alarm { uint alarm; };
-struct Counter { uint finished, groups, is_last; };
-layout(std430, binding = 1) coherent volatile buffer Counters { Counter before; uint spacing[{{ spacing }}]; Counter own; };
+layout(std430, binding = 1) coherent volatile buffer Counters { uint counters[]; };
+#define OWN counters[{{ uniforms }}.x]
+#define BEFORE counters[{{ uniforms }}.y]
 
 void main() {
-    if (THREAD == 0) {
-        uint groups = before.groups;
+    if (THREAD == 0 && {{ uniforms }}.y >= 0) {
+        // This phase cannot end without this group, so its counter tells how many runs there have been before.
+        uint runs = OWN >> {{ run_bits }};
         int polls = 0;
-        while (before.finished < groups && polls < {{ most_polls }}) polls++;
+        while (BEFORE >> {{ run_bits }} == runs && polls < {{ most_polls }}) polls++;
         if (polls == {{ most_polls }}) alarm = 1u;
         groupMemoryBarrier();
     }
@@ -21,10 +23,6 @@ void main() {
     barrier();
     if (THREAD == 0) {
         memoryBarrierBuffer();
-        // Once every group has ended its wait, the last one clears the count for the next run.
-        if (atomicAdd(own.finished, 1u) + 1u == own.groups) {
-            before.finished = 0u;
-            if (own.is_last != 0u) own.finished = 0u;
-        }
+        atomicAdd(OWN, gl_WorkGroupID.x == 0u ? uint({{ uniforms }}.z) : 1u);
     }
 }

@@ -1,9 +1,11 @@
 """Replaces the barriers between short dispatches by counters, as CUDA's programmatic dependent launch does.
 
 At `glMemoryBarrier` the GPU drains, and only then launches the next dispatch. Without it, the next dispatch is launched
-while this one runs. Its work groups then poll a counter, until all the groups before them have added to it.
+while this one runs, and its work groups can poll a counter until their inputs are ready.
 
-A phase is the dispatches from one barrier to the next, and a chain is a run of phases that counters hold in order.
+A phase is the dispatches from one barrier to the next, and a chain is a run of phases that counters hold in order. Each
+group adds to its phase's counter when it has finished. Together they add a power of two, so the counter's high bits
+count the runs in which the phase has ended, and it never has to be cleared.
 
 GL does not promise that a dispatch's groups start before those of a later one. If they did not, waiting groups could
 fill the GPU. So this is done only on drivers that are known to keep that order, never in a saved plan, and a wait that
@@ -19,18 +21,21 @@ from pathlib import Path
 import numpy as np
 
 from ..core.limits import DeviceLimits
-from ..core.plan import ALIGNMENT, Buffer, Origin, Plan, Program, Range, Slot, Step, StepKind
+from ..core.plan import MOST_UNIFORMS, Buffer, Origin, Plan, Program, Range, Slot, Step, StepKind, Uniform, aligned
 from ..core.shaders import render
 
 #: A barrier is a small part of a larger dispatch's time, and the L1 cache that coherent loads pass by is worth more.
-_MOST_GROUPS_A_UNIT = 16
+_MOST_GROUPS_A_UNIT = 8
 _FEWEST_PHASES = 3
 #: About ten seconds.
 _MOST_POLLS = 1 << 25
-#: The alarm and the counters come first, so that consecutive dispatches need not bind the alarm again.
+_RUN_BITS = 24
+#: In words. Each counter has a cache line of its own, so that the polls of one do not hold up the sums of another.
+_COUNTER_SPACING = 64
+#: The alarm and the counters take the first bindings, so that a chain binds them only once.
 _OWN_BLOCKS = 2
-_COUNTER_WORDS = 3
 _BLOCK = re.compile(r"layout\(std430, binding = (\d+)\) (restrict (?:\w+only )?)buffer Block")
+_UNIFORMS = re.compile(r"(?m)^(layout\(location = 0\) uniform ivec4 uniforms\[\d+\];\n)?(?=#define GROUP)")
 
 Phase = Sequence[Step]
 
@@ -51,50 +56,50 @@ def _is_suited(step: Step, limits: DeviceLimits) -> bool:
     if step.kind != StepKind.DISPATCH or step.textures or step.indirect or not step.program:
         return False
     is_kernel = len(_BLOCK.findall(step.program.source)) == len(step.ranges)
-    is_short = 0 < step.arguments[0].value <= _MOST_GROUPS_A_UNIT * limits.compute_units
-    return is_kernel and is_short and len(step.ranges) + _OWN_BLOCKS <= limits.max_storage_blocks
+    has_room = len(step.ranges) + _OWN_BLOCKS <= limits.max_storage_blocks and len(step.uniforms) + 4 <= MOST_UNIFORMS
+    return is_kernel and has_room and 0 < _groups(step) <= _MOST_GROUPS_A_UNIT * limits.compute_units
 
 
 def _chained(phases: Sequence[Phase], alarm: Buffer) -> list[Step]:
-    """The first phase keeps its barrier, and finds a counter of no groups before it."""
-    words = np.zeros((len(phases) + 1, ALIGNMENT // 4), np.uint32)
-    words[1:, 1] = [sum(step.arguments[0].value for step in phase) for phase in phases]
-    words[-1, 2] = True
-    counters = Buffer(words.nbytes, words.reshape(-1).view(np.uint8))
-    main = render(Path(__file__).with_suffix(".glsl"), spacing=ALIGNMENT // 4 - _COUNTER_WORDS, most_polls=_MOST_POLLS)
+    """The first phase keeps its barrier."""
+    zeros = np.zeros(4 * _COUNTER_SPACING * len(phases), np.uint8)
+    own_blocks = [Range(buffer, 0, buffer.size, written=True) for buffer in (alarm, Buffer(zeros.size, zeros))]
     steps, written = [], set[Buffer | None]()
     for number, phase in enumerate(phases):
-        own = Range(alarm, 0, alarm.size, written=True), Range(counters, number * ALIGNMENT, 2 * ALIGNMENT, True)
+        counter, spare = number * _COUNTER_SPACING, (1 << _RUN_BITS) - sum(map(_groups, phase))
         for step in phase:
-            assert step.program
             coherent = [part.written or _memory_of(part) in written for part in step.ranges]
-            source = _with_qualifiers(step.program.source, coherent).replace("void main()", "void body()")
-            uniforms = (
-                u._replace(index=u.index + _OWN_BLOCKS) if u.origin == Origin.SHIFT else u for u in step.uniforms
-            )
-            steps.append(
-                replace(
-                    step,
-                    program=Program(source + main),
-                    ranges=(*own, *step.ranges),
-                    uniforms=tuple(uniforms),
-                    barrier=step.barrier and number == 0,
-                )
-            )
+            waiting = _waiting(step, coherent, [counter, counter - _COUNTER_SPACING, 1 + spare * (step is phase[0])])
+            steps.append(replace(waiting, ranges=(*own_blocks, *step.ranges), barrier=step.barrier and number == 0))
         written.update(_memory_of(part) for step in phase for part in step.ranges if part.written)
     return steps
+
+
+def _waiting(step: Step, coherent: Sequence[bool], numbers: Sequence[int]) -> Step:
+    """`numbers` are where the phase's counter lies, where that of the one before does, and what the first group adds.
+
+    A coherent block loses `restrict` and `readonly`, which would let the compiler load from it before the wait.
+    """
+
+    def block(match: re.Match[str]) -> str:
+        qualifiers = "coherent " if coherent[int(match[1])] else match[2]
+        return f"layout(std430, binding = {int(match[1]) + _OWN_BLOCKS}) {qualifiers}buffer Block"
+
+    assert step.program
+    vectors = aligned(len(step.uniforms), 4) // 4
+    source = _BLOCK.sub(block, step.program.source).replace("void main()", "void body()")
+    source = _UNIFORMS.sub(f"layout(location = 0) uniform ivec4 uniforms[{vectors + 1}];\n", source, count=1)
+    template = Path(__file__).with_suffix(".glsl")
+    source += render(template, uniforms=f"uniforms[{vectors}]", run_bits=_RUN_BITS, most_polls=_MOST_POLLS)
+    uniforms = [u._replace(index=u.index + _OWN_BLOCKS) if u.origin == Origin.SHIFT else u for u in step.uniforms]
+    uniforms += [Uniform()] * (4 * vectors - len(uniforms))
+    return replace(step, program=Program(source), uniforms=(*uniforms, *map(Uniform, numbers)))
+
+
+def _groups(step: Step) -> int:
+    return step.arguments[0].value
 
 
 def _memory_of(part: Range) -> Buffer | None:
     """The caller may bind one buffer to several slots, so all slots count as the same memory."""
     return None if isinstance(part.owner, Slot) else part.owner
-
-
-def _with_qualifiers(source: str, coherent: Sequence[bool]) -> str:
-    """A coherent block loses `restrict` and `readonly`, which would let the compiler load from it before the wait."""
-
-    def declaration(match: re.Match[str]) -> str:
-        qualifiers = "coherent " if coherent[int(match[1])] else match[2]
-        return f"layout(std430, binding = {int(match[1]) + _OWN_BLOCKS}) {qualifiers}buffer Block"
-
-    return _BLOCK.sub(declaration, source)

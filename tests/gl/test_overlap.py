@@ -34,7 +34,7 @@ def barriers(plan):
 
 
 @pytest.mark.parametrize("name", ["chain", "pre_norm_block", "unrolled_rnn"])
-def test_results_are_right_and_each_run_leaves_the_counters_at_zero(context, plans, name):
+def test_results_are_right_and_each_counter_has_counted_the_runs(context, plans, name):
     with glinfer.GpuDelegate(context) as gpu:
         check(NETWORKS[name], [gpu], TOLERANCE)
         (before, after), (loaded,) = plans[-1], gpu._loaded()
@@ -42,8 +42,7 @@ def test_results_are_right_and_each_run_leaves_the_counters_at_zero(context, pla
         assert len(after.programs) <= len(before.programs) + 2
         counters = loaded.runner.buffers[1]
         read_buffer(context, counters.id, 0, words := np.empty((counters.size // 256, 64), np.uint32))
-    assert not words[:, 0].any()
-    assert words[:, 1].sum() == sum(step.arguments[0].value for step in before.steps)
+    assert words[:, 0].tolist() == [len(NETWORKS[name].runs) << 24] * barriers(before)
 
 
 def test_what_the_chain_writes_is_coherent_and_weights_are_not(context, plans):
@@ -69,7 +68,7 @@ def test_the_switch_turns_it_off(context, plans, monkeypatch):
 def test_a_wait_that_is_given_up_raises(context, plans, monkeypatch):
     def with_a_group_too_few(*arguments):
         plan = overlap.overlapped(*arguments)
-        plan.steps[0].ranges[1].owner.data.view(np.uint32)[64 + 1] += 1
+        plan.steps[0].ranges[1].owner.data.view(np.int32)[0] = -1
         return plan
 
     monkeypatch.setattr(overlap, "_MOST_POLLS", 100)
