@@ -1,6 +1,7 @@
 """Elementwise values."""
 
 import functools
+import re
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -11,6 +12,7 @@ from .value import Accessors, ElementType, Use, Value
 from .views import Reshape, reshape
 
 _SELECT = "pick(bvec4({0}), {1}, {2})"
+_CLAMP = re.compile(r"(max|clamp)\(\{0\}(, [-.\d]+)+\)")
 
 
 class Map(Value):
@@ -28,6 +30,11 @@ class Map(Value):
         super().__init__(shape, type or values[0].type)
         self.formula = formula
         self.set_uses([Use(value, value.shape == shape, self.size / value.size) for value in values])
+
+    @property
+    def is_clamp(self) -> bool:
+        """Whether it is a ReLU or the like, which takes one or two instructions for each element."""
+        return bool(_CLAMP.fullmatch(self.formula))
 
     def attributes(self) -> str:
         return self.formula

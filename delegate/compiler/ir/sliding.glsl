@@ -2,7 +2,7 @@
 % macro tap(row, column)
 {
 % if is_epilogue
-    vec4 tap = scratch[first + ({{ row }} * {{ rows.dilation }} * HALO_ROW + {{ column }} * {{ columns.dilation }} * HALO_COLUMN)];
+    vec4 tap = scratch[window_start + ({{ row }} * {{ rows.dilation }} * HALO_ROW + {{ column }} * {{ columns.dilation }} * HALO_COLUMN)];
 % else
     ivec2 at = corner + ivec2({{ row }} * {{ rows.dilation }}, {{ column }} * {{ columns.dilation }});
     ivec2 near = clamp(at, ivec2(0), ivec2({{ last[0] }}, {{ last[1] }}));
@@ -19,9 +19,8 @@
 % endif
 }
 % endmacro
+% if not is_epilogue
 ivec2 corner = ivec2(i1 * {{ rows.stride }} - {{ rows.pad }}, i2 * {{ columns.stride }} - {{ columns.pad }});
-% if is_epilogue
-int first = halo_index(corner, s);
 % endif
 vec4 v = vec4({{ padding_value|float }});
 % if kind == "mean"

@@ -206,12 +206,19 @@ void main() {
     }
     BARRIER;
 
-    // A thread keeps to one slice, so that the window's weights stay in its registers.
+    // A thread keeps to one slice, so that the window's weights stay in its registers. It takes a strip of results one
+    // below another, whose windows share most of their taps.
     if (first_slice + n >= {{ conv.slices }}) return;
-    for (int i = quot(THREAD, SLICES); i < {{ t.tile_height * t.tile_width }}; i += THREADS / SLICES) {
-        ivec2 at = corner + ivec2(quot(i, {{ t.tile_width }}), rem(i, {{ t.tile_width }}));
-        ivec2 near = min(at, ivec2({{ window.shape[1] - 1 }}, {{ window.shape[2] - 1 }}));
-        finish(batch, near.x, near.y, first_slice + n, at == near);
+    for (int i = quot(THREAD, SLICES); i < {{ t.tile_height // t.strip * t.tile_width }}; i += THREADS / SLICES) {
+        ivec2 top = ivec2(quot(i, {{ t.tile_width }}) * {{ t.strip }}, rem(i, {{ t.tile_width }})), at = corner + top;
+        int first_tap = {{ l.halo_at }} + top.x * {{ window.rows.stride }} * HALO_ROW + top.y * {{ window.columns.stride }} * HALO_COLUMN + n;
+% for j in range(t.strip)
+        window_start = first_tap + {{ j * window.rows.stride }} * HALO_ROW;
+        {{ result.vector_type }} result{{ j }} = result_at(batch, min(at.x + {{ j }}, {{ window.shape[1] - 1 }}), min(at.y, {{ window.shape[2] - 1 }}), first_slice + n);
+% endfor
+% for j in range(t.strip)
+        store(batch, at.x + {{ j }}, at.y, first_slice + n, result{{ j }}, at.x + {{ j }} < {{ window.shape[1] }} && at.y < {{ window.shape[2] }});
+% endfor
     }
 % endif
 }

@@ -64,6 +64,8 @@ class Tiling(NamedTuple):
     #: With a window in the epilogue, the tile of its result that a work group computes.
     tile_height: Any = 0
     tile_width: Any = 0
+    #: The rows of that tile that one thread computes together. They divide its height.
+    strip: Any = 1
 
 
 class Layout:

@@ -51,6 +51,7 @@ _MOBILE_CHUNKINGS = [_Chunking(0, 1, False, False), _Chunking(0, 1, True, False)
 _THREAD_PIXELS = (1, 2, 4, 6, 8, 12)
 _TILE_SIZES = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 256)
 _WINDOW_TILE_SIDES = (1, 2, 4, 7, 8, 14, 16)
+_STRIPS = (1, 2, 4, 7)
 _MOST_TILE_PIXELS, _MOST_TILE_SLICES, _MOST_K_THREADS, _MOST_THREADS = 256, 32, 128, 512
 
 # Tilings outside these bounds are costed only if no other is allowed.
@@ -118,7 +119,9 @@ def work(problem: Problem, table: Array) -> Work:
     inputs = np.where(t.share_input, chunks * layout.input_passes, depth * t.thread_pixels)
     weights = np.where(t.share_weights, chunks * layout.weight_passes, 4 * depth)
     finished = np.ceil(t.thread_pixels / t.k_threads)
-    epilogue_results = np.ceil(t.tile_height * t.tile_width * t.slices / threads)
+    epilogue_results = np.ceil(t.tile_height * t.tile_width * t.slices / t.strip / threads) * t.strip
+    window = problem.window
+    unshared_taps = (window.row_span + (t.strip - 1) * window.row_stride) / t.strip / window.row_span if window else 0
     pixels_a_warp = np.where(t.share_input, WARP / layout.chunk, WARP / (t.slices * t.k_threads))
     weights_a_warp = np.where(t.share_weights, WARP, np.minimum(t.slices * t.k_threads, WARP))
     large_window_loads = inputs * (problem.input_loads > _SMALL_WINDOW_LOADS) * problem.input_loads
@@ -150,9 +153,10 @@ def work(problem: Problem, table: Array) -> Work:
         "gathered": splits * finished * t.k_threads,
         "finished": finished,
         "finish_loads": finished * problem.finish_loads,
-        "result_lines": (epilogue_results if problem.window else finished) * np.maximum(WARP / t.slices, WARP / _LINE),
+        "result_lines": (epilogue_results if window else finished) * np.maximum(WARP / t.slices, WARP / _LINE),
         "epilogue_results": epilogue_results,
-        "epilogue_loads": epilogue_results * (problem.window.loads if problem.window else 0),
+        "epilogue_loads": epilogue_results * (window.loads if window else 0) * np.minimum(unshared_taps, 1),
+        "epilogue_code": t.strip * (window.loads if window else 0),
         "code": t.thread_k * t.thread_pixels,
     }
     return work_of(layout.groups, threads, _registers(problem, layout), layout.scratch, counts)
@@ -184,7 +188,18 @@ def _with_chunkings(problem: Problem, shapes: Array, limits: DeviceLimits) -> Ar
         thread_k, flags = _even_part(share, most_thread_k), [np.full_like(share, flag) for flag in sharing]
         table = np.stack([thread_pixels, thread_k, *threads, *flags, tile_height, tile_width])
         tables.append(table[:, share > longer_than])
-    return np.concatenate(tables, axis=1)
+    table = np.concatenate(tables, axis=1)
+    lengths = _STRIPS if problem.window and not family_of(limits).is_mobile else [1]
+    return np.hstack([_with_strip(problem, table, length) for length in lengths])
+
+
+def _with_strip(problem: Problem, table: Array, length: int) -> Array:
+    """Those of the tilings whose window's tile makes such strips, and enough of them for half of the threads."""
+    if length > 1:
+        t = Tiling(*table)
+        has_enough = 2 * t.tile_height * t.tile_width >= length * t.pixel_threads * t.k_threads
+        table = table[:, (t.tile_height % length == 0) & has_enough]
+    return np.vstack([table, np.full(table.shape[1], length)])
 
 
 def _allowed(problem: Problem, table: Array, limits: DeviceLimits) -> Array:
@@ -196,6 +211,7 @@ def _allowed(problem: Problem, table: Array, limits: DeviceLimits) -> Array:
     allowed &= np.maximum(layout.input_passes, layout.weight_passes) <= _MOST_LOADS_A_CHUNK
     allowed &= t.thread_k * t.thread_pixels <= _MOST_PRODUCTS_A_CHUNK
     allowed &= (t.thread_pixels * problem.finish_loads <= MOST_EPILOGUE_LOADS) | (t.thread_pixels == 1)
+    allowed &= (t.strip * problem.finish_loads <= MOST_EPILOGUE_LOADS) | (t.strip == 1)
     allowed &= layout.chunks * (layout.input_passes + 2) <= limits.max_loop_iterations // 2
     if problem.input_loads > 1:  # the code of a fused window is long, so it may be inlined only once
         allowed &= (t.share_input > 0) | (t.thread_pixels * t.thread_k == 1)

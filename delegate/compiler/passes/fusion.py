@@ -37,6 +37,8 @@ from .fusion_rules import FUSION_RULES, FusionRule
 
 #: A map, a view or a small window is stored if each of its elements would be computed more often than this.
 _MOST_REPEATS = 4
+#: The same for a ReLU of a stored value, which costs less than the load before it.
+_MOST_CLAMP_REPEATS = 25
 #: The same for a value that a rule computes inside a primitive.
 _MOST_REPEATS_IN_PRIMITIVE = 2
 #: A lookup is stored if the lookups around it would make the driver inline its input more often than this.
@@ -179,8 +181,13 @@ class _Fusion:
         elif producer:
             fits = site.same_index or self._may_inline_window(producer, site)
         else:
-            fits = site.repeats <= _MOST_REPEATS
+            is_clamp = isinstance(value, Map) and value.is_clamp and self._is_loaded(value.source)
+            fits = site.repeats <= (_MOST_CLAMP_REPEATS if is_clamp else _MOST_REPEATS)
         return [site] if fits else None
+
+    def _is_loaded(self, value: Value) -> bool:
+        """Whether it is likely to be stored in any case, for its other readers."""
+        return isinstance(value, Input) or len(self._dataflow.users[value]) > 1
 
     def _joins_products(self, value: Value, sites: list[_CallSite]) -> bool:
         """Whether the value is a norm, or its scale or shift, that dense products compute for the rows of their tiles.
