@@ -104,6 +104,8 @@ def _limits(native: Any, renderer: str, extensions: frozenset[str], is_software:
     if traits := traits_of(renderer):
         # Adreno's driver refuses a large work group that has barriers and needs many registers.
         return replace(limits, max_invocations=min(limits.max_invocations, _MOST_MOBILE_INVOCATIONS), **traits)
+    if is_nvidia and "GL_NV_mesh_shader" in extensions:  # before Turing, most cards' float16 is far slower than float32
+        limits = replace(limits, float16_arithmetic=True)
     if is_software or is_nvidia or re.search("Radeon|AMD|Intel|NVIDIA|GeForce", renderer):
         return replace(limits, family="desktop", max_dispatch_products=_DESKTOP_PRODUCTS_A_UNIT * limits.compute_units)
     return limits

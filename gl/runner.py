@@ -12,6 +12,7 @@ from ..core.arrays import Array
 from ..core.errors import StateError
 from ..core.plan import Buffer, Plan, Slot
 from ..core.plan_format import to_bytes
+from ..core.switches import enabled
 from ..native import call, create, ffi, lib, raise_for
 from ..native.plans import parse
 from .buffers import FlagBuffer, OwnedBuffer
@@ -29,15 +30,16 @@ class Runner:
         cache_dir: Path | None = None,
         named_buffers: MutableMapping[str, OwnedBuffer] | None = None,
         persistent_mapping: bool = True,
-        overlaps: bool = False,
+        may_overlap: bool = False,
     ) -> None:
         """The plan's named buffers are taken from `named_buffers`, and added to it if they are not there.
 
-        With `overlaps`, the plan's short dispatches are launched early: see overlap.py.
+        With `may_overlap`, short dispatches are launched early on a driver that allows it: see overlap.py.
         """
         debug.show(plan)
         alarm = Buffer(4)
-        plan = overlapped(plan, alarm, context.limits) if overlaps else plan
+        if may_overlap and persistent_mapping and context._driver.starts_dispatches_in_order and enabled("overlap"):
+            plan = overlapped(plan, alarm, context.limits)
         self.context = context
         self.labels = [step.label for step in plan.steps]
         self._slots = {slot: number for number, slot in enumerate(plan.slots)}

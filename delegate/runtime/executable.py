@@ -12,7 +12,6 @@ from ...converters.formats import Format
 from ...converters.running import Recent, bind
 from ...core.errors import DeviceError, StateError
 from ...core.plan import Plan, Step
-from ...core.switches import enabled
 from ...gl.buffers import OwnedBuffer
 from ...gl.context import Context
 from ...gl.programs import ShadersRejected
@@ -51,15 +50,14 @@ class Environment:
             known = self.constants.get(buffer.name)
             made = known or OwnedBuffer(self.context, buffer.size, buffer.data, immutable=persistent)
             self.constants[buffer.name], constants[buffer.name], buffer.data = made, made, None
-        # A shader that the driver rejects is found again by its source, which overlapping would change.
-        may_overlap = persistent and enabled("overlap") and not is_retry
         return Runner(
             self.context,
             plan,
             cache_dir=self.settings.cache_dir,
             named_buffers=ChainMap(buffers, constants),
             persistent_mapping=persistent,
-            overlaps=may_overlap and self.context._driver.starts_dispatches_in_order,
+            # A shader that the driver rejects is found again by its source, which overlapping would change.
+            may_overlap=not is_retry,
         )
 
     def unload(self, runner: Runner) -> None:

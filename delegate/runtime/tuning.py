@@ -86,7 +86,8 @@ def time_steps(
         for owned in scratch.values():
             stack.callback(owned.close)
         progress = tqdm(plans, "tuning", leave=False, disable=None)
-        runners = [stack.enter_context(closing(Runner(context, plan, named_buffers=scratch))) for plan in progress]
+        loaded = (Runner(context, plan, named_buffers=scratch, may_overlap=True) for plan in progress)
+        runners = [stack.enter_context(closing(runner)) for runner in loaded]
         stack.enter_context(turn or nullcontext())
         warm = time.monotonic() + _WARM_UP_SECONDS
         while time.monotonic() < warm:

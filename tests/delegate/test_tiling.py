@@ -7,9 +7,17 @@ import numpy as np
 import pytest
 
 import glinfer
-from glinfer.delegate.compiler.kernels import attention_tiling, conv_layout, conv_tiling, dense_tiling, winograd_tiling
+from glinfer.delegate.compiler.kernels import (
+    attention_tiling,
+    conv_layout,
+    conv_tiling,
+    dense_tiling,
+    halves,
+    winograd_tiling,
+)
 from support.cases import Case, check
-from support.networks import NETWORKS
+from support.networks import NETWORKS, conv, depthwise
+from support.operands import f, given
 from support.oracle import HALF_TOLERANCE
 
 TILED = [
@@ -50,6 +58,25 @@ def test_any_tiling_is_right(context, name, seed):
         gpu._environment.settings = dataclasses.replace(gpu._environment.settings, tuner=tuner)
         check(NETWORKS[name], [gpu])
     assert any(isinstance(problem, winograd_tiling.Problem) for problem in tuner.problems) == name.startswith("large")
+
+
+def odd_depths(m):
+    """Their inputs are no whole number of runs of eight channels."""
+    x = conv(m, conv(m, m.add(f(1, 48, 48, 3)), 18), 21, 3)
+    x = depthwise(m, conv(m, conv(m, x, 26, 3, stride=2), 60))
+    return m.op("FULLY_CONNECTED", m.op("RESHAPE", x, [-1, 60]), given(m.rng.normal(0, 0.1, (9, 60)).astype("f")).const)
+
+
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 4))])
+def test_any_tiling_is_right_with_pairs_of_float16(context, monkeypatch, seed):
+    monkeypatch.setattr(halves, "LEAST_PAIRED", 0)
+    limits = dataclasses.replace(context.limits, registers=255, float16_arithmetic=True)
+    tuner = AnyTiling(seed, limits)
+    with glinfer.GpuDelegate(context, limits=limits, precision="float16") as gpu:
+        gpu._environment.settings = dataclasses.replace(gpu._environment.settings, tuner=tuner)
+        check(Case("", odd_depths), [gpu], tolerance=HALF_TOLERANCE)
+    paired = {type(problem) for problem in tuner.problems if problem.in_pairs}
+    assert paired == {conv_tiling.Problem, winograd_tiling.Problem, dense_tiling.Problem}
 
 
 @pytest.mark.slow

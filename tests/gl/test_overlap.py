@@ -78,7 +78,9 @@ def test_a_wait_that_is_given_up_raises(context, plans, monkeypatch):
 
 
 def test_a_driver_that_rejects_the_waits_gets_barriers(context, plans, monkeypatch):
-    def get(cache, context, programs, folder, real=runner.program_cache(context).get):
+    real = runner.program_cache(context).get
+
+    def get(cache, context, programs, folder):
         if waiting := frozenset(program for program in programs if "Counters" in program.source):
             raise ShadersRejected("no", waiting)
         return real(context, programs, folder)

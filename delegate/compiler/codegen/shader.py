@@ -195,6 +195,7 @@ class Shader:
         arrays += [("readonly ", "uvec4 constants")] * bool(self.private_bytes)
         is_external = any(unit.type.is_external for unit in self.textures)
         lines = ["#extension GL_OES_EGL_image_external_essl3 : require"] * is_external
+        lines += ["#extension GL_NV_gpu_shader5 : enable"] * ("add_pairs(" in kernel.main)
         lines += [f"layout(local_size_x = {kernel.threads}) in;", *(unit.declaration for unit in self.textures)]
         for binding, (access, array) in enumerate(arrays):
             lines.append(

@@ -6,7 +6,7 @@ If the epilogue has a window (a depthwise convolution or a pool), the pixels are
 reads: that tile and its halo. They go to shared memory, not to the result. conv_layout.py has the names of the sizes.
 -#}
 % set t, l = layout.tiling, layout
-% set depth = conv.taps * conv.source.slices
+% set depth = problem.depth
 % set lanes = [conv.source.channels, 4]|min
 % set height, width = conv.shape[1:3]
 % set vector = "vec4" if window else result.vector_type
@@ -41,8 +41,8 @@ vec4 input_at(int m, int k) {
     ivec3 pixel = pixel_at(m);
     ivec2 at = pixel.yz * ivec2({{ conv.rows.stride }}, {{ conv.columns.stride }}) - ivec2({{ conv.rows.pad }}, {{ conv.columns.pad }});
 % if conv.taps > 1
-    int tap = quot(k, {{ conv.source.slices }});
-    k -= tap * {{ conv.source.slices }};
+    int tap = quot(k, {{ problem.input_slices }});
+    k -= tap * {{ problem.input_slices }};
     at += ivec2(quot(tap, {{ conv.columns.size }}) * {{ conv.rows.dilation }}, rem(tap, {{ conv.columns.size }}) * {{ conv.columns.dilation }});
 % endif
 % if conv.overhangs
@@ -147,6 +147,9 @@ void main() {
 {{ fetch("first + CHUNK") }}        }
 % endif
 % endif
+% for i in range(t.thread_pixels) if problem.in_pairs
+        PairSums pairs{{ i }} = no_pairs();
+% endfor
 % for u in range(t.thread_k)
 {{ load_weights(u) if t.share_weights -}}
 % for i in range(t.thread_pixels)
@@ -155,7 +158,9 @@ void main() {
 % else
         a = input_at(m + {{ i * t.pixel_threads }}, first + own_k + {{ u * t.k_threads }});
 % endif
-% if in_float16
+% if problem.in_pairs
+        pairs{{ i }} = add_pairs(pairs{{ i }}, mat4(w{{ u }}_0, w{{ u }}_1, w{{ u }}_2, w{{ u }}_3), a);
+% elif in_float16
         { // Only four products are added in float16, so a long sum neither drifts nor overflows.
             mediump vec4 x = a;
             mediump vec4 part = {% for lane in range(lanes) %}w{{ u }}_{{ lane }} * x.{{ "xyzw"[lane] }}{{ ";" if loop.last else " + " }}{% endfor %}
@@ -165,6 +170,9 @@ void main() {
         sum{{ i }} = sum{{ i }}{% for lane in range(lanes) %} + w{{ u }}_{{ lane }} * a.{{ "xyzw"[lane] }}{% endfor %};
 % endif
 % endfor
+% endfor
+% for i in range(t.thread_pixels) if problem.in_pairs
+        sum{{ i }} += total_of_pairs(pairs{{ i }});
 % endfor
 % if t.share_input and (l.chunks > 1 or t.k_threads > 1 or window)
         BARRIER;

@@ -7,12 +7,12 @@ from ..ir.constants import Constant
 from ..ir.index import Box, Index, box_of, unflatten, whole
 from ..ir.module import FusionGroup
 from ..ir.products import Product
-from ..ir.value import Input
 from ..ir.windows import Sliding, window_loads
 from ..options import CompileOptions
 from .conv_layout import EpilogueWindow, Layout, Problem, Tiling
 from .conv_tiling import ranked_tilings
-from .kernel import render_kernel
+from .halves import as_pairs, define_pairs, may_multiply_in_float16, multiplies_pairs
+from .kernel import ceil_div, render_kernel
 from .weights import define_weights, pack_weights
 
 
@@ -21,15 +21,15 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
     window = group.main if isinstance(group.main, Sliding) else None
     conv = group.producers[0].primitive if window else group.main
     assert isinstance(conv, Product)
-    problem, may_split = _problem(conv, window, group), "split_sums" not in options.disabled
+    problem, may_split = _problem(conv, window, group, options), "split_sums" not in options.disabled
     chosen = options.choose_tiling(problem, group.label, lambda: ranked_tilings(problem, options.limits, may_split))
     layout = Layout(problem, Tiling(*chosen))
 
     if layout.scratch:
         shader.declare(f"shared vec4 scratch[{layout.scratch}];")
     shader.declare("vec4 sum;\nint first_slice;\nivec2 halo;\n")
-    source = shader.function(conv.source)
-    _define_weights(conv, shader, layout)
+    source = define_pairs(shader, conv.source) if problem.in_pairs else shader.function(conv.source)
+    _define_weights(conv, shader, layout, problem.in_pairs)
     shader.provide(conv, "sum")
     window_input = shader.function(window.source) if window else None
     if window:
@@ -45,14 +45,16 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
         window=window,
         window_input=window_input,
         source=source,
+        problem=problem,
         layout=layout,
-        in_float16=problem.half and _may_multiply_in_float16(conv, group, options),
+        in_float16=problem.half and options.family.is_mobile and may_multiply_in_float16(conv, group, options),
     )
     return Kernel(main, layout.threads, layout.groups, lambda first, last: _region(conv, window, layout, first, last))
 
 
-def _problem(conv: Product, window: Sliding | None, group: FusionGroup) -> Problem:
+def _problem(conv: Product, window: Sliding | None, group: FusionGroup, options: CompileOptions) -> Problem:
     input_loads = sum(map(window_loads, group.members_behind(conv.source)))
+    in_pairs = not input_loads and multiplies_pairs(conv, group, options)
     return Problem(
         sets=conv.sets,
         batch=conv.shape[0] // conv.sets,
@@ -61,26 +63,21 @@ def _problem(conv: Product, window: Sliding | None, group: FusionGroup) -> Probl
         slices=conv.slices,
         taps=conv.taps,
         stride=conv.rows.stride * conv.columns.stride,
-        input_slices=conv.source.slices,
+        input_slices=ceil_div(conv.source.slices, 1 + in_pairs),
         input_loads=max(input_loads, 1),
         finish_loads=sum(window_loads(value) for value in group.members if value is not window) - input_loads,
         window=_describe(window) if window else None,
         half=isinstance(conv.weights, Constant) and conv.weights.data.dtype == np.float16,
+        in_pairs=in_pairs,
     )
 
 
-def _may_multiply_in_float16(conv: Product, group: FusionGroup, options: CompileOptions) -> bool:
-    """Only if its input and its result would be fit to store as float16. Nothing is known of the caller's inputs."""
-    has_float16 = options.limits.float16_arithmetic or options.limits.family == "portable"
-    behind = [conv, *(value for member in group.members_behind(conv) for value in member.inputs)]
-    is_safe = not any(value.keeps_float32 or isinstance(value, Input) for value in behind)
-    return options.half and has_float16 and is_safe and "mediump" not in options.disabled
-
-
-def _define_weights(conv: Product, shader: Shader, layout: Layout) -> None:
+def _define_weights(conv: Product, shader: Shader, layout: Layout, in_pairs: bool) -> None:
     if isinstance(conv.weights, Constant) and not conv.weights.is_shared:
         weights = conv.weights.data.reshape(conv.sets, conv.taps, *conv.weights.shape[3:])
-        packed = pack_weights(weights, layout.chunks * layout.chunk, layout.tiling.slices)
+        packed = pack_weights(
+            as_pairs(weights) if in_pairs else weights, layout.chunks * layout.chunk, layout.tiling.slices
+        )
         define_weights(shader, packed, is_int4=conv.weights.is_int4)
     else:
         shader.declare(render_kernel("conv_weights", conv=conv, layout=layout, read=shader.function(conv.weights)))

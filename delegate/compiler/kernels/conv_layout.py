@@ -37,6 +37,8 @@ class Problem(NamedTuple):
     window: EpilogueWindow | None
     #: Whether the weights are float16.
     half: bool
+    #: Whether it multiplies pairs of float16s. An input slice is then eight channels.
+    in_pairs: bool = False
 
     @property
     def pixels(self) -> int:

@@ -145,6 +145,8 @@ def work(problem: Problem, table: Array) -> Work:
         "ragged_reads": depth * (t.slices & (t.slices - 1) > 0),
         "fetched": problem.depth * (4 * t.slices + layout.block_pixels) / threads,
         # Waits: for barriers, and for loads that are not prefetched.
+        "widened_sums": problem.in_pairs * chunks * t.thread_pixels,
+        "paired_inputs": problem.in_pairs * inputs,
         "barriers": t.share_input * chunks,
         "exposed_chunks": (1 - t.share_weights * layout.prefetches) * chunks,
         "exposed_inputs": ~layout.prefetches * t.share_input * inputs,
@@ -168,7 +170,7 @@ def _registers(problem: Problem, layout: Layout) -> Any:
     prefetched = layout.prefetches * layout.input_passes + layout.weight_passes
     direct = t.thread_k * (2 * (1 - t.share_weights) + (1 - t.share_input) * t.thread_pixels / 2)
     loads = prefetched + direct + min(problem.input_loads, _MOST_WINDOW_LOADS_IN_FLIGHT)
-    return _BASE_REGISTERS + _REGISTERS_A_PIXEL * t.thread_pixels + _REGISTERS_A_LOAD * loads
+    return _BASE_REGISTERS + (_REGISTERS_A_PIXEL + 4 * problem.in_pairs) * t.thread_pixels + _REGISTERS_A_LOAD * loads
 
 
 def _mobile_registers(problem: Problem, layout: Layout) -> Any:

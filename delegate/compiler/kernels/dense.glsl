@@ -63,7 +63,11 @@ void load{{ loop.index0 }}(int column, int word, out uvec4 bits, out float scale
 % for i in range(t.thread_rows)
             a = scratch[at + k + own_input + {{ place }} + {{ i * t.row_threads * l.stride }}];
 % for j in range(t.thread_slices)
+% if problem.in_pairs
+            pairs{{ i }}_{{ j }} = add_pairs(pairs{{ i }}_{{ j }}, transpose(w{{ j }}), a);
+% else
             sum{{ i }}_{{ j }} = sum{{ i }}_{{ j }} + w{{ j }}[0] * a.x + w{{ j }}[1] * a.y + w{{ j }}[2] * a.z + w{{ j }}[3] * a.w;
+% endif
 % endfor
 % endfor
 % endmacro
@@ -147,6 +151,9 @@ void main() {
         if (first + CHUNK < {{ problem.depth }}) {
 {{ fetch_weights("(first + CHUNK)") }}{{ fetch_inputs("first + CHUNK") }}        }
 % endif
+% for i in range(t.thread_rows) if problem.in_pairs
+        PairSums {% for j in range(t.thread_slices) %}pairs{{ i }}_{{ j }} = no_pairs(){{ ";" if loop.last else ", " }}{% endfor %}
+% endfor
         for (int k = 0; k < {{ bound("CHUNK") if t.unroll < t.thread_k else "CHUNK" }}; k += {{ t.unroll * t.k_threads }}) {
 % for u in range(t.unroll)
 % for j in range(t.thread_slices)
@@ -159,6 +166,9 @@ void main() {
 {{ multiply(u * t.k_threads if t.share_weights else u % per * l.chunk_words + u // per * t.k_threads) -}}
 % endfor
         }
+% for i in range(t.thread_rows) if problem.in_pairs
+        {% for j in range(t.thread_slices) %}sum{{ i }}_{{ j }} += total_of_pairs(pairs{{ i }}_{{ j }}){{ ";" if loop.last else ", " }}{% endfor %}
+% endfor
 % if l.chunks > 1 and t.buffers == 1
         BARRIER;
 % endif

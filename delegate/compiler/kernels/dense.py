@@ -11,7 +11,8 @@ from ..ir.value import Value, slices_of
 from ..ir.windows import window_loads
 from ..options import CompileOptions
 from .dense_tiling import Layout, Problem, Tiling, ranked_tilings
-from .kernel import render_kernel
+from .halves import define_pairs, gains_from_pairs, may_multiply_in_float16
+from .kernel import ceil_div, render_kernel
 from .row_norm import define_row_norm
 
 #: A thread that finishes no more results than this loads their biases and residuals before the sum. The wait for
@@ -24,14 +25,17 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
     assert isinstance(dense, Dense)
     norms = [value for value in group.members if isinstance(value, RowNorm)]
     matrices, first = dense.matrices, dense.matrices[0].weights
+    is_paired = first.storage_type == "float16" and not dense.block_size and gains_from_pairs(dense, options)
+    in_pairs = is_paired and may_multiply_in_float16(dense, group, options)
     problem = Problem(
         rows=dense.pixels,
         slices=tuple(slices_of(each.weights.shape[0]) for each in matrices),
-        depth=dense.source.slices,
-        word_slices=slices_a_word(first),
+        depth=ceil_div(dense.source.slices, 1 + in_pairs),
+        word_slices=1 if in_pairs else slices_a_word(first),
         is_blockwise=bool(dense.block_size),
         norms=tuple(norm.slices for norm in norms),
         finish_loads=sum(map(window_loads, group.members)),
+        in_pairs=in_pairs,
     )
     may_split = "split_sums" not in options.disabled
     tiling = options.choose_tiling(problem, group.label, lambda: ranked_tilings(problem, options.limits, may_split))
@@ -42,7 +46,7 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
         define_row_norm(shader, norm, f"statistics{number}", layout.rows, int(layout.norm_split), layout.threads)
         for number, norm in enumerate(norms)
     ]
-    source = shader.function(dense.source)
+    source = define_pairs(shader, dense.source) if in_pairs else shader.function(dense.source)
     # With a split sum, these are the results that a thread finishes.
     places = range(0, layout.rows * layout.slices, layout.threads)
     is_short = layout.tiling.k_threads > 1 and len(places) <= _MOST_EARLY and not shader.saves_registers
@@ -71,7 +75,7 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
             )
             for weights, scales, _ in matrices
         ],
-        widened=lambda word, part: widen(first, word, as_index(part)),
+        widened=lambda word, part: f"uintBitsToFloat({word})" if in_pairs else widen(first, word, as_index(part)),
     )
 
     def region(first: int, last: int) -> Box:

@@ -34,6 +34,8 @@ class Problem(NamedTuple):
     norms: tuple[int, ...]
     #: The loads of the windows in the epilogue, for one slice.
     finish_loads: int = 0
+    #: Whether it multiplies pairs of float16s. A slice of the sum is then eight channels.
+    in_pairs: bool = False
 
 
 class Tiling(NamedTuple):
@@ -168,15 +170,15 @@ def _allowed(problem: Problem, table: Array, limits: DeviceLimits) -> Array:
     if family_of(limits).is_mobile:
         # Mesa's compilers keep an address for each load too, and the weights of every step that is written out.
         loads, steps = layout.input_loads + layout.weight_loads, np.minimum(t.unroll, 2)
-        estimates = _registers(layout) - 16 + 4 * loads + 16 * (steps - 1)
+        estimates = _registers(problem, layout) - 16 + 4 * loads + 16 * (steps - 1)
         return np.asarray(table[:, within_registers(estimates, allowed, limits)])
-    return np.asarray(table[:, allowed & (_registers(layout) <= register_budget)])
+    return np.asarray(table[:, allowed & (_registers(problem, layout) <= register_budget)])
 
 
-def _registers(layout: Layout) -> Any:
+def _registers(problem: Problem, layout: Layout) -> Any:
     t = layout.tiling
     words = layout.weight_loads * (1 + (1 - t.share_weights) * (layout.chunks > 1))
-    return 24 + 4 * (t.thread_slices * (t.thread_rows + 4) + layout.input_loads + words)
+    return 24 + 4 * (t.thread_slices * ((1 + problem.in_pairs) * t.thread_rows + 4) + layout.input_loads + words)
 
 
 def work(problem: Problem, table: Array) -> Work:
@@ -208,6 +210,8 @@ def work(problem: Problem, table: Array) -> Work:
         "split_reads": shared_reads * np.minimum(t.k_threads, _LINE) * (1 - shares),
         "mixed_warps": shared_reads * shares * splits * (t.row_threads * t.slice_threads % WARP > 0),
         "chunks": chunks,
+        "widened_sums": problem.in_pairs * chunks * results,
+        "paired_inputs": problem.in_pairs * inputs,
         "barriers": chunks / t.buffers,
         "own_chunks": chunks * (1 - shares),
         # The norms, adding up a split sum, and the epilogue.
@@ -227,4 +231,4 @@ def work(problem: Problem, table: Array) -> Work:
         "widening_code": layout.weight_loads * problem.word_slices * (problem.word_slices > 1),
         "loop_steps": depth / t.unroll,
     }
-    return work_of(layout.groups, threads, _registers(layout), layout.shared_vectors, counts)
+    return work_of(layout.groups, threads, _registers(problem, layout), layout.shared_vectors, counts)

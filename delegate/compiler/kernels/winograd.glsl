@@ -1,7 +1,7 @@
 {# A group makes a few strips by a block of output slices. winograd_tiling.py has the names of the sizes. -#}
 % set t, l = tiling, layout
 % set height, width = conv.shape[1:3]
-% set input_slices, taps = conv.source.slices, conv.rows.size
+% set input_slices, taps = problem.input_slices, conv.rows.size
 const int STRIPS = {{ t.strips }}, SLICES = {{ t.slices }}, CHUNK = {{ t.chunk }};
 // Inputs lie in shared memory as [product][row][strip][slice], and later sums as [product][row][strip][n].
 const int INPUT_ROW = STRIPS * {{ l.strip_stride }}, INPUT_PRODUCT = {{ l.input_rows }} * INPUT_ROW;
@@ -17,20 +17,26 @@ ivec3 corner_of(int strip) {
 }
 
 vec4 input_at(int batch, ivec3 at) {
-    ivec3 near = clamp(at, ivec3(0), ivec3({{ conv.source.shape[1] - 1 }}, {{ conv.source.shape[2] - 1 }}, {{ input_slices - 1 }}));
-    return keep({{ source }}(batch, near.x, near.y, near.z), at.xy == near.xy);
+    ivec3 near = clamp(at, ivec3(0), ivec3({{ conv.source.shape[1] - 1 }}, {{ conv.source.shape[2] - 1 }}, {{ conv.source.slices - 1 }}));
+    return keep({{ source }}(batch, near.x, near.y, near.z), {{ "at == near" if problem.in_pairs else "at.xy == near.xy" }});
 }
 
 void transform_run(int first) {
     int s = rem(THREAD, CHUNK), strip = rem(quot(THREAD, CHUNK), STRIPS), row = quot(THREAD, CHUNK * STRIPS);
     ivec3 corner = corner_of(strip);
-    ivec3 at = ivec3(corner.y + row - {{ conv.rows.pad }}, corner.z - {{ conv.columns.pad }}, first + s);
+    ivec3 at = ivec3(corner.y + row - {{ conv.rows.pad }}, corner.z - {{ conv.columns.pad }}, (first + s) * {{ 1 + problem.in_pairs }});
 % for x in range(t.products)
     vec4 d{{ x }} = input_at(corner.x, at + ivec3(0, {{ x }}, 0));
 % endfor
+% for formula in to_inputs if problem.in_pairs
+    uvec2 low{{ loop.index0 }} = to_halves({{ formula }});
+% endfor
+% for x in range(t.products) if problem.in_pairs
+    d{{ x }} = input_at(corner.x, at + ivec3(0, {{ x }}, 1));
+% endfor
     int to = row * INPUT_ROW + strip * {{ l.strip_stride }} + s;
 % for formula in to_inputs
-    scratch[to + {{ loop.index0 }} * INPUT_PRODUCT] = {{ formula }};
+    scratch[to + {{ loop.index0 }} * INPUT_PRODUCT] = {{ "to_pairs(low%d, to_halves(%s))"|format(loop.index0, formula) if problem.in_pairs else formula }};
 % endfor
 }
 
@@ -63,6 +69,9 @@ void main() {
     for (int first = 0; first < {{ input_slices }}; first += CHUNK) {
         if (THREAD < {{ l.runs }}) transform_run(first);
         BARRIER;
+% for row in range(t.rows) if problem.in_pairs
+        PairSums pairs{{ row }} = no_pairs();
+% endfor
         for (int s = 0; s < min(CHUNK, {{ input_slices }} - first); s++) {
             int position = (first + s) * SLICES + n;
 % for tap in range(taps)
@@ -74,10 +83,17 @@ void main() {
 % endif
 % for row in range(t.rows)
             a = scratch[own + s + {{ row + tap }} * INPUT_ROW];
+% if problem.in_pairs
+            pairs{{ row }} = add_pairs(pairs{{ row }}, w, a);
+% else
             sum{{ row }} = sum{{ row }} + w[0] * a.x + w[1] * a.y + w[2] * a.z + w[3] * a.w;
+% endif
 % endfor
 % endfor
         }
+% for row in range(t.rows) if problem.in_pairs
+        sum{{ row }} += total_of_pairs(pairs{{ row }});
+% endfor
         BARRIER;
     }
 

@@ -15,7 +15,8 @@ from ..ir.index import Box, Index, box_of, unflatten, whole
 from ..ir.module import FusionGroup
 from ..ir.products import WinogradConv
 from ..options import CompileOptions
-from .kernel import render_kernel
+from .halves import as_pairs, multiplies_pairs
+from .kernel import ceil_div, render_kernel
 from .weights import define_weights, pack_weights
 from .winograd_tiling import Layout, Problem, Tiling, ranked_tilings
 
@@ -28,21 +29,26 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
     assert isinstance(conv, WinogradConv) and isinstance(conv.weights, Constant)
     batch, height, width, _ = conv.shape
     taps = conv.rows.size, conv.columns.size
-    problem = Problem(batch, height, width, conv.slices, conv.source.slices, *taps)
+    in_pairs = multiplies_pairs(conv, group, options)
+    problem = Problem(batch, height, width, conv.slices, ceil_div(conv.source.slices, 1 + in_pairs), *taps, in_pairs)
     tiling = Tiling(*options.choose_tiling(problem, group.label, lambda: ranked_tilings(problem, options.limits)))
     layout = Layout(problem, tiling)
     to_inputs, to_weights, to_results = _transforms(layout.width, conv.columns.size)
+    if in_pairs:  # the transformed inputs are then no larger than the inputs, which float16 holds
+        growth = np.abs(to_inputs).sum(axis=1, keepdims=True)
+        to_inputs, to_results = to_inputs / growth, to_results * growth.T
 
     # Each product is a set of weights with a tap for each row. One more slice of depth lets the kernel look ahead.
     weights = np.einsum("pc,rcio->prio", to_weights, conv.weights.data[0], optimize=True)
-    depth = conv.rows.size * conv.source.slices + 1
-    define_weights(shader, pack_weights(weights, depth, tiling.slices))
+    depth = conv.rows.size * problem.input_slices + 1
+    define_weights(shader, pack_weights(as_pairs(weights) if in_pairs else weights, depth, tiling.slices))
     shader.declare("vec4 sum;\n")
     shader.provide(conv, "sum")
     shader.define_finish(conv)
     main = render_kernel(
         "winograd",
         conv=conv,
+        problem=problem,
         result=group.result,
         tiling=tiling,
         layout=layout,

@@ -22,6 +22,8 @@ class Problem(NamedTuple):
     input_slices: int
     row_taps: int
     column_taps: int
+    #: Whether it multiplies pairs of float16s. An input slice is then eight channels.
+    in_pairs: bool = False
 
 
 class Tiling(NamedTuple):
@@ -67,7 +69,7 @@ class Layout:
         self.strip_stride = t.chunk | 1  # odd, so that neighbouring strips read different banks
         inputs, sums = self.input_rows * self.strip_stride, self.rows_a_round * t.slices
         self.scratch = t.products * t.strips * np.maximum(inputs, sums)
-        self.registers = 40 + 8 * t.rows + 16 * t.looks_ahead
+        self.registers = 40 + (8 + 4 * problem.in_pairs) * t.rows + 16 * t.looks_ahead
 
 
 @functools.lru_cache(maxsize=1024)
@@ -95,7 +97,9 @@ def work(problem: Problem, table: Array) -> Work:
     t = Tiling(*table)
     layout = Layout(problem, t)
     depth = problem.input_slices * problem.row_taps
-    loads = layout.chunks * t.products * np.ceil(layout.runs / 32) / np.ceil(layout.threads / 32)
+    loads = (
+        (1 + problem.in_pairs) * layout.chunks * t.products * np.ceil(layout.runs / 32) / np.ceil(layout.threads / 32)
+    )
     finished = layout.width * t.rows / t.products
     counts = {
         "start": 1,
@@ -107,6 +111,7 @@ def work(problem: Problem, table: Array) -> Work:
         "input_lines": loads * 32 / t.chunk,
         "shared_inputs": problem.input_slices * layout.input_rows,
         "barriers": layout.chunks,
+        "widened_sums": problem.in_pairs * layout.chunks * t.rows,
         "exposed_weights": depth * (1 - t.looks_ahead),
         "prefetched_weights": depth * t.looks_ahead,
         "finished": finished,

@@ -22,6 +22,7 @@ from ..ir.views import Reshape, narrow, reshape, unreshaped
 from ..kernels import excite
 from ..options import CompileOptions
 from .dataflow import norm_behind
+from .precision import in_pairs_if_faster
 
 #: With shorter sums than this, the convolution kernel wastes less on padding.
 _LEAST_INPUTS = 16
@@ -53,11 +54,14 @@ def _as_dense(product: Value, options: CompileOptions) -> Value | None:
     source, data = product.source, weights.data[0, 0, 0].T
     may_fold = weights.bits == 32 and weights.size <= _MOST_FOLDED and not weights.is_shared
     if not (may_fold and product.pixels > FEW_ROWS and norm_behind(source)):
-        return reshape(Dense(source, [matrix(weights.with_data(data))]), product.shape)
+        return reshape(
+            Dense(source, [matrix(in_pairs_if_faster(product, weights.with_data(data), options))]), product.shape
+        )
     # The norm's scale and shift go into the weights. Products that only some of them apply to can then be joined.
     source, shift = _operand_of(_BIAS, source)
     source, scale = _operand_of(_SCALE, source)
-    dense: Value = Dense(source, [matrix(weights.with_data(data if scale is None else data * scale))])
+    folded = weights.with_data(data if scale is None else data * scale)
+    dense: Value = Dense(source, [matrix(in_pairs_if_faster(product, folded, options))])
     return reshape(dense if shift is None else Map(_BIAS, dense, Constant(data @ shift)), product.shape)
 
 

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from ....core.plan import Buffer, aligned
+from ..ir.attention import Attention
 from ..ir.module import Module
-from ..ir.storage import Storage
+from ..ir.storage import Storage, StorageType
 from ..options import CompileOptions
 from .precision import storage_type
 
@@ -15,13 +16,17 @@ def plan_memory(module: Module, options: CompileOptions) -> None:
     arena = Buffer(0)
     #: The levels from a tensor's group to its last reader.
     lifetimes: dict[Storage, range] = {}
+    # The attention kernel loads each value many times, and a desktop GPU would lose more by widening it than it saves.
+    attended = {value for group in module.groups if isinstance(group.main, Attention) for value in group.reads}
     for group in module.groups:
         for value in group.dependencies:
             if (storage := module.storage.get(value)) in lifetimes:
                 lifetimes[storage] = range(lifetimes[storage].start, group.level + 1)
         for result in group.results:
             if result not in module.storage:
-                module.storage[result] = Storage(result, storage_type(result, options), arena)
+                stays_wide = result in attended and not options.family.is_mobile
+                kind = StorageType.VECTORS if stays_wide else storage_type(result, options)
+                module.storage[result] = Storage(result, kind, arena)
                 lifetimes[module.storage[result]] = range(group.level, group.level + 1)
     may_reuse = options.disabled.isdisjoint({"memory", "memory_reuse"})
     arena.size = assign_offsets(lifetimes if may_reuse else dict.fromkeys(lifetimes, range(1)))

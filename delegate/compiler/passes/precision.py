@@ -7,6 +7,7 @@ from ..ir.module import Module, replace_inputs
 from ..ir.products import Product, WinogradConv
 from ..ir.storage import StorageType
 from ..ir.value import Value
+from ..kernels.halves import gains_from_pairs
 from ..options import CompileOptions
 from .dataflow import TINY
 from .numerics import LARGEST_HALF
@@ -47,6 +48,14 @@ def halve_weights(module: Module, options: CompileOptions) -> None:
             halved[weights] = narrow = Constant(weights.data.astype(np.float16))
             narrow.is_shared = weights.is_shared
         replace_inputs(value, halved)
+
+
+def in_pairs_if_faster(product: Product, weights: Constant, options: CompileOptions) -> Constant:
+    """The dense kernel multiplies in float16 only if its weights have that type."""
+    is_free = weights.bits == 32 and not (weights.is_shared or product.is_exact or product.keeps_float32)
+    if is_free and gains_from_pairs(product, options) and "precision" not in options.disabled:
+        return Constant(weights.data.astype(np.float16)) if _may_round(product, weights) else weights
+    return weights
 
 
 def _may_round(product: Product, weights: Constant) -> bool:

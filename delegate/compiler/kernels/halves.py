@@ -1,0 +1,68 @@
+"""Multiplying in float16, which float16 mode does where the device gains from it.
+
+A phone gets `mediump`. A desktop GPU multiplies packed pairs, and is twice as fast only if neither operand is a
+broadcast. So there the pairs lie along the sum: a vec4 of inputs holds the bits of eight channels, a vec4 of weights
+those of eight channels for one output, and the kernel walks a sum of half the depth. Each chunk is added up in
+float16, and the chunks in float32.
+"""
+
+import numpy as np
+
+from ....core.arrays import Array
+from ..codegen.shader import Shader
+from ..ir.constants import Constant
+from ..ir.module import FusionGroup
+from ..ir.value import Input, Value
+from ..options import CompileOptions
+from .kernel import ceil_div
+
+#: Multiplications for each compute unit. A smaller product is not bound by its arithmetic.
+LEAST_PAIRED = 1 << 20
+#: Slices. A shorter sum would be mostly padding and conversions.
+_LEAST_DEPTH = 4
+#: Winograd's transform makes weights up to this many times as large.
+_MOST_GROWTH = 64
+
+
+def may_multiply_in_float16(product: Value, group: FusionGroup, options: CompileOptions) -> bool:
+    """Only if its input and its result would be fit to store as float16. Nothing is known of the caller's inputs."""
+    has_float16 = options.limits.float16_arithmetic or options.limits.family == "portable"
+    behind = [product, *(value for member in group.members_behind(product) for value in member.inputs)]
+    is_safe = not any(value.keeps_float32 or isinstance(value, Input) for value in behind)
+    return options.half and has_float16 and is_safe and "mediump" not in options.disabled
+
+
+def gains_from_pairs(product: Value, options: CompileOptions) -> bool:
+    limits = options.limits
+    is_large = product.products >= LEAST_PAIRED * limits.compute_units and product.source.slices >= _LEAST_DEPTH
+    return options.half and limits.float16_arithmetic and not options.family.is_mobile and is_large
+
+
+def multiplies_pairs(product: Value, group: FusionGroup, options: CompileOptions) -> bool:
+    """For a kernel that packs the weights itself."""
+    weights = product.inputs[1]
+    if not (gains_from_pairs(product, options) and may_multiply_in_float16(product, group, options)):
+        return False
+    is_own = isinstance(weights, Constant) and weights.data.dtype.kind == "f" and not weights.is_shared
+    return is_own and _MOST_GROWTH * float(np.abs(weights.data).max()) <= float(np.finfo(np.float16).max)
+
+
+def define_pairs(shader: Shader, source: Value) -> str:
+    """Defines an accessor whose last coordinate counts runs of eight channels, and gives its name."""
+    at = [f"i{axis}" for axis in range(len(source.shape) - 1)]
+    low, high = (shader.vector(source, [*at, s]) for s in ("2 * s", f"min(2 * s + 1, {source.slices - 1})"))
+    high = f"keep({high}, 2 * s + 1 < {source.slices})" if source.slices % 2 else high
+    parameters = ", ".join(f"int {name}" for name in (*at, "s"))
+    shader.declare(f"vec4 paired_input({parameters}) {{ return to_pairs(to_halves({low}), to_halves({high})); }}\n")
+    return "paired_input"
+
+
+def as_pairs(weights: Array) -> Array:
+    """[sets, taps, inputs, outputs] as bits, for `pack_weights`, which takes them for half as many float32 inputs.
+
+    Lane i of such a slice then has output i, and not input i.
+    """
+    sets, taps, inputs, outputs = weights.shape
+    padded = np.pad(weights.astype(np.float16), [(0, 0), (0, 0), (0, -inputs % 8), (0, -outputs % 4)])
+    blocks = padded.reshape(sets, taps, ceil_div(inputs, 8), 8, ceil_div(outputs, 4), 4).transpose(0, 1, 2, 5, 4, 3)
+    return np.ascontiguousarray(blocks).view(np.float32).reshape(sets, taps, 4 * ceil_div(inputs, 8), -1)
