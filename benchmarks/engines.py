@@ -29,9 +29,7 @@ class Engine(NamedTuple):
 def through(net: Any) -> Run:
     """For anything with the interface of LiteRT's Interpreter."""
     net.allocate_tensors()
-    sources, sinks = (
-        [entry["index"] for entry in end] for end in (net.get_input_details(), net.get_output_details())
-    )
+    sources, sinks = ([entry["index"] for entry in end] for end in (net.get_input_details(), net.get_output_details()))
 
     def run(inputs: list[np.ndarray], times: int) -> list[np.ndarray]:
         for source, values in zip(sources, inputs, strict=True):

@@ -42,7 +42,8 @@ def load(rows: list[dict], kernel: str) -> Samples:
     for (problem, units, _), times in timings.items():
         fields, table = json.loads(problem), np.array(list(times)).T
         if kernel == "conv":
-            fields[-2] = fields[-2] and conv_layout.EpilogueWindow(*fields[-2])
+            at = conv_layout.Problem._fields.index("window")
+            fields[at] = fields[at] and conv_layout.EpilogueWindow(*fields[at])
         work = KERNELS[kernel].work(KERNELS[kernel].Problem(*fields), table)
         samples.append(
             (work, 1e3 * np.array([np.median(each) for each in times.values()]), DeviceLimits(compute_units=units))

@@ -33,8 +33,8 @@ class Layers(ModelBuilder):
         weights = self.normal(variance**0.5, outputs, size, size, x.shape[3])
         return self.op("CONV_2D", x, weights, self.normal(0.05, outputs), stride=stride, activation=activation)
 
-    def depthwise(self, x: Tensor, stride: int) -> Tensor:
-        weights, bias = self.normal(0.6, 1, 3, 3, x.shape[3]), self.normal(0.05, x.shape[3])
+    def depthwise(self, x: Tensor, stride: int, size: int = 3) -> Tensor:
+        weights, bias = self.normal(0.6, 1, size, size, x.shape[3]), self.normal(0.05, x.shape[3])
         return self.op("DEPTHWISE_CONV_2D", x, weights, bias, stride=stride, activation="RELU6")
 
     def dense(self, x: Tensor, outputs: int, bits: int) -> Tensor:

@@ -2,7 +2,8 @@
 
 python -m benchmarks.sweep [MODEL...] > timings.jsonl
 
-The model "transformers" stands for transformer blocks of random sizes. Of a file's signatures the last is taken.
+The models "cnns" and "transformers" stand for blocks of random sizes, new ones at each visit. A third of those are
+large, and half of the large ones are compiled in float16 mode. Of a file's signatures the last is taken.
 """
 
 import argparse
@@ -24,7 +25,8 @@ from glinfer.delegate.compiler.kernels import attention_tiling, conv_tiling, den
 from glinfer.delegate.runtime.tuning import hollow, time_steps
 from glinfer.interpreter.entry import Entry
 
-from .models import TEN, path_of, transformer
+from .generated import GENERATORS
+from .models import path_of
 
 KERNELS = {"conv": conv_tiling, "winograd": winograd_tiling, "dense": dense_tiling, "attention": attention_tiling}
 
@@ -65,14 +67,6 @@ class Explorer:
         raise Explored
 
 
-def random_transformer(rng: np.random.Generator) -> bytes:
-    tokens = int(rng.choice([1, 1, 1, 4, 16, 49, 64, 77, 128, 197, 256, 384, 577, 1024, 1500, 4096]))
-    width = int(rng.choice([w for w in (64, 128, 192, 256, 320, 384, 512, 576, 768) if tokens * w < 1e6]))
-    depth = int(rng.choice([32, 64, 64, 128 if width % 128 == 0 else 64]))
-    keys = tokens if 49 <= tokens <= 1500 and rng.random() < 0.8 else int(rng.choice([77, 256, 512, 1024]))
-    return transformer(tokens, width, depth, keys, int(rng.choice([32, 32, 8, 4])), layers=6)
-
-
 @contextlib.contextmanager
 def alone(all_compiled: Barrier, lock: Lock) -> Iterator[None]:
     """Another job's compiling would disturb the timings as much as its running would."""
@@ -87,9 +81,14 @@ def explore(arguments: argparse.Namespace, job: int, all_compiled: Barrier, lock
         explorer = Explorer(context, arguments.kernels, arguments.best)
         for number in range(job * arguments.visits, (job + 1) * arguments.visits):
             model = arguments.models[number % len(arguments.models)]
-            content = random_transformer(explorer.rng) if model == "transformers" else path_of(model).read_bytes()
+            is_large = model in GENERATORS and explorer.rng.random() < 1 / 3
+            content = GENERATORS[model](explorer.rng, is_large) if model in GENERATORS else path_of(model).read_bytes()
+            precision = "float16" if is_large and explorer.rng.random() < 1 / 2 else "float32"
             explorer.quota += arguments.tilings
-            with glinfer.GpuDelegate(context, cache_dir=None) as gpu, contextlib.suppress(Explored):
+            with (
+                glinfer.GpuDelegate(context, precision=precision, cache_dir=None) as gpu,
+                contextlib.suppress(Explored),
+            ):
                 gpu._environment.settings = dataclasses.replace(gpu._environment.settings, tuner=explorer)
                 signatures = [*Entry(content).model.signatures] or [None]
                 Entry(content, signature=signatures[-1]).open(gpu)
@@ -104,14 +103,14 @@ def explore(arguments: argparse.Namespace, job: int, all_compiled: Barrier, lock
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("models", nargs="*", default=[*TEN, *["transformers"] * 6])
+    parser.add_argument("models", nargs="*", default=["cnns", "cnns", "cnns", "transformers"])
     parser.add_argument("--kernels", nargs="+", choices=KERNELS, default=[*KERNELS])
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="processes that compile side by side")
-    parser.add_argument("--visits", type=int, default=4, help="how many of the models each job takes, in turn")
-    parser.add_argument("--tilings", type=int, default=300, help="to try in each visit")
+    parser.add_argument("--visits", type=int, default=16, help="how many of the models each job takes, in turn")
+    parser.add_argument("--tilings", type=int, default=80, help="to try in each visit")
     parser.add_argument("--best", type=int, default=1 << 30, help="try only among this many, by the present rates")
     arguments, processes = parser.parse_args(), multiprocessing.get_context("spawn")
-    for model in set(arguments.models) - {"transformers"}:
+    for model in set(arguments.models) - GENERATORS.keys():
         path_of(model)  # which makes it, before several jobs would
     turns = processes.Barrier(arguments.jobs), processes.Lock()
     jobs = [processes.Process(target=explore, args=(arguments, job, *turns)) for job in range(arguments.jobs)]

@@ -1,0 +1,71 @@
+"""Models of random layer shapes, on which the cost model is fitted. No published model is among them."""
+
+import numpy as np
+
+from glinfer.interpreter.graph import Tensor
+from tests.support.operands import f
+
+from .models import Layers, transformer
+
+_SIDES = 6, 7, 8, 10, 12, 14, 16, 17, 20, 24, 26, 28, 32, 33, 40, 48, 52, 56, 64, 65, 80, 96, 112, 128, 160, 192, 256
+_CHANNELS = 8, 12, 16, 24, 32, 40, 48, 64, 80, 96, 112, 128, 160, 192, 256, 320, 384, 512
+#: Each block comes this many times, so that one compilation tries several tilings of it.
+_REPEATS = 6
+
+
+def random_transformer(rng: np.random.Generator, is_large: bool) -> bytes:
+    lengths = [577, 1024, 1500, 4096] if is_large else [1, 1, 1, 4, 16, 49, 64, 77, 128, 197, 256, 384]
+    tokens = int(rng.choice(lengths))
+    width = int(rng.choice([w for w in (64, 128, 192, 256, 320, 384, 512, 576, 768) if tokens * w < 1e6]))
+    depth = int(rng.choice([32, 64, 64, 128 if width % 128 == 0 else 64]))
+    keys = tokens if 49 <= tokens <= 1500 and rng.random() < 0.8 else int(rng.choice([77, 256, 512, 1024]))
+    return transformer(tokens, width, depth, keys, 32 if is_large else int(rng.choice([32, 32, 8, 4])), _REPEATS)
+
+
+def random_cnn(rng: np.random.Generator, is_large: bool) -> bytes:
+    """One kind of block on an image of one size. A large one has a batch, or the size of a video frame."""
+    m = Layers()
+    least, most = (4e5, 8e6) if is_large else (4e3, 4e5)
+    while True:
+        side, channels = int(rng.choice(_SIDES)), int(rng.choice(_CHANNELS))
+        batch, height, width = 1, side, side * int(rng.choice([3, 3, 4])) // 3
+        if is_large and rng.random() < 0.5:
+            batch = int(rng.choice([4, 8, 16, 32]))
+        elif is_large:
+            height, width = 3 * height, 4 * width
+        if least <= batch * height * width * channels <= most and (side > 40 or channels >= 24):
+            break
+    image = m.add(f(batch, height, width, 3))
+    block = _BLOCKS[rng.integers(len(_BLOCKS))]
+    choices = int(rng.choice([1, 1, 2])), int(rng.choice([3, 3, 5])), int(rng.choice([1, 2, 3, 4, 6]))
+    x = m.conv(image, channels)
+    # A model's outputs are stored a float at a time, which would not be typical of its layers.
+    return m.build(*(m.op("MEAN", block(m, image, x, *choices), [1, 2]) for _ in range(_REPEATS)))
+
+
+def _inverted_residual(m: Layers, image: Tensor, x: Tensor, stride: int, size: int, factor: int) -> Tensor:
+    wide = m.depthwise(m.conv(x, max(factor, 2) * x.shape[3], activation="RELU6"), stride, size)
+    return _plus(m, x, m.conv(wide, x.shape[3] * (1 + stride) // 2, activation="NONE"))
+
+
+def _separable(m: Layers, image: Tensor, x: Tensor, stride: int, size: int, factor: int) -> Tensor:
+    y = m.op("ADD", x, m.conv(x, x.shape[3]))
+    return _plus(m, y, m.conv(m.depthwise(y, stride, size), x.shape[3] * stride, activation="NONE"))
+
+
+def _bottleneck(m: Layers, image: Tensor, x: Tensor, stride: int, size: int, factor: int) -> Tensor:
+    narrow = max(x.shape[3] // factor // 4 * 4, 4)
+    return _plus(m, x, m.conv(m.conv(m.conv(x, narrow), narrow, 3, stride), x.shape[3], activation="NONE"))
+
+
+def _stem_and_head(m: Layers, image: Tensor, x: Tensor, stride: int, size: int, factor: int) -> Tensor:
+    stem = m.conv(image, min(x.shape[3], 64), size, stride)
+    return m.conv(m.conv(stem, stem.shape[3], 3), factor, size - 2, activation="NONE")
+
+
+def _plus(m: Layers, x: Tensor, y: Tensor) -> Tensor:
+    return m.op("ADD", x, y) if x.shape == y.shape else y
+
+
+_BLOCKS = _inverted_residual, _inverted_residual, _separable, _separable, _bottleneck, _stem_and_head
+GENERATORS = {"cnns": random_cnn, "transformers": random_transformer}
