@@ -75,6 +75,7 @@ def test_any_tiling_is_right_with_pairs_of_float16(context, monkeypatch, seed):
     with glinfer.GpuDelegate(context, limits=limits, precision="float16") as gpu:
         gpu._environment.settings = dataclasses.replace(gpu._environment.settings, tuner=tuner)
         check(Case("", odd_depths), [gpu], tolerance=HALF_TOLERANCE)
+        assert sum("add_pairs(" in step.program.source for step in gpu._loaded()[0].steps) == 4
     paired = {type(problem) for problem in tuner.problems if problem.in_pairs}
     assert paired == {conv_tiling.Problem, winograd_tiling.Problem, dense_tiling.Problem}
 

@@ -59,7 +59,7 @@ uvec2 to_halves(vec4 value) { return uvec2(packHalf2x16(value.xy), packHalf2x16(
 // Eight float16s in the bits of a vec4, which is only moved until add_pairs takes it apart: see kernels/halves.py.
 vec4 to_pairs(uvec2 low, uvec2 high) { return uintBitsToFloat(uvec4(low, high)); }
 
-// PairSums are the products of the even and of the odd channels, for four outputs. Without NVIDIA's extension they are float32.
+// Two float16s that one instruction multiplies. Without NVIDIA's extension the arithmetic is float32.
 #ifdef GL_NV_gpu_shader5
 #define PAIR f16vec2
 #define UNPACK_PAIR unpackFloat2x16
@@ -67,16 +67,21 @@ vec4 to_pairs(uvec2 low, uvec2 high) { return uintBitsToFloat(uvec4(low, high));
 #define PAIR vec2
 #define UNPACK_PAIR unpackHalf2x16
 #endif
+
+// For each of four outputs, the sums of the products of the even and of the odd channels.
 struct PairSums { PAIR x, y, z, w; };
 PairSums no_pairs() { return PairSums(PAIR(0.0), PAIR(0.0), PAIR(0.0), PAIR(0.0)); }
+
 PAIR dot_pairs(PAIR sum, vec4 weights, vec4 inputs) {
     uvec4 w = floatBitsToUint(weights), a = floatBitsToUint(inputs);
     return sum + UNPACK_PAIR(w.x) * UNPACK_PAIR(a.x) + UNPACK_PAIR(w.y) * UNPACK_PAIR(a.y)
         + UNPACK_PAIR(w.z) * UNPACK_PAIR(a.z) + UNPACK_PAIR(w.w) * UNPACK_PAIR(a.w);
 }
+
 PairSums add_pairs(PairSums p, mat4 w, vec4 a) {
     return PairSums(dot_pairs(p.x, w[0], a), dot_pairs(p.y, w[1], a), dot_pairs(p.z, w[2], a), dot_pairs(p.w, w[3], a));
 }
+
 vec4 total_of_pairs(PairSums p) { return vec4(p.x.x + p.x.y, p.y.x + p.y.y, p.z.x + p.z.y, p.w.x + p.w.y); }
 
 // Drivers may turn `v[i]` into branches.
