@@ -11,6 +11,8 @@ _SIDES = 6, 7, 8, 10, 12, 14, 16, 17, 20, 24, 26, 28, 32, 33, 40, 48, 52, 56, 64
 _CHANNELS = 8, 12, 16, 24, 32, 40, 48, 64, 80, 96, 112, 128, 160, 192, 256, 320, 384, 512
 #: Each block comes this many times, so that one compilation tries several tilings of it.
 _REPEATS = 6
+#: Of a 1×1 convolution that keeps the channels. A poor tiling of a larger block would take long to time.
+_MOST_PRODUCTS = 3e8
 
 
 def random_transformer(rng: np.random.Generator, is_large: bool) -> bytes:
@@ -33,7 +35,8 @@ def random_cnn(rng: np.random.Generator, is_large: bool) -> bytes:
             batch = int(rng.choice([4, 8, 16, 32]))
         elif is_large:
             height, width = 3 * height, 4 * width
-        if least <= batch * height * width * channels <= most and (side > 40 or channels >= 24):
+        size = batch * height * width * channels
+        if least <= size <= min(most, _MOST_PRODUCTS / channels) and (side > 40 or channels >= 24):
             break
     image = m.add(f(batch, height, width, 3))
     block = _BLOCKS[rng.integers(len(_BLOCKS))]
@@ -58,6 +61,10 @@ def _bottleneck(m: Layers, image: Tensor, x: Tensor, stride: int, size: int, fac
     return _plus(m, x, m.conv(m.conv(m.conv(x, narrow), narrow, 3, stride), x.shape[3], activation="NONE"))
 
 
+def _plain(m: Layers, image: Tensor, x: Tensor, stride: int, size: int, factor: int) -> Tensor:
+    return m.conv(m.conv(x, x.shape[3], 3), x.shape[3] * (factor + 2) // 16 * 4, 2 + stride % 2)
+
+
 def _stem_and_head(m: Layers, image: Tensor, x: Tensor, stride: int, size: int, factor: int) -> Tensor:
     stem = m.conv(image, min(x.shape[3], 64), size, stride)
     return m.conv(m.conv(stem, stem.shape[3], 3), factor, size - 2, activation="NONE")
@@ -67,5 +74,5 @@ def _plus(m: Layers, x: Tensor, y: Tensor) -> Tensor:
     return m.op("ADD", x, y) if x.shape == y.shape else y
 
 
-_BLOCKS = _inverted_residual, _inverted_residual, _separable, _separable, _bottleneck, _stem_and_head
+_BLOCKS = _inverted_residual, _inverted_residual, _separable, _separable, _bottleneck, _plain, _stem_and_head
 GENERATORS = {"cnns": random_cnn, "transformers": random_transformer}

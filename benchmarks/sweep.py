@@ -12,6 +12,7 @@ import dataclasses
 import json
 import multiprocessing.connection
 import os
+import time
 from collections.abc import Callable, Hashable, Iterator
 from multiprocessing.synchronize import Barrier, Lock
 
@@ -77,6 +78,7 @@ def alone(all_compiled: Barrier, lock: Lock) -> Iterator[None]:
 
 
 def explore(arguments: argparse.Namespace, job: int, all_compiled: Barrier, lock: Lock) -> None:
+    deadline = time.monotonic() + arguments.seconds
     with glinfer.Context.headless() as context:
         explorer = Explorer(context, arguments.kernels, arguments.best)
         for number in range(job * arguments.visits, (job + 1) * arguments.visits):
@@ -92,10 +94,11 @@ def explore(arguments: argparse.Namespace, job: int, all_compiled: Barrier, lock
                 gpu._environment.settings = dataclasses.replace(gpu._environment.settings, tuner=explorer)
                 signatures = [*Entry(content).model.signatures] or [None]
                 Entry(content, signature=signatures[-1]).open(gpu)
-        all_times = time_steps(context, [steps for steps, _ in explorer.versions], alone(all_compiled, lock))
+        versions = [steps for steps, _ in explorer.versions]
+        all_times = time_steps(context, versions, alone(all_compiled, lock), deadline)
         device = {"renderer": context.renderer, "compute_units": context.limits.compute_units}
     with lock:
-        for (steps, trying), times in zip(explorer.versions, all_times, strict=True):
+        for (steps, trying), times in zip(explorer.versions, all_times, strict=False):
             for step, microseconds in zip(steps, times, strict=True):
                 if step.label in trying:
                     print(json.dumps({**trying[step.label], "microseconds": microseconds, **device}), flush=True)
@@ -109,6 +112,7 @@ def main() -> None:
     parser.add_argument("--visits", type=int, default=16, help="how many of the models each job takes, in turn")
     parser.add_argument("--tilings", type=int, default=80, help="to try in each visit")
     parser.add_argument("--best", type=int, default=1 << 30, help="try only among this many, by the present rates")
+    parser.add_argument("--seconds", type=float, default=600, help="after which no more is compiled")
     arguments, processes = parser.parse_args(), multiprocessing.get_context("spawn")
     for model in set(arguments.models) - GENERATORS.keys():
         path_of(model)  # which makes it, before several jobs would

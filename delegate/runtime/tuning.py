@@ -1,6 +1,8 @@
 """Chooses each dispatch's tiling by timing the most promising ones, inside the whole model."""
 
+import itertools
 import json
+import math
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
@@ -70,10 +72,12 @@ def time_steps(
     context: Context,
     versions: Sequence[list[Step]],
     turn: AbstractContextManager[object] | None = None,
+    deadline: float = math.inf,
 ) -> list[list[float]]:
     """The microseconds of each step of each version. They run on scratch memory: the values make no difference.
 
-    `turn` is entered once they are compiled, so that several processes can take turns on a GPU.
+    `turn` is entered once they are compiled, so that several processes can take turns on a GPU. The versions that are
+    not compiled when `time.monotonic()` reaches `deadline` are left out.
     """
     from tqdm import tqdm  # only now, as it is slow to import
 
@@ -85,14 +89,17 @@ def time_steps(
         scratch = {name: OwnedBuffer(context, size, np.zeros(size, np.uint8)) for name, size in sizes.items()}
         for owned in scratch.values():
             stack.callback(owned.close)
-        progress = tqdm(plans, "tuning", leave=False, disable=None)
-        loaded = (Runner(context, plan, named_buffers=scratch, may_overlap=True) for plan in progress)
-        runners = [stack.enter_context(closing(runner)) for runner in loaded]
+        runners = []
+        for plan in tqdm(plans, "tuning", leave=False, disable=None):
+            if time.monotonic() < deadline:
+                runners.append(
+                    stack.enter_context(closing(Runner(context, plan, named_buffers=scratch, may_overlap=True)))
+                )
+                runners[-1].run()  # some drivers finish compiling only now
         stack.enter_context(turn or nullcontext())
         warm = time.monotonic() + _WARM_UP_SECONDS
-        while time.monotonic() < warm:
-            for runner in runners:
-                runner.run()
+        for runner in itertools.takewhile(lambda _: time.monotonic() < warm, itertools.cycle(runners)):
+            runner.run()
         return [np.median([runner.profile() for _ in range(_PASSES)], axis=0).tolist() for runner in runners]
 
 

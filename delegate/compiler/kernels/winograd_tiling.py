@@ -88,6 +88,8 @@ def candidates(problem: Problem, limits: DeviceLimits) -> Array:
     )
     allowed &= (16 * layout.scratch <= limits.max_shared_bytes) & (8 * t.rows <= max(limits.registers, 32))
     allowed &= (t.slices < 2 * problem.slices) & (layout.registers * layout.threads <= REGISTERS_A_UNIT)
+    if problem.in_pairs:  # the sums are widened after each chunk, which takes up to half of the time of a short one
+        allowed &= t.chunk >= min(4, t.chunk[allowed].max(initial=0), problem.input_slices)
     if not allowed.any():
         raise Unsupported("expected a device that can hold a tile of Winograd's method, but got a smaller one")
     return np.asarray(table[:, allowed])
