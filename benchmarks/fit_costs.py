@@ -2,7 +2,7 @@
 
 python -m benchmarks.fit_costs TIMINGS.jsonl...     (sweep.py writes those)
 
-A kernel with no timings keeps its rates.
+A kernel with no timings keeps its rates. With --check it fits nothing, and says how well the present rates choose.
 """
 
 import argparse
@@ -23,7 +23,7 @@ from .sweep import KERNELS
 #: For each problem, its tilings' work and their times in nanoseconds.
 Samples = list[tuple[costs.Work, Array, DeviceLimits]]
 
-HEADER = '''"""Written by benchmarks/fit_costs.py, from timings on {renderer}.
+HEADER = '''"""Written by benchmarks/fit_costs.py. The latest timings were from {renderer}.
 
 costs.py says what the rates mean.
 """
@@ -94,7 +94,9 @@ def regret(samples: Samples, fitted: costs.Rates) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("timings", nargs="+", type=Path)
-    rows = [json.loads(line) for path in parser.parse_args().timings for line in path.read_text().splitlines()]
+    parser.add_argument("--check", action="store_true")
+    arguments = parser.parse_args()
+    rows = [json.loads(line) for path in arguments.timings for line in path.read_text().splitlines()]
     # The launch and the timer take longer on some machines, so all timings are shifted to the quickest one's.
     renderers = sorted({row["renderer"] for row in rows})
     floors = {name: min(row["microseconds"] for row in rows if row["renderer"] == name) for name in renderers}
@@ -105,12 +107,13 @@ def main() -> None:
     for kernel in rates.RATES:
         fitted = rates.RATES[kernel]
         if samples := load(rows, kernel):
-            fitted = fit(samples, overhead)
+            fitted = fitted if arguments.check else fit(samples, overhead)
             ratio = regret(samples, fitted)
             print(f"{kernel}: {len(samples)} problems; the first choice takes {ratio:.3f} of the best time")
         lines = "".join(f'        "{name}": {row},\n' for name, row in fitted.items())
         text += f'    "{kernel}": {{\n{lines}    }},\n'
-    Path(rates.__file__).write_text(text + "}\n")
+    if not arguments.check:
+        Path(rates.__file__).write_text(text + "}\n")
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ fill the GPU. So this is done only on drivers that are known to keep that order,
 lasts for seconds ends and sets an alarm.
 """
 
+import functools
 import itertools
 import re
 from collections.abc import Sequence
@@ -35,7 +36,9 @@ _COUNTER_SPACING = 64
 #: The alarm and the counters take the first bindings, so that a chain binds them only once.
 _OWN_BLOCKS = 2
 _BLOCK = re.compile(r"layout\(std430, binding = (\d+)\) (restrict (?:\w+only )?)buffer Block")
-_UNIFORMS = re.compile(r"(?m)^(layout\(location = 0\) uniform ivec4 uniforms\[\d+\];\n)?(?=#define GROUP)")
+_UNIFORMS = "layout(location = 0) uniform ivec4 uniforms[{}];\n"
+#: Follows the declarations of a kernel's blocks and uniforms.
+_CODE_START = "#define GROUP"
 
 Phase = Sequence[Step]
 
@@ -55,7 +58,7 @@ def _is_suited(step: Step, limits: DeviceLimits) -> bool:
     """Textures need their own barriers, and the groups of an indirect dispatch cannot be counted beforehand."""
     if step.kind != StepKind.DISPATCH or step.textures or step.indirect or not step.program:
         return False
-    is_kernel = len(_BLOCK.findall(step.program.source)) == len(step.ranges)
+    is_kernel = len(_BLOCK.findall(step.program.source.partition(_CODE_START)[0])) == len(step.ranges)
     has_room = len(step.ranges) + _OWN_BLOCKS <= limits.max_storage_blocks and len(step.uniforms) + 4 <= MOST_UNIFORMS
     return is_kernel and has_room and 0 < _groups(step) <= _MOST_GROUPS_A_UNIT * limits.compute_units
 
@@ -87,13 +90,18 @@ def _waiting(step: Step, coherent: Sequence[bool], numbers: Sequence[int]) -> St
 
     assert step.program
     vectors = aligned(len(step.uniforms), 4) // 4
-    source = _BLOCK.sub(block, step.program.source).replace("void main()", "void body()")
-    source = _UNIFORMS.sub(f"layout(location = 0) uniform ivec4 uniforms[{vectors + 1}];\n", source, count=1)
-    template = Path(__file__).with_suffix(".glsl")
-    source += render(template, uniforms=f"uniforms[{vectors}]", run_bits=_RUN_BITS, most_polls=_MOST_POLLS)
+    head, start, code = step.program.source.partition(_CODE_START)
+    head = _BLOCK.sub(block, head).removesuffix(_UNIFORMS.format(vectors)) + _UNIFORMS.format(vectors + 1)
+    source = head + start + code.replace("void main()", "void body()") + _main(vectors, _MOST_POLLS)
     uniforms = [u._replace(index=u.index + _OWN_BLOCKS) if u.origin == Origin.SHIFT else u for u in step.uniforms]
     uniforms += [Uniform()] * (4 * vectors - len(uniforms))
     return replace(step, program=Program(source), uniforms=(*uniforms, *map(Uniform, numbers)))
+
+
+@functools.cache
+def _main(vector: int, most_polls: int) -> str:
+    template = Path(__file__).with_suffix(".glsl")
+    return render(template, uniforms=f"uniforms[{vector}]", run_bits=_RUN_BITS, most_polls=most_polls)
 
 
 def _groups(step: Step) -> int:

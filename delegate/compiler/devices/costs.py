@@ -54,8 +54,9 @@ def work_of(groups: Any, threads: Any, registers: Any, shared_vectors: Any, coun
 
 
 def nanoseconds(work: Work, rates: Rates, limits: DeviceLimits) -> Array:
-    counts = np.array(np.broadcast_arrays(*(work.counts[name] for name in rates)), float)
-    return np.asarray(np.linalg.norm(factors(work, limits) * (np.array(list(rates.values())).T @ counts), NORM, axis=0))
+    counts = np.array(np.broadcast_arrays(*(work.counts[name] for name in rates)), np.float32)
+    parts = factors(work, limits) * (np.array(list(rates.values()), np.float32).T @ counts)
+    return np.asarray((parts * np.sqrt(np.sqrt(parts))).sum(axis=0) ** (1 / NORM))  # NumPy's general power is slow
 
 
 def factors(work: Work, limits: DeviceLimits) -> Array:
@@ -81,7 +82,8 @@ def _roughly_largest(a: Any, b: Any) -> Any:
 
 def best_first(table: Array, times: Array) -> list[tuple[int, ...]]:
     """`table` has a column for each tiling."""
-    best = table[:, np.argsort(times, kind="stable")[: 2 * KEPT]]
+    near = np.flatnonzero(times <= np.partition(times, last := min(2 * KEPT, len(times)) - 1)[last])
+    best = table[:, near[np.argsort(times[near], kind="stable")][: 2 * KEPT]]
     return list(dict.fromkeys(map(tuple, best.T.tolist())))[:KEPT]
 
 

@@ -12,6 +12,8 @@ from ..devices.families import family_of
 from ..options import Unsupported
 
 _ROWS = (2, 4, 8, 10, 12, 14, 16)
+#: With float16 a row takes twice the registers, and more rows than this leave too few warps on a compute unit.
+_MOST_PAIRED_ROWS = 8
 
 
 class Problem(NamedTuple):
@@ -90,6 +92,7 @@ def candidates(problem: Problem, limits: DeviceLimits) -> Array:
     allowed &= (t.slices < 2 * problem.slices) & (layout.registers * layout.threads <= REGISTERS_A_UNIT)
     if problem.in_pairs:  # the sums are widened after each chunk, which takes up to half of the time of a short one
         allowed &= t.chunk >= min(4, t.chunk[allowed].max(initial=0), problem.input_slices)
+        allowed &= t.rows <= _MOST_PAIRED_ROWS
     if not allowed.any():
         raise Unsupported("expected a device that can hold a tile of Winograd's method, but got a smaller one")
     return np.asarray(table[:, allowed])
