@@ -80,10 +80,11 @@ def main() -> None:
     parser.add_argument("--chart", type=Path)
     arguments = parser.parse_args()
     results = json.loads(arguments.results.read_text())
-    models = results["models"]
+    timed = set().union(*results["models"].values())
+    # A model on which a peer failed has no ratio.
+    models = {name: times for name, times in results["models"].items() if times.keys() == timed}
     pairs = [(f"glinfer {precision}", f"LiteRT GPU {precision}") for precision in ("float32", "float16")]
     held, on_cpu = ("glinfer in its context", pairs[0][1]), (pairs[0][0], "XNNPACK")
-    timed = next(iter(models.values())).keys()
     print(results["renderer"], results["driver"], end="\n\n")
     for measure, wanted in (("streamed", [pairs[0], held, pairs[1]]), ("latency", [pairs[0], held, on_cpu])):
         print(comparison(models, measure, [pair for pair in wanted if timed >= set(pair)]))

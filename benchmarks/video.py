@@ -3,7 +3,8 @@
     python benchmarks/video.py model.tflite --frames 10000 [options of glinfer run, such as --draw blur]
 
 It makes its own clip. Each side is a process of its own, timed from its start to its exit. The baseline decodes on one
-thread and encodes on another, as the command does, with the same encoder and settings.
+thread and encodes on another, as the command does, with the same encoder and settings. An encoder's time depends on the
+pictures, so there is a second baseline, which takes the command's result in place of the clip.
 """
 
 import argparse
@@ -116,14 +117,16 @@ def main():
         start, _, _ = measure(*command, "--frames", 1)
         alone, _, _ = measure(__file__, "--transcode", clip, result, options.frames, options.codec)
         whole, memory, printed = measure(*command, "--frames", options.frames)
+        again, _, _ = measure(__file__, "--transcode", result, clip, options.frames, options.codec)
     report = json.loads(printed)
     (video,) = report["videos"]
     print(f"{report['renderer']}, {len(os.sched_getaffinity(0))} cores")
     print(f"{video['frames']:,} frames of {options.size}, with --draw {video['drawn']} and --codec {options.codec}")
     print(f"The command on one frame     {start:8.2f} s, and {first:.2f} s the first time")
     print(f"Decoding and encoding alone  {alone:8.2f} s, {options.frames / alone:.1f} frames a second")
+    print(f"The same, on the result      {again:8.2f} s, {options.frames / again:.1f} frames a second")
     print(f"The whole command            {whole:8.2f} s, {options.frames / whole:.1f} frames a second")
-    print(f"It takes {whole / alone:.3f} times as long")
+    print(f"It takes {whole / alone:.3f} times as long as the first, and {whole / again:.3f} as the second")
     peaks = [f"{part.max():.0f}" for part in np.array_split(np.array(memory), min(10, len(memory)))]
     print(f"Resident memory, at its most in each tenth of the run: {' '.join(peaks)} MB")
 

@@ -48,15 +48,21 @@ def overlapped(plan: Plan, alarm: Buffer, limits: DeviceLimits) -> Plan:
     numbers = itertools.accumulate(step.barrier for step in plan.steps)
     phases = [list(phase) for _, phase in itertools.groupby(plan.steps, lambda _: next(numbers))]
     steps: list[Step] = []
-    for is_suited, run in itertools.groupby(phases, lambda phase: all(_is_suited(step, limits) for step in phase)):
+    for (is_suited, _), run in itertools.groupby(phases, lambda phase: _kind_of(phase, limits)):
         chain = list(run)
         steps += _chained(chain, alarm) if is_suited and len(chain) >= _FEWEST_PHASES else itertools.chain(*chain)
     return replace(plan, steps=steps)
 
 
+def _kind_of(phase: Phase, limits: DeviceLimits) -> tuple[bool, set[Buffer | Slot | None]]:
+    """Whether it can be in a chain, and the branch that it belongs to. A chain has to run whole or not at all."""
+    branches = {step.indirect.owner if step.indirect else None for step in phase}
+    return len(branches) == 1 and all(_is_suited(step, limits) for step in phase), branches
+
+
 def _is_suited(step: Step, limits: DeviceLimits) -> bool:
-    """Textures need their own barriers, and the groups of an indirect dispatch cannot be counted beforehand."""
-    if step.kind != StepKind.DISPATCH or step.textures or step.indirect or not step.program:
+    """Textures need their own barriers."""
+    if step.kind != StepKind.DISPATCH or step.textures or not step.program:
         return False
     is_kernel = len(_BLOCK.findall(step.program.source.partition(_CODE_START)[0])) == len(step.ranges)
     has_room = len(step.ranges) + _OWN_BLOCKS <= limits.max_storage_blocks and len(step.uniforms) + 4 <= MOST_UNIFORMS

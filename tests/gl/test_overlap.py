@@ -9,8 +9,10 @@ from glinfer.gl.buffers import read_buffer
 from glinfer.gl.driver import Driver
 from glinfer.gl.programs import ShadersRejected
 from support.cases import check
-from support.networks import NETWORKS
-from support.oracle import TOLERANCE
+from support.models import ModelBuilder
+from support.networks import NETWORKS, conv
+from support.operands import F32, f, given
+from support.oracle import TOLERANCE, assert_agree, oracle, run
 
 
 @pytest.fixture
@@ -43,6 +45,25 @@ def test_results_are_right_and_each_counter_has_counted_the_runs(context, plans,
         counters = loaded.runner.buffers[1]
         read_buffer(context, counters.id, 0, words := np.empty((counters.size // 256, 64), np.uint32))
     assert words[:, 0].tolist() == [len(NETWORKS[name].runs) << 24] * barriers(before)
+
+
+def test_a_branch_has_a_chain_of_its_own_that_may_be_skipped(context, plans):
+    m = ModelBuilder()
+    first, second = m.subgraph(), m.subgraph()
+    x = first.add(f(1, 6, 6, 8))
+    for _ in range(5):
+        x = conv(first, x, 8, 3)
+    first.returns(x)
+    second.returns(second.op("NEG", f(1, 6, 6, 8)))
+    indices = {"then_subgraph_index": first.index, "else_subgraph_index": second.index}
+    content = m.build(m.op("IF", given(True), f(1, 6, 6, 8), out=F32, **indices))
+    with glinfer.GpuDelegate(context) as gpu:
+        net = glinfer.Interpreter(model_content=content, experimental_delegates=[gpu])
+        for seed, flag in enumerate([True, True, False, True, False, False]):
+            inputs = np.array(flag), np.random.default_rng(seed).random((1, 6, 6, 8), np.float32)
+            assert_agree(run(net, inputs)[0], run(oracle(content), inputs)[0])
+    waiting = [step for step in plans[-1][1].steps if "Counters" in step.program.source]
+    assert waiting and all(step.indirect for step in waiting)
 
 
 def test_what_the_chain_writes_is_coherent_and_weights_are_not(context, plans):
