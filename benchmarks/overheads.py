@@ -37,7 +37,7 @@ def streamed(content: bytes) -> tuple[float, int]:
         gpu.fence().wait()
 
     with contextlib.closing(gpu):
-        # For up to half a second after NVIDIA's driver has compiled a large model, it runs several times slower.
+        # The GPU has lowered its clock during the compilation, and takes up to half a second to raise it.
         return median_milliseconds(run, 2) / 20, gpu.report().memory_bytes
 
 

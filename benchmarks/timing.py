@@ -8,8 +8,8 @@ import numpy as np
 
 #: The runs between one upload and one download.
 STREAM = 100
-#: An idle GPU lowers its clock, and takes a while to raise it.
-WARM_UP_SECONDS = 0.2
+#: An idle GPU lowers its clock, and takes up to this long to raise it.
+WARM_UP_SECONDS = 0.4
 #: The relative error allowed against the same model on the CPU.
 TOLERANCES = {"float16": 6e-2, "float32": 1e-3}
 

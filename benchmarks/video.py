@@ -4,7 +4,7 @@
 
 It makes its own clip. Each side is a process of its own, timed from its start to its exit. The baseline decodes on one
 thread and encodes on another, as the command does, with the same encoder and settings. An encoder's time depends on the
-pictures, so there is a second baseline, which takes the command's result in place of the clip.
+pictures, so --result-too adds a second baseline, which takes the command's result in place of the clip.
 """
 
 import argparse
@@ -108,6 +108,7 @@ def main():
     parser.add_argument("--frames", type=int, default=10000)
     parser.add_argument("--size", default="1920x1080")
     parser.add_argument("--codec", default="libx264", help="as for glinfer run, and for both sides")
+    parser.add_argument("--result-too", action="store_true")
     options, others = parser.parse_known_args()
     with tempfile.TemporaryDirectory() as folder:
         clip, result = Path(folder, "clip.mp4"), Path(folder, "result.mp4")
@@ -117,16 +118,17 @@ def main():
         start, _, _ = measure(*command, "--frames", 1)
         alone, _, _ = measure(__file__, "--transcode", clip, result, options.frames, options.codec)
         whole, memory, printed = measure(*command, "--frames", options.frames)
-        again, _, _ = measure(__file__, "--transcode", result, clip, options.frames, options.codec)
+        baselines = {"clip": alone}
+        if options.result_too:
+            baselines["result"] = measure(__file__, "--transcode", result, clip, options.frames, options.codec)[0]
     report = json.loads(printed)
     (video,) = report["videos"]
     print(f"{report['renderer']}, {len(os.sched_getaffinity(0))} cores")
     print(f"{video['frames']:,} frames of {options.size}, with --draw {video['drawn']} and --codec {options.codec}")
     print(f"The command on one frame     {start:8.2f} s, and {first:.2f} s the first time")
-    print(f"Decoding and encoding alone  {alone:8.2f} s, {options.frames / alone:.1f} frames a second")
-    print(f"The same, on the result      {again:8.2f} s, {options.frames / again:.1f} frames a second")
     print(f"The whole command            {whole:8.2f} s, {options.frames / whole:.1f} frames a second")
-    print(f"It takes {whole / alone:.3f} times as long as the first, and {whole / again:.3f} as the second")
+    for name, seconds in baselines.items():
+        print(f"Transcoding the {name:<12} {seconds:8.2f} s: the command takes {whole / seconds:.3f} times as long")
     peaks = [f"{part.max():.0f}" for part in np.array_split(np.array(memory), min(10, len(memory)))]
     print(f"Resident memory, at its most in each tenth of the run: {' '.join(peaks)} MB")
 

@@ -216,7 +216,7 @@ class GpuTensor:
         return format.nbytes if isinstance(self.object, np.ndarray) else 0
 
     def _format(self, context: Context, name: str) -> Format:
-        """Checks the object, unless it is a buffer: a run does that. The context is entered."""
+        """Checks the object, unless it is a buffer: a run does that. The caller holds the context."""
         obj, object_def = self.object, self.object_def
         check_reach(context, name, obj, self._home)
         texture = obj._describe(context, name) if isinstance(obj, OpenGlTexture) else None

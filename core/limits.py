@@ -31,7 +31,7 @@ class DeviceLimits:
     family: str = "portable"
     #: The threads that run in lockstep.
     subgroup_size: int = 32
-    #: Whether `mediump` is float16, and faster. float16 mode then multiplies in it.
+    #: Whether float16 arithmetic is faster: `mediump` on a phone, packed pairs on a desktop. float16 mode then uses it.
     float16_arithmetic: bool = False
     #: The multiplications of one dispatch. A driver may take a longer one for a hang: Panfrost does after 500 ms.
     max_dispatch_products: int = 1 << 29

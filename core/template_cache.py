@@ -18,8 +18,8 @@ class TemplateCache(jinja2.BytecodeCache):
     def __init__(self, folder: Path, configured_in: str) -> None:
         """For the templates of `folder`. Jinja checks their sources, but not its own or those of its settings."""
         bytecode = Path(importlib.util.cache_from_source(str(folder / "templates.py")))
-        dates = [os.stat(file).st_mtime_ns for file in (jinja2.__file__, configured_in)]
-        self._entries = DiskCache(bytecode.parent, repr((bytecode.name, dates)))
+        versions = jinja2.__version__, os.stat(configured_in).st_mtime_ns
+        self._entries = DiskCache(bytecode.parent, repr((bytecode.name, versions)))
 
     def load_bytecode(self, bucket: Bucket) -> None:
         if entry := self._entries.get(bucket.key):

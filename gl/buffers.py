@@ -16,6 +16,7 @@ class OwnedBuffer:
         """`immutable` promises that `write_buffer` will not be used on it, which lets `data` go up faster."""
         at_once = immutable and data is not None and data.nbytes == size
         with context:
+            context._resources.collect()
             contents = ffi.from_buffer(data) if at_once else ffi.NULL
             self.id: int = create("uint32_t", lib.gi_buffer_new, context._native, size, contents)
             self.close = context._own(self, partial(lib.gi_buffer_delete, context._native, self.id))
@@ -24,15 +25,14 @@ class OwnedBuffer:
         self.size = size
 
 
-class FlagBuffer(OwnedBuffer):
-    """One word that shaders may set, and that C reads at `address` with no GL call."""
+class AlarmBuffer(OwnedBuffer):
+    """One word for each context. Once a shader has set it, runs and waits for the GPU raise."""
 
     def __init__(self, context: Context) -> None:
-        mapped = ffi.new("uint32_t **")
         with context:
-            self.id = create("uint32_t", lib.gi_buffer_new_flag, context._native, mapped)
+            self.id = create("uint32_t", lib.gi_buffer_new_alarm, context._native)
             self.close = context._own(self, partial(lib.gi_buffer_delete, context._native, self.id))
-        self.size, self.address = 4, mapped[0]
+        self.size = 4
 
 
 def write_buffer(context: Context, buffer: int, offset: int, data: Array) -> None:

@@ -20,6 +20,8 @@ _MAX_RANGES = 16
 _MOST_MOBILE_INVOCATIONS = 128
 #: Some tens of milliseconds for a compute unit. Windows resets a GPU after two seconds.
 _DESKTOP_PRODUCTS_A_UNIT = 1 << 31
+#: An extension that identifies those generations of NVIDIA's GPUs.
+_TURING_OR_LATER = "GL_NV_mesh_shader"
 
 
 class _GL(enum.IntEnum):
@@ -58,8 +60,8 @@ class Driver:
 
     @property
     def starts_dispatches_in_order(self) -> bool:
-        """Whether all the groups of a dispatch start before any of the next. Mesh shaders mark NVIDIA's Turing on."""
-        return " NVIDIA " in self.version and "GL_NV_mesh_shader" in self.extensions
+        """Whether all the work groups of a dispatch start before any of the next."""
+        return " NVIDIA " in self.version and _TURING_OR_LATER in self.extensions
 
     @property
     def identity(self) -> str:
@@ -104,7 +106,7 @@ def _limits(native: Any, renderer: str, extensions: frozenset[str], is_software:
     if traits := traits_of(renderer):
         # Adreno's driver refuses a large work group that has barriers and needs many registers.
         return replace(limits, max_invocations=min(limits.max_invocations, _MOST_MOBILE_INVOCATIONS), **traits)
-    if is_nvidia and "GL_NV_mesh_shader" in extensions:  # before Turing, most cards' float16 is far slower than float32
+    if is_nvidia and _TURING_OR_LATER in extensions:  # most older cards' float16 is far slower than float32
         limits = replace(limits, float16_arithmetic=True)
     if is_software or is_nvidia or re.search("Radeon|AMD|Intel|NVIDIA|GeForce", renderer):
         return replace(limits, family="desktop", max_dispatch_products=_DESKTOP_PRODUCTS_A_UNIT * limits.compute_units)

@@ -1,8 +1,9 @@
 {#
 Follows a shader whose `main` is now called `body`, and takes the place of the barrier before it. See overlap.py.
 
-A group's first thread waits and counts for it. The fence before the count covers the stores of the other threads too,
-as they have passed the barrier.
+A work group's first thread does the waiting and the counting. Its fence covers the stores of the other threads too, as
+they have passed the barrier. The uniform holds where this phase's counter lies, where that of the phase before does
+(negative if there is none), and what the dispatch's first group adds to the counter.
 -#}
 layout(std430, binding = 0) writeonly buffer Alarm { uint alarm; };
 layout(std430, binding = 1) coherent volatile buffer Counters { uint counters[]; };
@@ -12,9 +13,9 @@ layout(std430, binding = 1) coherent volatile buffer Counters { uint counters[];
 void main() {
     if (THREAD == 0 && {{ uniforms }}.y >= 0) {
         // This phase cannot end without this group, so its counter tells how many runs there have been before.
-        uint runs = OWN >> {{ run_bits }};
+        uint this_run = (OWN + (1u << {{ run_bits }})) >> {{ run_bits }};
         int polls = 0;
-        while (BEFORE >> {{ run_bits }} == runs && polls < {{ most_polls }}) polls++;
+        while (BEFORE >> {{ run_bits }} != this_run && polls < {{ most_polls }}) polls++;
         if (polls == {{ most_polls }}) alarm = 1u;
         groupMemoryBarrier();
     }

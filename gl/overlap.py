@@ -25,7 +25,7 @@ from ..core.limits import DeviceLimits
 from ..core.plan import MOST_UNIFORMS, Buffer, Origin, Plan, Program, Range, Slot, Step, StepKind, Uniform, aligned
 from ..core.shaders import render
 
-#: A barrier is a small part of a larger dispatch's time, and the L1 cache that coherent loads pass by is worth more.
+#: A barrier is a small part of a larger dispatch's time, and the L1 cache that coherent loads bypass is worth more.
 _MOST_GROUPS_A_UNIT = 8
 _FEWEST_PHASES = 3
 #: About ten seconds.
@@ -85,7 +85,7 @@ def _chained(phases: Sequence[Phase], alarm: Buffer) -> list[Step]:
 
 
 def _waiting(step: Step, coherent: Sequence[bool], numbers: Sequence[int]) -> Step:
-    """`numbers` are where the phase's counter lies, where that of the one before does, and what the first group adds.
+    """`numbers` go into the uniform that overlap.glsl describes.
 
     A coherent block loses `restrict` and `readonly`, which would let the compiler load from it before the wait.
     """

@@ -15,7 +15,7 @@ from ..core.plan_format import to_bytes
 from ..core.switches import enabled
 from ..native import call, create, ffi, lib, raise_for
 from ..native.plans import parse
-from .buffers import FlagBuffer, OwnedBuffer
+from .buffers import AlarmBuffer, OwnedBuffer
 from .context import Context
 from .overlap import overlapped
 from .programs import program_cache
@@ -55,14 +55,13 @@ class Runner:
             self._programs = program_cache(context).get(context, plan.programs, cache_dir)
             # One extension gives both immutable stores and persistent mapping.
             self.buffers = [
-                FlagBuffer(context) if buffer is alarm else _buffer(context, buffer, named, persistent_mapping)
+                _alarm_of(context) if buffer is alarm else _buffer(context, buffer, named, persistent_mapping)
                 for buffer in plan.buffers
             ]
-            flag = next((buffer.address for buffer in self.buffers if isinstance(buffer, FlagBuffer)), ffi.NULL)
             outline = to_bytes(plan, with_sources=False, with_data=False)
             parsed = parse(outline)
             names = [ffi.new("uint32_t[]", [item.id for item in items]) for items in (self._programs, self.buffers)]
-            options = ffi.new("gi_runner_options *", [*names, not persistent_mapping, ffi.NULL, flag])
+            options = ffi.new("gi_runner_options *", [*names, not persistent_mapping])
             self._runner = create("gi_runner *", lib.gi_runner_new, context._native, parsed, options)
             self._release = context._own(self, partial(_free, self._runner, parsed, outline))
 
@@ -123,6 +122,10 @@ class Runner:
         if self._bound.get(slot) != fields:  # each run checks the object anyway
             call(lib.gi_runner_bind_lazily, self._native, self._slots[slot], ffi.new("gi_object *", fields))
             self._bound[slot] = fields
+
+
+def _alarm_of(context: Context) -> OwnedBuffer:
+    return context._cached(AlarmBuffer, lambda: AlarmBuffer(context))
 
 
 def _buffer(context: Context, buffer: Buffer, named: MutableMapping[str, OwnedBuffer], immutable: bool) -> OwnedBuffer:

@@ -54,15 +54,8 @@ static gi_status submit(gi_runner *runner, gi_error *error) {
     return status;
 }
 
-static gi_status check_alarm(const gi_runner *runner, gi_error *error) {
-    if (!runner->alarm || !*runner->alarm) return GI_OK;
-    return gi_fail(error, GI_DEVICE_FAULT,
-                   "expected the driver to start dispatches in order, but one waited for seconds, so the latest results "
-                   "are wrong: set GLINFER_DISABLE=overlap");
-}
-
 static gi_status run_guarded(gi_runner *runner, const gi_guard *saved, gi_stopwatch *watch, gi_error *error) {
-    GI_TRY(check_alarm(runner, error));
+    GI_TRY(gi_check_alarm(runner->gl, error));
     GI_TRY(check_objects(runner, error));
     uint64_t uploaded = runner->traffic.uploaded;
     GI_TRY(gi_bring_inputs(runner, error));
@@ -72,7 +65,6 @@ static gi_status run_guarded(gi_runner *runner, const gi_guard *saved, gi_stopwa
     if (was_idle || uploads || downloads || ++runner->unfenced_runs == RUNS_A_SUBMISSION) GI_TRY(submit(runner, error));
     if (!downloads) return GI_OK;
     GI_TRY(gi_wait(runner->gl, runner->newest_fence, error));
-    GI_TRY(check_alarm(runner, error));
     return gi_finish_downloads(runner, error);
 }
 

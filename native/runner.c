@@ -110,7 +110,6 @@ gi_status gi_runner_new(gi_context *context, const gi_plan *plan, const gi_runne
         .textures = calloc(plan->texture_count + 1, sizeof(GLuint)),
         .bindings = calloc(plan->slot_count + 1, sizeof(gi_binding)),
         .parameters = calloc(plan->parameter_count + 1, sizeof(int32_t)),
-        .alarm = options->alarm,
         .owns_programs = !options->programs,
         .owns_buffers = !options->buffers,
         .maps_persistently = context->gl.BufferStorage && !options->no_persistent_mapping,

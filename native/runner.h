@@ -31,7 +31,6 @@ struct gi_runner {
     GLsync older_fence, newest_fence;
     int unfenced_runs;
     gi_traffic traffic;
-    const volatile uint32_t *alarm;
 };
 
 /* These are called with the context entered and its state guarded. */

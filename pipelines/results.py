@@ -49,7 +49,7 @@ class OutputPool:
 
 
 def given_sink(context: Context, tensor: Tensor, target: Any, sources: Sequence[Location]) -> Location:
-    """For an object that the caller gave as `out`. The context is entered."""
+    """For an object that the caller gave as `out`. The caller holds the context."""
     name = f"`out` for {tensor.name}"
     if isinstance(target, np.ndarray):
         if (target.shape, target.dtype) != (tensor.shape, tensor.dtype):

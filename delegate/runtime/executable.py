@@ -124,6 +124,7 @@ class Executable:
             try:
                 return self._load_with(settings, inputs, outputs)
             except ShadersRejected as error:
+                # Ops that have loaded before get one more try, in which their dispatches do not overlap.
                 if error.programs <= settings.rejected or (self._compiled and settings.rejected):
                     raise
                 settings, rejection = replace(settings, rejected=settings.rejected | error.programs), error

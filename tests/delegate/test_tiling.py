@@ -60,6 +60,10 @@ def test_any_tiling_is_right(context, name, seed):
     assert any(isinstance(problem, winograd_tiling.Problem) for problem in tuner.problems) == name.startswith("large")
 
 
+#: For sums of float16 products, as `glinfer doctor` has it. Winograd's transforms magnify their rounding.
+PAIRS_TOLERANCE = 1e-2
+
+
 def odd_depths(m):
     """Their inputs are no whole number of runs of eight channels."""
     x = conv(m, conv(m, m.add(f(1, 48, 48, 3)), 18), 21, 3)
@@ -74,10 +78,20 @@ def test_any_tiling_is_right_with_pairs_of_float16(context, monkeypatch, seed):
     tuner = AnyTiling(seed, limits)
     with glinfer.GpuDelegate(context, limits=limits, precision="float16") as gpu:
         gpu._environment.settings = dataclasses.replace(gpu._environment.settings, tuner=tuner)
-        check(Case("", odd_depths), [gpu], tolerance=HALF_TOLERANCE)
+        check(Case("", odd_depths), [gpu], tolerance=PAIRS_TOLERANCE)
         assert sum("add_pairs(" in step.program.source for step in gpu._loaded()[0].steps) == 4
     paired = {type(problem) for problem in tuner.problems if problem.in_pairs}
     assert paired == {conv_tiling.Problem, winograd_tiling.Problem, dense_tiling.Problem}
+
+
+@pytest.mark.parametrize("switch", ["precision", "mediump"])
+def test_either_switch_stops_pairs_of_float16(context, monkeypatch, switch):
+    monkeypatch.setattr(halves, "LEAST_PAIRED", 0)
+    monkeypatch.setenv("GLINFER_DISABLE", switch)
+    limits = dataclasses.replace(context.limits, float16_arithmetic=True)
+    with glinfer.GpuDelegate(context, limits=limits, precision="float16", cache_dir=None) as gpu:
+        glinfer.Interpreter(model_content=Case("", odd_depths).content, experimental_delegates=[gpu]).allocate_tensors()
+        assert not any("add_pairs(" in step.program.source for step in gpu._loaded()[0].steps)
 
 
 @pytest.mark.slow

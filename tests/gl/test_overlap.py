@@ -1,9 +1,12 @@
 """Dispatches that wait by counters. A software renderer ends each before the next, so it can run those shaders too."""
 
+import contextlib
+
 import numpy as np
 import pytest
 
 import glinfer
+from glinfer import DataLayout, DataType, ObjectDef, ObjectType
 from glinfer.gl import overlap, runner
 from glinfer.gl.buffers import read_buffer
 from glinfer.gl.driver import Driver
@@ -13,6 +16,8 @@ from support.models import ModelBuilder
 from support.networks import NETWORKS, conv
 from support.operands import F32, f, given
 from support.oracle import TOLERANCE, assert_agree, oracle, run
+
+ON_GPU = ObjectDef(DataType.FLOAT32, DataLayout.BHWC, ObjectType.OPENGL_SSBO, user_provided=False)
 
 
 @pytest.fixture
@@ -86,16 +91,22 @@ def test_the_switch_turns_it_off(context, plans, monkeypatch):
     assert not plans
 
 
-def test_a_wait_that_is_given_up_raises(context, plans, monkeypatch):
+@pytest.mark.parametrize("stays_on_gpu", [False, True])
+def test_a_wait_that_is_given_up_raises_before_a_result_is_read(plans, monkeypatch, stays_on_gpu):
     def with_a_group_too_few(*arguments):
         plan = overlap.overlapped(*arguments)
-        plan.steps[0].ranges[1].owner.data.view(np.int32)[0] = -1
+        if len(plan.steps) > 1:  # the others only copy tensors
+            plan.steps[0].ranges[1].owner.data.view(np.int32)[0] = -1
         return plan
 
     monkeypatch.setattr(overlap, "_MOST_POLLS", 100)
     monkeypatch.setattr(runner, "overlapped", with_a_group_too_few)
-    with pytest.raises(glinfer.GlinferError, match="results are wrong: set GLINFER_DISABLE=overlap"):
-        check(NETWORKS["chain"], [glinfer.GpuDelegate(context, cache_dir=None)], TOLERANCE)
+    with contextlib.closing(glinfer.Context.headless()) as context, glinfer.GpuDelegate(context) as gpu:
+        net = glinfer.Interpreter(model_content=NETWORKS["chain"].content, experimental_delegates=[gpu])
+        if stays_on_gpu:
+            gpu.set_output_object(0, None, ON_GPU)
+        with pytest.raises(glinfer.GlinferError, match="results are wrong: set GLINFER_DISABLE=overlap"):
+            run(net, NETWORKS["chain"].runs[0][0])
 
 
 def test_a_driver_that_rejects_the_waits_gets_barriers(context, plans, monkeypatch):

@@ -1,9 +1,9 @@
 """Multiplying in float16, which float16 mode does where the device gains from it.
 
-A phone gets `mediump`. A desktop GPU multiplies packed pairs, and is twice as fast only if neither operand is a
-broadcast. So there the pairs lie along the sum: a vec4 of inputs holds the bits of eight channels, a vec4 of weights
-those of eight channels for one output, and the kernel walks a sum of half the depth. Each chunk is added up in
-float16, and the chunks in float32.
+A phone gets `mediump`. A desktop GPU multiplies packed pairs: `w.xy * a.xy` at twice the rate of float32, but
+`w.xy * a.xx` at only the same rate. So there the pairs lie along the sum. A vec4 of inputs holds the bits of eight
+channels, a vec4 of weights those of eight channels for one output, and the kernel walks a sum of half the depth. Each
+chunk is added up in float16, and the chunks in float32.
 """
 
 import numpy as np
@@ -20,8 +20,6 @@ from .kernel import ceil_div
 LEAST_PAIRED = 1 << 20
 #: Slices. A shorter sum would be mostly padding and conversions.
 _LEAST_DEPTH = 4
-#: Winograd's transform makes weights up to this many times as large.
-_MOST_GROWTH = 64
 
 
 def may_multiply_in_float16(product: Value, group: FusionGroup, options: CompileOptions) -> bool:
@@ -35,7 +33,8 @@ def may_multiply_in_float16(product: Value, group: FusionGroup, options: Compile
 def gains_from_pairs(product: Value, options: CompileOptions) -> bool:
     limits = options.limits
     is_large = product.products >= LEAST_PAIRED * limits.compute_units and product.source.slices >= _LEAST_DEPTH
-    return options.half and limits.float16_arithmetic and not options.family.is_mobile and is_large
+    is_wanted = options.half and options.disabled.isdisjoint({"precision", "mediump"})
+    return is_wanted and limits.float16_arithmetic and not options.family.is_mobile and is_large
 
 
 def multiplies_pairs(product: Value, group: FusionGroup, options: CompileOptions) -> bool:
@@ -43,8 +42,9 @@ def multiplies_pairs(product: Value, group: FusionGroup, options: CompileOptions
     weights = product.inputs[1]
     if not (gains_from_pairs(product, options) and may_multiply_in_float16(product, group, options)):
         return False
-    is_own = isinstance(weights, Constant) and weights.data.dtype.kind == "f" and not weights.is_shared
-    return is_own and _MOST_GROWTH * float(np.abs(weights.data).max()) <= float(np.finfo(np.float16).max)
+    if not (isinstance(weights, Constant) and weights.data.dtype.kind == "f" and not weights.is_shared):
+        return False
+    return bool(np.abs(weights.data).max() <= np.finfo(np.float16).max)
 
 
 def define_pairs(shader: Shader, source: Value) -> str:
@@ -60,7 +60,7 @@ def define_pairs(shader: Shader, source: Value) -> str:
 def as_pairs(weights: Array) -> Array:
     """[sets, taps, inputs, outputs] as bits, for `pack_weights`, which takes them for half as many float32 inputs.
 
-    Lane i of such a slice then has output i, and not input i.
+    `weight(block, i, position)` then gives eight inputs of output i, where it otherwise gives four outputs of input i.
     """
     sets, taps, inputs, outputs = weights.shape
     padded = np.pad(weights.astype(np.float16), [(0, 0), (0, 0), (0, -inputs % 8), (0, -outputs % 4)])

@@ -34,9 +34,10 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
     tiling = Tiling(*options.choose_tiling(problem, group.label, lambda: ranked_tilings(problem, options.limits)))
     layout = Layout(problem, tiling)
     to_inputs, to_weights, to_results = _transforms(layout.width, conv.columns.size)
-    if in_pairs:  # the transformed inputs are then no larger than the inputs, which float16 holds
-        growth = np.abs(to_inputs).sum(axis=1, keepdims=True)
-        to_inputs, to_results = to_inputs / growth, to_results * growth.T
+    if in_pairs:  # transformed inputs and weights then keep the range of the plain ones, which float16 holds
+        input_gain, weight_gain = (np.abs(matrix).sum(axis=1, keepdims=True) for matrix in (to_inputs, to_weights))
+        to_inputs, to_weights = to_inputs / input_gain, to_weights / weight_gain
+        to_results = to_results * (input_gain * weight_gain).T
 
     # Each product is a set of weights with a tap for each row. One more slice of depth lets the kernel look ahead.
     weights = np.einsum("pc,rcio->prio", to_weights, conv.weights.data[0], optimize=True)

@@ -24,7 +24,7 @@ def plan_memory(module: Module, options: CompileOptions) -> None:
                 lifetimes[storage] = range(lifetimes[storage].start, group.level + 1)
         for result in group.results:
             if result not in module.storage:
-                stays_wide = result in attended and not options.family.is_mobile
+                stays_wide = result in attended and options.half and not options.family.is_mobile
                 kind = StorageType.VECTORS if stays_wide else storage_type(result, options)
                 module.storage[result] = Storage(result, kind, arena)
                 lifetimes[module.storage[result]] = range(group.level, group.level + 1)

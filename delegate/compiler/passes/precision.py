@@ -36,7 +36,7 @@ def _gains(value: Value, least_a_unit: int, options: CompileOptions) -> bool:
 
 
 def halve_weights(module: Module, options: CompileOptions) -> None:
-    """Winograd's transforms would magnify the rounding of their weights, so those stay float32."""
+    """Winograd's transforms would magnify the rounding of their weights, so that kernel gets them as float32."""
     halved: dict[Value, Value] = {}
     for value in module.values():
         if not isinstance(value, Product) or isinstance(value, WinogradConv) or value.is_exact:
@@ -53,7 +53,7 @@ def halve_weights(module: Module, options: CompileOptions) -> None:
 def in_pairs_if_faster(product: Product, weights: Constant, options: CompileOptions) -> Constant:
     """The dense kernel multiplies in float16 only if its weights have that type."""
     is_free = weights.bits == 32 and not (weights.is_shared or product.is_exact or product.keeps_float32)
-    if is_free and gains_from_pairs(product, options) and "precision" not in options.disabled:
+    if is_free and gains_from_pairs(product, options):
         return Constant(weights.data.astype(np.float16)) if _may_round(product, weights) else weights
     return weights
 
