@@ -19,6 +19,7 @@ from .buffers import AlarmBuffer, OwnedBuffer
 from .context import Context
 from .overlap import overlapped
 from .programs import program_cache
+from .staging import StagedArrays
 
 
 class Runner:
@@ -49,6 +50,7 @@ class Runner:
         self._error = ffi.new("gi_error *")
         self._parameter_count = len(plan.parameters)
         self._resources = context._resources
+        self.staged = StagedArrays(context._native)
         named = {} if named_buffers is None else named_buffers
         with context:
             self._resources.collect()
@@ -63,7 +65,7 @@ class Runner:
             names = [ffi.new("uint32_t[]", [item.id for item in items]) for items in (self._programs, self.buffers)]
             options = ffi.new("gi_runner_options *", [*names, not persistent_mapping])
             self._runner = create("gi_runner *", lib.gi_runner_new, context._native, parsed, options)
-            self._release = context._own(self, partial(_free, self._runner, parsed, outline))
+            self._release = context._own(self, partial(_free, self._runner, self.staged, parsed, outline))
 
     def bind_buffer(self, slot: Slot, name: int, offset: int = 0, size: int | None = None) -> None:
         self._bind(slot, lib.GI_SSBO, name, offset, size or 0)
@@ -73,6 +75,15 @@ class Runner:
         address = ffi.from_buffer(array, require_writable=slot.is_output)
         self._bind(slot, lib.GI_HOST, 0, 0, array.nbytes, address)
         self._host_slots.add(slot)
+
+    def stage(self, slot: Slot, array: Array) -> None:
+        """Binds the slot's staging buffer in place of the array, if that is mapped and the context is owned.
+
+        The last run had the array in this slot, and each run waits for a download, so the GPU has left the buffer.
+        """
+        if self.context._is_owned and (address := lib.gi_runner_staging(self._native, self._slots[slot])):
+            self._bind(slot, lib.GI_HOST, 0, 0, array.nbytes, address)
+            self.staged.add(array, ffi.buffer(address, array.nbytes))
 
     def forget_host_arrays(self) -> None:
         """Lets go of them. Their slots must be bound again before the next run."""
@@ -137,5 +148,6 @@ def _buffer(context: Context, buffer: Buffer, named: MutableMapping[str, OwnedBu
     return made
 
 
-def _free(runner: Any, *what_it_points_into: object) -> None:
+def _free(runner: Any, staged: StagedArrays, *what_it_points_into: object) -> None:
+    staged.write_back()
     lib.gi_runner_free(runner)

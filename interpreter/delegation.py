@@ -57,7 +57,12 @@ class Session(Protocol):
         """Sets an input or a state's `before` if it lives with the delegate, and says whether it does."""
 
     def copy(self, into: Array, source: Array) -> None:
-        """Copies between host arrays of one shape and type, which a delegate may do faster than NumPy."""
+        """Copies between host arrays of one shape and type. It is the way to the contents of the values' arrays,
+        which a delegate may keep elsewhere.
+        """
+
+    def expose(self, tensor: Tensor) -> None:
+        """From now on the contents of the tensor's array are in that array."""
 
     def close(self) -> None: ...
 

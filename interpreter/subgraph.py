@@ -149,6 +149,8 @@ class Subgraph:
             return np.broadcast_to(constant, constant.shape)  # read-only
         if execution.session and execution.session.read(tensor) is not None:
             raise ArgumentError(f"{tensor} lives with the delegate, so it has no host memory: use get_tensor()")
+        if execution.session:
+            execution.session.expose(tensor)
         # Through a memoryview, so that slices of the result keep the result alive, and we can tell that it is in use.
         view = np.asarray(execution.unpadded(tensor, execution.values[tensor]).data)
         self._views[id(view)] = view

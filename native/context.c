@@ -55,6 +55,10 @@ int gi_context_is_current(const gi_context *context) {
            (context->is_owned || gi_context_sees(context, context));
 }
 
+int gi_context_exists(const gi_context *context) {
+    return context->is_owned && context->process == gi_process_id() && gi_platform_exists(context);
+}
+
 static gi_status check_borrowed(gi_context *context, gi_error *error) {
     if (!gi_platform_is_current(context))
         return gi_fail(error, GI_BAD_STATE,

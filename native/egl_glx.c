@@ -73,6 +73,11 @@ int gi_platform_is_current(const gi_context *context) {
     return context->handle == (platform->is_glx ? platform->glXGetCurrentContext() : platform->eglGetCurrentContext());
 }
 
+int gi_platform_exists(const gi_context *context) {
+    int type;
+    return (int)context->platform.eglQueryContext(context->display, context->handle, EGL_CONTEXT_CLIENT_TYPE, &type);
+}
+
 int gi_switch_to(gi_context *context, gi_previous *previous) {
     gi_platform *platform = &context->platform;
     void *display = context->display, *surface = context->surface;

@@ -13,6 +13,7 @@ enum {
     EGL_NONE = 0x3038,
     EGL_RENDERABLE_TYPE = 0x3040,
     EGL_EXTENSIONS = 0x3055,
+    EGL_CONTEXT_CLIENT_TYPE = 0x3097,
     EGL_HEIGHT = 0x3056,
     EGL_WIDTH = 0x3057,
     EGL_DRAW = 0x3059,
@@ -45,6 +46,7 @@ enum {
     X(unsigned, eglInitialize, (void *, int *, int *)) \
     X(unsigned, eglMakeCurrent, (void *, void *, void *, void *)) \
     X(unsigned, eglQueryAPI, (void)) \
+    X(unsigned, eglQueryContext, (void *, void *, int, int *)) \
     X(const char *, eglQueryString, (void *, int))
 
 #define GI_GLX_FUNCTIONS(X) \

@@ -45,6 +45,8 @@ void gi_context_free(gi_context *context);
 void *gi_context_handle(const gi_context *context);
 /* Whether it is this thread's context, and not a later one that was given the same handle. */
 int gi_context_is_current(const gi_context *context);
+/* Whether it is owned, and what it has mapped is still there. It makes no GL call. */
+int gi_context_exists(const gi_context *context);
 /* An owned context is made current; a borrowed one has to be. Calls nest. */
 gi_status gi_context_enter(gi_context *context, gi_previous *previous, gi_error *error);
 /* Keeps other threads out until gi_context_leave, as an enter does, but does not make an owned context current. */
@@ -193,6 +195,8 @@ gi_status gi_runner_bind(gi_runner *runner, uint32_t slot, const gi_object *obje
 /* The same, but it leaves the check to the run if it would have to make the context current for that. */
 gi_status gi_runner_bind_lazily(gi_runner *runner, uint32_t slot, const gi_object *object, gi_error *error);
 int32_t *gi_runner_parameters(gi_runner *runner);
+/* Where a host slot's staging buffer is mapped, or NULL. A slot that is bound to it is not copied on the host. */
+void *gi_runner_staging(gi_runner *runner, uint32_t slot);
 /* Gives each state buffer its first contents again. */
 gi_status gi_runner_reset(gi_runner *runner, gi_error *error);
 const gi_traffic *gi_runner_traffic(const gi_runner *runner);

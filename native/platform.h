@@ -26,6 +26,8 @@ void gi_platform_destroy(gi_context *context);
 
 gi_get_proc gi_platform_loader(const gi_context *context);
 int gi_platform_is_current(const gi_context *context);
+/* Whether the context, which is owned, is still there. Any library in the process can terminate its display. */
+int gi_platform_exists(const gi_context *context);
 /* Notes what is current, and makes this context, which is owned, current in its place. */
 int gi_switch_to(gi_context *context, gi_previous *previous);
 void gi_switch_back(const gi_context *context, const gi_previous *previous);

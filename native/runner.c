@@ -176,4 +176,6 @@ gi_status gi_runner_reset(gi_runner *runner, gi_error *error) {
 
 int32_t *gi_runner_parameters(gi_runner *runner) { return runner->parameters; }
 
+void *gi_runner_staging(gi_runner *runner, uint32_t slot) { return runner->bindings[slot].mapped; }
+
 const gi_traffic *gi_runner_traffic(const gi_runner *runner) { return &runner->traffic; }

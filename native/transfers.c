@@ -27,8 +27,10 @@ static gi_status prepare_host_slot(gi_runner *runner, uint32_t index, gi_error *
     gl->BindBuffer(GL_COPY_WRITE_BUFFER, binding->staging);
     runner->traffic.held += slot->size;
     if (runner->maps_persistently) {
-        GLuint flags =
-            (slot->is_output ? GL_MAP_READ_BIT : GL_MAP_WRITE_BIT) | GL_MAP_PERSISTENT_BIT | GL_MAP_COHERENT_BIT;
+        /* In an owned context an input may live in its staging buffer, and so be read back: see gl/staging.py. */
+        GLuint access = slot->is_output ? GL_MAP_READ_BIT : GL_MAP_WRITE_BIT;
+        if (runner->context->is_owned) access |= GL_MAP_READ_BIT;
+        GLuint flags = access | GL_MAP_PERSISTENT_BIT | GL_MAP_COHERENT_BIT;
         gl->BufferStorage(GL_COPY_WRITE_BUFFER, (intptr_t)slot->size, NULL, flags | GL_CLIENT_STORAGE_BIT);
         binding->mapped = gl->MapBufferRange(GL_COPY_WRITE_BUFFER, 0, (intptr_t)slot->size, flags);
         if (binding->mapped) return GI_OK;
@@ -47,6 +49,10 @@ static gi_status upload(gi_runner *runner, const gi_binding *binding, uint64_t s
     runner->traffic.uploaded += size;
     if (!binding->mapped) {
         gi_buffer_write(runner->context, binding->buffer, 0, size, binding->object.host);
+        return GI_OK;
+    }
+    if (binding->object.host == binding->mapped) {
+        gi_buffer_copy(gl, binding->staging, 0, binding->buffer, 0, size);
         return GI_OK;
     }
     /* An earlier run may still be reading the staging buffer. */
@@ -160,7 +166,7 @@ gi_status gi_finish_downloads(gi_runner *runner, gi_error *error) {
             gl->BindBuffer(GL_COPY_WRITE_BUFFER, binding->staging);
             bytes = gl->MapBufferRange(GL_COPY_WRITE_BUFFER, 0, (intptr_t)slot->size, GL_MAP_READ_BIT);
         }
-        if (bytes) gi_copy_memory(binding->object.host, bytes, slot->size);
+        if (bytes && bytes != binding->object.host) gi_copy_memory(binding->object.host, bytes, slot->size);
         if (!bytes || (!binding->mapped && !gl->UnmapBuffer(GL_COPY_WRITE_BUFFER))) {
             gi_clear_errors(gl);
             return gi_fail(error, GI_DEVICE_FAULT, "%s could not be read back from the GPU", slot->name);

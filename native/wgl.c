@@ -39,6 +39,8 @@ int gi_platform_borrow(gi_context *context) { return (context->handle = wglGetCu
 
 int gi_platform_is_current(const gi_context *context) { return context->handle == wglGetCurrentContext(); }
 
+int gi_platform_exists(const gi_context *context) { return context->handle != NULL; }
+
 int gi_switch_to(gi_context *context, gi_previous *previous) {
     *previous = (gi_previous){.switched = 1, .context = wglGetCurrentContext()};
     if (previous->context) {

@@ -61,6 +61,9 @@ def compare_ops(gpu: Opened, inputs: list[Array], tolerance: float) -> Iterator[
     for state in execution.graph.states:
         if state.variable and state.variable.value is not None:
             values[state.before] = state.variable.value
+    assert execution.session
+    for tensor in execution.values:
+        execution.session.expose(tensor)
     gpu.run(inputs)
     values = execution.values | values
     for op in delegated_ops(gpu):

@@ -1,15 +1,17 @@
 """Some ops and the conversions around them: what one call of the executor runs."""
 
 import contextlib
+import functools
 from collections import ChainMap
 from collections.abc import Callable, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
 from ...converters.endpoints import Endpoint
 from ...converters.formats import Format
 from ...converters.running import Recent, bind
+from ...core.arrays import Array
 from ...core.errors import DeviceError, StateError
 from ...core.plan import Plan, Step
 from ...gl.buffers import OwnedBuffer
@@ -91,9 +93,15 @@ class Executable:
         self.current: Loaded | None = None
 
     def connect(
-        self, inputs: Mapping[Tensor, Location], outputs: Sequence[tuple[Tensor, Location]]
+        self,
+        inputs: Mapping[Tensor, Location],
+        outputs: Sequence[tuple[Tensor, Location]],
+        may_stage: Sequence[Array] = (),
     ) -> Callable[[], None]:
-        """A function that runs the ops on tensors in these locations, until the next `connect`."""
+        """A function that runs the ops on tensors in these locations, until the next `connect`.
+
+        From the first run on, the arrays of `may_stage` may be reached only through the runner's `staged`.
+        """
         if not (self._partition or outputs):
             self.current = None
             return _nothing
@@ -106,7 +114,10 @@ class Executable:
         for endpoint, location in zip(endpoints, read + written, strict=True):
             bind(runner, endpoint, location.object)
         before, after = ([each.staging for each in locations if each.staging] for locations in (read, written))
-        return (lambda: _run_with_staging(runner, before, after)) if before or after else runner.run
+        run = (lambda: _run_with_staging(runner, before, after)) if before or after else runner.run
+        ids, ends = {id(array) for array in may_stage}, zip(endpoints, read + written, strict=True)
+        slots = [(end.owner, each.object) for end, each in ends if id(each.object) in ids]
+        return functools.partial(_run_and_stage, run, runner, slots) if slots else run
 
     @property
     def runners(self) -> list[Runner]:
@@ -149,6 +160,13 @@ class Executable:
 
 def _nothing() -> None:
     pass
+
+
+def _run_and_stage(run: Callable[[], None], runner: Runner, unstaged: list[tuple[Any, Any]]) -> None:
+    """`unstaged` has slots and their arrays. The first run makes the staging buffers, and fills them."""
+    run()
+    while unstaged:
+        runner.stage(*unstaged.pop())
 
 
 def _run_with_staging(runner: Runner, before: list[StagingArray], after: list[StagingArray]) -> None:

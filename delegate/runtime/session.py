@@ -12,8 +12,10 @@ from ...converters.objects import OpenGlBuffer, allocation_of
 from ...converters.tensor import check_writable
 from ...core.arrays import Array
 from ...core.errors import StateError
+from ...core.switches import enabled
 from ...gl.buffers import OwnedBuffer, copy_array, read_buffer, write_buffer
 from ...gl.context import Context
+from ...gl.staging import StagedArrays
 from ...interpreter.delegation import Partition, Schedule, Values
 from ...interpreter.graph import Tensor
 from .bindings import Address, Binding
@@ -21,6 +23,9 @@ from .executable import Environment, Executable, Loaded
 from .linking import state_name
 from .locations import Location, host_location, staging_for
 from .tensor_formats import kernel_format, name_of
+
+#: A smaller tensor is copied in about a microsecond.
+_LEAST_STAGED_BYTES = 16 << 10
 
 
 class GpuSession:
@@ -55,6 +60,9 @@ class GpuSession:
         self._runs: dict[Partition, Callable[[], None]] = {}
         #: What `read_later` has given out. Those that are still held are read before the session closes.
         self._unread: WeakSet[Callable[[], Array]] = WeakSet()
+        #: The tensors whose arrays are reached directly, and the runner's staging buffers for others, if it has any.
+        self._exposed: set[Tensor] = set()
+        self._staged: StagedArrays | None = None
         self.invalidate()
 
     def load(self) -> None:
@@ -67,6 +75,8 @@ class GpuSession:
 
     def invalidate(self) -> None:
         self._is_stale = True
+        if self._staged:
+            self._staged.write_back()
         self._locations: tuple[dict[Tensor, Location], list[tuple[Tensor, Location]]] | None = None
 
     def refresh(self) -> None:
@@ -121,7 +131,13 @@ class GpuSession:
             self._transfer(tensor, host_location(tensor, value), location, is_read=False)
         return location is not None
 
-    copy = staticmethod(copy_array)
+    def copy(self, into: Array, source: Array) -> None:
+        (self._staged.copy if self._staged else copy_array)(into, source)
+
+    def expose(self, tensor: Tensor) -> None:
+        if tensor not in self._exposed:
+            self._exposed.add(tensor)
+            self.invalidate()
 
     def close(self) -> None:
         with contextlib.suppress(StateError):  # the context was closed first
@@ -197,8 +213,22 @@ class GpuSession:
             if is_last:
                 sources |= {tensor: source(tensor) for tensor, _ in outputs if tensor not in part.outputs}
                 sinks, outputs = sinks + outputs, []
-            self._runs[part] = executable.connect(sources, sinks)
+            may_stage = self._arrays_to_stage(sinks)
+            self._runs[part] = executable.connect(sources, sinks, may_stage)
+            self._staged = executable.current.runner.staged if may_stage and executable.current else None
         self._finish = self._closing.connect({tensor: source(tensor) for tensor, _ in outputs}, outputs)
+
+    def _arrays_to_stage(self, sinks: list[tuple[Tensor, Location]]) -> list[Array]:
+        """The large inputs and outputs that only `copy` reaches.
+
+        An input may be written while no run is in flight, which is certain only if each run waits for a download.
+        """
+        graph = self.schedule.graph
+        downloads = any(tensor.size and isinstance(location.object, np.ndarray) for tensor, location in sinks)
+        if len(self.schedule.partitions) > 1 or not downloads or not enabled("staged_tensors"):
+            return []
+        tensors = (set(graph.inputs) ^ set(graph.outputs)) - self._exposed - graph.counts.keys()
+        return [self._values[tensor] for tensor in tensors if self._values[tensor].nbytes >= _LEAST_STAGED_BYTES]
 
     def _host(self, tensor: Tensor) -> Location:
         if tensor not in self._host_locations:

@@ -57,6 +57,9 @@ class DeviceSession:
 
     copy = staticmethod(np.copyto)
 
+    def expose(self, tensor):
+        pass
+
     def read_later(self, tensor):
         return None
 
