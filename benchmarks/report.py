@@ -1,4 +1,4 @@
-"""Turns the results of compare.py into the tables of docs/performance.md, and its chart. The chart needs Matplotlib.
+"""Turns the results of compare.py into tables and the chart for docs/performance.md. The chart needs Matplotlib.
 
 python -m benchmarks.report results.json [--chart docs/images/speed.png]
 """
@@ -13,8 +13,8 @@ import numpy as np
 
 Models = dict[str, dict[str, dict[str, float]]]
 
-#: What OpenGL reaches on an H100 or H200: a dependent dispatch in a stream, memory, and a loop of multiply-adds.
-DISPATCH_SECONDS, BYTES_A_SECOND, FLOPS_A_SECOND = 2.9e-6, 3.1e12, 43e12
+#: What OpenGL reaches on an H100 or H200: an empty dispatch in a stream, memory, and a loop of multiply-adds.
+DISPATCH_SECONDS, BYTES_A_SECOND, FLOPS_A_SECOND = 2.7e-6, 3.1e12, 43e12
 
 
 def table(head: Iterable[str], rows: Iterable[Iterable[object]]) -> str:
