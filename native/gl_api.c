@@ -120,8 +120,8 @@ gi_status gi_check_alive(gi_gl *gl, gi_error *error) {
 gi_status gi_check_alarm(const gi_gl *gl, gi_error *error) {
     if (!gl->alarm || !*gl->alarm) return GI_OK;
     return gi_fail(error, GI_DEVICE_FAULT,
-                   "expected the driver to start dispatches in order, but one waited for seconds, so the latest results "
-                   "are wrong: set GLINFER_DISABLE=overlap, and make a new context");
+                   "expected the driver to start dispatches in order, but one waited for seconds, so the latest "
+                   "results are wrong: set GLINFER_DISABLE=overlap, and make a new context");
 }
 
 gi_status gi_wait(gi_gl *gl, GLsync fence, gi_error *error) {
