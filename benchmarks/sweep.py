@@ -23,6 +23,7 @@ from glinfer.core.plan import Step
 from glinfer.delegate.compiler.devices import costs
 from glinfer.delegate.compiler.devices.families import family_of
 from glinfer.delegate.compiler.kernels import attention_tiling, conv_tiling, dense_tiling, winograd_tiling
+from glinfer.delegate.compiler.options import RankedTilings
 from glinfer.delegate.runtime.tuning import hollow, time_steps
 from glinfer.interpreter.entry import Entry
 
@@ -47,10 +48,10 @@ class Explorer:
         #: It compiles a model again and again until it has tried this many tilings in all.
         self.quota = 0
 
-    def choose(self, problem: Hashable, label: str, ranked: Callable[[], list[tuple[int, ...]]]) -> tuple[int, ...]:
+    def choose(self, problem: Hashable, label: str, ranked: RankedTilings) -> tuple[int, ...]:
         name, kernel = next((name, kernel) for name, kernel in KERNELS.items() if isinstance(problem, kernel.Problem))
         if name not in self.kernels:
-            return ranked()[0]
+            return ranked().best[0]
         if problem not in self.ranked:
             limits = self.context.limits
             table = kernel.candidates(problem, limits)

@@ -42,6 +42,7 @@ class Runner:
         if may_overlap and persistent_mapping and context._driver.starts_dispatches_in_order and enabled("overlap"):
             plan = overlapped(plan, alarm, context.limits)
         self.context = context
+        self.has_run = False
         self.labels = [step.label for step in plan.steps]
         self._slots = {slot: number for number, slot in enumerate(plan.slots)}
         #: The fields of each slot's gi_object. They keep a host array alive.
@@ -103,6 +104,7 @@ class Runner:
         memory[4 * first : 4 * first + len(values)] = values
 
     def run(self) -> None:
+        self.has_run = True
         if status := lib.gi_runner_run(self._native, self._error):
             raise_for(status, self._error)
 

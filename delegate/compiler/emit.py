@@ -1,6 +1,6 @@
 """The last stage: a shader for each fusion group, the buffers of constants, and the plan that holds them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +9,7 @@ from blake3 import blake3
 from ...core.arrays import Array
 from ...core.limits import DeviceLimits
 from ...core.plan import TRANSFORM_SIZE, Buffer, Plan, Range, Slot, Step, StepKind, aligned
+from ...interpreter.graph import Op
 from .codegen.access import pack_constant
 from .codegen.dispatches import Dispatch, KernelWriter
 from .codegen.sharing import share_programs
@@ -18,6 +19,7 @@ from .ir.module import FusionGroup, Guard, Module
 from .ir.storage import Storage, StorageType
 from .kernels import pointwise, stages
 from .kernels.table import KERNELS
+from .layers import LayerRecorder
 from .options import CompileOptions, Unsupported, first_tiling
 from .passes.fusion_rules import FUSION_RULES
 
@@ -31,13 +33,13 @@ class UnsupportedGroups(Unsupported):
         self.reasons = reasons
 
 
-def emit(module: Module, options: CompileOptions) -> Plan:
+def emit(module: Module, ops: Sequence[Op], options: CompileOptions) -> Plan:
     """Raises `UnsupportedGroups` with all the groups that the device cannot run."""
-    dispatches, reasons = [], {}
+    dispatches, reasons, layers = [], {}, LayerRecorder(ops)
     for group in module.groups:
         try:
             is_retried = options.rejected and not all(map(module.may_optimise, group.members))
-            own_options = _plainest(options) if is_retried else options
+            own_options = layers.add(group, _plainest(options) if is_retried else options)
             dispatches.append(Dispatch(group, _kernel_for(group), module.storage, own_options))
         except Unsupported as reason:
             reasons[group] = str(reason)
@@ -50,7 +52,7 @@ def emit(module: Module, options: CompileOptions) -> Plan:
         for value, storage in module.storage.items()
         if storage.type is StorageType.STRIDED
     }
-    plan = Plan(slots, [strides.get(slot, 0) for slot in slots])
+    plan = Plan(slots, [strides.get(slot, 0) for slot in slots], metadata=layers.metadata)
     for slot, texture in module.textures.items():
         if texture.is_external:
             slot.transform = len(plan.parameters)

@@ -1,18 +1,29 @@
 """What the compiler is told besides the ops."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from ...core.limits import DeviceLimits
 from ...core.plan import Program
+from .devices.costs import Ranking
 from .devices.families import Family, family_of
 
-#: Lists the tilings of a problem, the most promising first.
-RankedTilings = Callable[[], Sequence[tuple[int, ...]]]
+#: Ranks the tilings of a problem.
+RankedTilings = Callable[[], Ranking]
+
+
+class Layer(NamedTuple):
+    """A fusion group, in terms that do not depend on the input's size."""
+
+    #: The position of the op that makes its result, and how many of that op's groups come before it.
+    op: int
+    number: int
+    tiling: tuple[int, ...] = ()
 
 
 def first_tiling(problem: Hashable, label: str, ranked: RankedTilings) -> tuple[int, ...]:
-    return ranked()[0]
+    return ranked().best[0]
 
 
 @dataclass(frozen=True)
@@ -29,6 +40,8 @@ class CompileOptions:
     rejected: frozenset[Program] = frozenset()
     #: Picks a tiling for the dispatch with this label. A tuner puts its own choice here.
     choose_tiling: Callable[[Hashable, str, RankedTilings], tuple[int, ...]] = first_tiling
+    #: What the same ops were compiled to at other input sizes. The driver has programs for those tilings.
+    earlier_layers: frozenset[Layer] = frozenset()
 
     @property
     def family(self) -> Family:

@@ -63,7 +63,13 @@ def namespace(*settings: object) -> str:
 
 def _cache(of_what: str, settings: Settings) -> DiskCache:
     options = settings.compile_options()
-    inputs = options.limits, options.half, sorted(options.disabled), options.shares_weights
+    inputs = (
+        options.limits,
+        options.half,
+        sorted(options.disabled),
+        options.shares_weights,
+        sorted(options.earlier_layers),
+    )
     return DiskCache(settings.cache_dir, namespace(of_what, *inputs, sorted(p.source for p in options.rejected)))
 
 

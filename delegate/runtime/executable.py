@@ -2,8 +2,8 @@
 
 import contextlib
 import functools
-from collections import ChainMap
-from collections.abc import Callable, Mapping, MutableMapping, Sequence
+from collections import ChainMap, defaultdict
+from collections.abc import Callable, Hashable, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
@@ -14,6 +14,7 @@ from ...converters.running import Recent, bind
 from ...core.arrays import Array
 from ...core.errors import DeviceError, StateError
 from ...core.plan import Plan, Step
+from ...core.switches import enabled
 from ...gl.buffers import OwnedBuffer
 from ...gl.context import Context
 from ...gl.programs import ShadersRejected
@@ -21,6 +22,7 @@ from ...gl.runner import Runner
 from ...interpreter.delegation import Partition
 from ...interpreter.graph import Tensor
 from .cache import is_constant
+from .dynamic_sizes import DynamicSizes
 from .linking import Compiled, DirectAccess, compile_for_linking, link
 from .locations import Location, StagingArray
 from .settings import Settings
@@ -40,6 +42,8 @@ class Environment:
     downloaded: int = 0
     #: By the digest of their contents, so that signatures and resized models share them.
     constants: MutableMapping[str, OwnedBuffer] = field(default_factory=WeakValueDictionary)
+    #: By the subgraph and the kinds of the ops.
+    sizes: dict[Hashable, DynamicSizes] = field(default_factory=lambda: defaultdict(DynamicSizes))
 
     def load(self, plan: Plan, buffers: MutableMapping[str, OwnedBuffer], *, is_retry: bool = False) -> Runner:
         """Named buffers other than constants are taken from `buffers`, and added to it.
@@ -79,12 +83,17 @@ class Loaded(NamedTuple):
 
 class Executable:
     def __init__(
-        self, environment: Environment, partition: Partition | None = None, direct: DirectAccess | None = None
+        self,
+        environment: Environment,
+        partition: Partition | None = None,
+        direct: DirectAccess | None = None,
+        subgraph: int = 0,
     ) -> None:
         """With no partition it only converts tensors."""
         self._environment = environment
         self._partition = partition
         self._direct = direct or DirectAccess()
+        self._sizes = environment.sizes[subgraph, *(op.kind for op in partition.ops)] if partition else None
         self._compiled = None if partition else Compiled(Plan())
         #: Constants, working memory and states, which the plans for different formats share.
         self.buffers: WeakValueDictionary[str, OwnedBuffer] = WeakValueDictionary()
@@ -124,6 +133,8 @@ class Executable:
         return [loaded.runner for loaded in self._variants.values.values()]
 
     def close(self) -> None:
+        if self._sizes and not any(runner.has_run for runner in self.runners):
+            self._sizes.forget_first()
         self.current = None
         while self._variants.values:
             self._environment.unload(self._variants.values.popitem()[1].runner)
@@ -147,15 +158,23 @@ class Executable:
     def _load_with(
         self, settings: Settings, inputs: Mapping[Tensor, Format], outputs: Sequence[tuple[Tensor, Format]]
     ) -> Loaded:
-        part, compiled = self._partition, self._compiled
-        if compiled is None:
-            assert part
-            compiled = compile_for_linking(part.ops, part.inputs, part.outputs, part.states, settings, self._direct)
+        compiled = self._compiled or self._compile(settings)
         plan, endpoints = link(compiled, inputs, outputs, settings.limits)
         runner = self._environment.load(plan, self.buffers, is_retry=bool(settings.rejected))
         # From now on a loaded variant always holds the constants on the GPU, so the host can let go of them.
         self._compiled = replace(compiled, plan=compiled.plan.without_data())
         return Loaded(runner, endpoints, plan.without_data().steps)
+
+    def _compile(self, settings: Settings) -> Compiled:
+        """A tuner wants the fastest shaders for each size, and a rejected shader is found again by its source."""
+        part, sizes = self._partition, self._sizes
+        assert part and sizes
+        if is_dynamic := enabled("dynamic_sizes") and not (settings.tuner or settings.rejected):
+            settings = replace(settings, earlier_layers=sizes.earlier_layers())
+        compiled = compile_for_linking(part.ops, part.inputs, part.outputs, part.states, settings, self._direct)
+        if is_dynamic and compiled.plan.steps:
+            sizes.add(compiled.plan)
+        return compiled
 
 
 def _nothing() -> None:

@@ -41,7 +41,9 @@ class GpuSession:
         self._values = values
         self._bindings = bindings
         graph, partitions = schedule.graph, schedule.partitions
-        self._executables = {part: Executable(environment, part) for part in partitions if part.delegated}
+        self._executables = {
+            part: Executable(environment, part, subgraph=schedule.subgraph) for part in partitions if part.delegated
+        }
         #: Before all partitions and after them. Most runs need neither.
         self._opening, self._closing = Executable(environment), Executable(environment)
         #: For `read` and `write`, by tensor and direction.

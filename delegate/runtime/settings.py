@@ -13,7 +13,7 @@ from ...core.plan import Program, Step
 from ...core.switches import GRAPH_SWITCHES, RUNTIME_SWITCHES, disabled
 from ..compiler.ir.module import Module
 from ..compiler.ir.printing import format_module
-from ..compiler.options import CompileOptions, RankedTilings, first_tiling
+from ..compiler.options import CompileOptions, Layer, RankedTilings, first_tiling
 from ..compiler.passes import PASSES, SWITCHES
 
 _STAGES = ("lowering", *(entry.name for entry in PASSES))
@@ -36,6 +36,7 @@ class Settings:
     cache_dir: Path | None = None
     shares_weights: bool = False
     rejected: frozenset[Program] = frozenset()
+    earlier_layers: frozenset[Layer] = frozenset()
 
     def compile_options(self, *, tuned: bool = True) -> CompileOptions:
         off, known = disabled(), GRAPH_SWITCHES | SWITCHES | RUNTIME_SWITCHES
@@ -44,7 +45,9 @@ class Settings:
                 f"expected GLINFER_DISABLE to name some of {', '.join(sorted(known))}, but got {sorted(unknown)}"
             )
         choose = self.tuner.choose if self.tuner and tuned else first_tiling
-        return CompileOptions(self.limits, self.half, off, self.shares_weights, self.rejected, choose)
+        return CompileOptions(
+            self.limits, self.half, off, self.shares_weights, self.rejected, choose, self.earlier_layers
+        )
 
 
 def stages_to_print() -> list[str]:

@@ -15,6 +15,7 @@ from ...core.plan import Buffer, Plan, Slot, Step
 from ...gl.buffers import OwnedBuffer
 from ...gl.context import Context
 from ...gl.runner import Runner
+from ..compiler.options import RankedTilings
 
 Tiling = tuple[int, ...]
 
@@ -34,12 +35,12 @@ class TimingTuner:
         #: What each step of the version being compiled is trying, by its label.
         self._trying: dict[str, tuple[Hashable, Tiling]] = {}
 
-    def choose(self, problem: Hashable, label: str, ranked: Callable[[], Sequence[Tiling]]) -> Tiling:
+    def choose(self, problem: Hashable, label: str, ranked: RankedTilings) -> Tiling:
         if problem not in self._chosen and (known := self._cache.get(repr(problem))):
             self._chosen[problem] = tuple(json.loads(bytes(known)))
         if problem in self._chosen:
             return self._chosen[problem]
-        tilings = ranked()
+        tilings = ranked().best
         self._trying[label] = problem, tilings[self._tried[problem] % len(tilings)]
         self._tried[problem] += 1
         return self._trying[label][1]

@@ -129,7 +129,7 @@ def test_every_convolution_has_a_tiling_within_the_smallest_limits():
         window = conv_layout.EpilogueWindow(-(-height // stride), -(-width // stride), stride, stride, span, span, 18)
         loads, window = [(1, None), (50, None), (1, window)][rng.integers(3)]
         problem = conv_layout.Problem(sets, batch, height, width, slices, 9, 1, input_slices, loads, 0, window, False)
-        layout = conv_layout.Layout(problem, conv_layout.Tiling(*conv_tiling.ranked_tilings(problem, limits)[0]))
+        layout = conv_layout.Layout(problem, conv_layout.Tiling(*conv_tiling.ranked_tilings(problem, limits).best[0]))
         assert layout.threads <= limits.max_invocations
         assert 16 * layout.scratch <= limits.max_shared_bytes
 

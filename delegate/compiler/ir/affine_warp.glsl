@@ -1,4 +1,4 @@
-const ivec2 last = ivec2({{ width - 1 }}, {{ height - 1 }});
+ivec2 last = ivec2({{ width - 1 }}, {{ height - 1 }});
 vec4 across = {{ matrix }}(0, 0), down = {{ matrix }}(1, 0);
 vec2 centre = vec2(i2, i1) + 0.5;
 vec2 at = vec2(dot(across.xy, centre) + across.w, dot(down.xy, centre) + down.w) - 0.5;

@@ -7,7 +7,7 @@ import numpy as np
 
 from ....core.arrays import Array
 from ....core.limits import DeviceLimits
-from ..devices.costs import REGISTERS_A_UNIT, WARP, Work, best_first, every_combination, nanoseconds, work_of
+from ..devices.costs import REGISTERS_A_UNIT, WARP, Ranking, Work, best_first, every_combination, nanoseconds, work_of
 from ..devices.families import family_of, within_registers
 from ..options import Unsupported
 
@@ -102,7 +102,7 @@ _LEAST_REGISTER_BUDGET = 112
 
 
 @functools.lru_cache(maxsize=1024)
-def ranked_tilings(problem: Problem, limits: DeviceLimits) -> list[tuple[int, ...]]:
+def ranked_tilings(problem: Problem, limits: DeviceLimits) -> Ranking:
     table = candidates(problem, limits)
     return best_first(table, nanoseconds(work(problem, table), family_of(limits).rates["attention"], limits))
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from ....core.arrays import Array
 from ....core.limits import DeviceLimits
-from ..devices.costs import REGISTERS_A_UNIT, WARP, Work, best_first, every_combination, nanoseconds, work_of
+from ..devices.costs import REGISTERS_A_UNIT, WARP, Ranking, Work, best_first, every_combination, nanoseconds, work_of
 from ..devices.families import family_of, within_registers
 from ..options import Unsupported
 from .conv_tiling import MOST_EPILOGUE_LOADS
@@ -114,7 +114,7 @@ _LINE = 8
 
 
 @functools.lru_cache(maxsize=4096)
-def ranked_tilings(problem: Problem, limits: DeviceLimits, may_split: bool = True) -> list[tuple[int, ...]]:
+def ranked_tilings(problem: Problem, limits: DeviceLimits, may_split: bool = True) -> Ranking:
     table = candidates(problem, limits, may_split)
     return best_first(table, nanoseconds(work(problem, table), family_of(limits).rates["dense"], limits))
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ....core.arrays import Array
 from ....core.limits import DeviceLimits
-from ..devices.costs import REGISTERS_A_UNIT, Work, best_first, every_combination, nanoseconds, work_of
+from ..devices.costs import REGISTERS_A_UNIT, Ranking, Work, best_first, every_combination, nanoseconds, work_of
 from ..devices.families import family_of
 from ..options import Unsupported
 
@@ -75,7 +75,7 @@ class Layout:
 
 
 @functools.lru_cache(maxsize=1024)
-def ranked_tilings(problem: Problem, limits: DeviceLimits) -> list[tuple[int, ...]]:
+def ranked_tilings(problem: Problem, limits: DeviceLimits) -> Ranking:
     table = candidates(problem, limits)
     return best_first(table, nanoseconds(work(problem, table), family_of(limits).rates["winograd"], limits))
 

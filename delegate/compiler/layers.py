@@ -1,0 +1,45 @@
+"""Tells which dispatch of a plan is which at another input size, so that it can keep its tiling and its program."""
+
+import json
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+
+from ...core.plan import Plan
+from ...interpreter.graph import Op
+from .ir.module import FusionGroup
+from .options import CompileOptions, Layer, RankedTilings
+
+#: In the plan's metadata, so that the layers come out of the disk cache too.
+_KEY = "layers"
+
+
+class LayerRecorder:
+    def __init__(self, ops: Sequence[Op]) -> None:
+        self._positions: dict[Op | None, int] = {op: position for position, op in enumerate(ops)}
+        self._counts = Counter[int]()
+        self._layers: dict[str, Layer] = {}
+
+    def add(self, group: FusionGroup, options: CompileOptions) -> CompileOptions:
+        """Gives the options for the group's kernel. They note its tiling, and prefer one that its layer had before."""
+        op = self._positions.get(group.result.op, -1)
+        layer = self._layers[group.label] = Layer(op, self._counts[op])
+        self._counts[op] += 1
+
+        def choose(problem: Hashable, label: str, ranked: RankedTilings) -> tuple[int, ...]:
+            earlier = [each.tiling for each in options.earlier_layers if each.tiling and each[:2] == layer[:2]]
+            tiling = (earlier and ranked().good_among(earlier)) or options.choose_tiling(problem, label, ranked)
+            self._layers[group.label] = layer._replace(tiling=tuple(map(int, tiling)))
+            return tiling
+
+        return replace(options, choose_tiling=choose)
+
+    @property
+    def metadata(self) -> dict[str, str]:
+        return {_KEY: json.dumps(self._layers)}
+
+
+def layers_of(plan: Plan) -> dict[str, Layer]:
+    """By the label of their steps."""
+    recorded = json.loads(plan.metadata[_KEY])
+    return {label: Layer(op, number, tuple(tiling)) for label, (op, number, tiling) in recorded.items()}

@@ -1,0 +1,80 @@
+"""Spares the driver from compiling a model again for each input size.
+
+The first size gets shaders with all its sizes as constants, which are the fastest. At a later size each layer keeps its
+tiling if that is still a good one, and the numbers in which its shader then differs become uniforms. That program is
+compiled once, and serves every size that differs in the same numbers. `torch.compile` finds dynamic shapes in this way.
+"""
+
+import functools
+from collections import defaultdict
+
+from ...core.plan import Plan, Program
+from ..compiler.codegen.sharing import STATEMENTS, Numbers, Outline, outline_of, program_for
+from ..compiler.layers import layers_of
+from ..compiler.options import Layer
+
+#: By tiling and outline, the numbers that a layer's shader has had. Those that changed no program are left out.
+_Versions = dict[tuple[tuple[int, ...], Outline], list[Numbers]]
+
+
+class DynamicSizes:
+    """What one sequence of ops has been compiled to, at all its sizes."""
+
+    def __init__(self) -> None:
+        #: Most models have only one size, so its plan is not taken apart until there is a second.
+        self._first: Plan | None = None
+        self._layers: set[Layer] = set()
+        #: For each layer, whatever its tiling.
+        self._versions: dict[tuple[int, int], _Versions] = defaultdict(dict)
+
+    def earlier_layers(self) -> frozenset[Layer]:
+        """For the compiler, before it compiles another size."""
+        if self._first:
+            self._share(self._first)
+            self._first = None
+        return frozenset(self._layers)
+
+    def add(self, plan: Plan) -> None:
+        """Gives the plan's steps programs that serve the earlier sizes too."""
+        if self._layers:
+            self._share(plan)
+        else:
+            self._first = plan.without_data()
+
+    def forget_first(self) -> None:
+        """For a size that never ran, unless there were others. Scripts often allocate before their only resize."""
+        self._first = None
+
+    def _share(self, plan: Plan) -> None:
+        @functools.cache
+        def outlined(program: Program, uniforms: int) -> tuple[Outline, Numbers]:
+            return outline_of(program, uniforms, STATEMENTS)
+
+        layers, made = layers_of(plan), functools.cache(program_for)
+        self._layers.update(layers.values())
+        for step in plan.steps:
+            if not (step.program and step.label in layers):
+                continue
+            outline, numbers = outlined(step.program, len(step.uniforms))
+            outlines = self._versions[layers[step.label][:2]]
+            key = layers[step.label].tiling, outline
+            if key not in outlines:
+                outlines[key] = [_with_known_sizes_marked(outline, numbers, outlines)]
+            if shared := made(outline, (*outlines[key], numbers)):
+                if shared != made(outline, tuple(outlines[key])):
+                    outlines[key].append(numbers)
+                shared.apply(step, numbers)
+
+
+def _with_known_sizes_marked(outline: Outline, numbers: Numbers, others: _Versions) -> Numbers:
+    """A version that differs wherever the layer's other shaders have varied in a line that this one has too.
+
+    So a layer that takes another tiling gets uniforms at once, and is not compiled again at the next size.
+    """
+    marks = {
+        place: str(column)
+        for (_, other), versions in others.items()
+        for place, column in zip(other.places, zip(*versions, strict=True), strict=True)
+        if len(set(column)) > 1
+    }
+    return tuple(map(marks.get, outline.places, numbers)) if marks else numbers
