@@ -22,7 +22,7 @@ NORM = 1.25
 #: How many of the tilings are kept for a tuner to try.
 KEPT = 32
 #: A tiling that is guessed to take at most this many times as long as the best is kept if it saves a compilation.
-_GOOD_ENOUGH = 1.1
+_GOOD_ENOUGH = 1.25
 
 # A compute unit, after NVIDIA's.
 WARP = 32
