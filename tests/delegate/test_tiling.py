@@ -15,9 +15,11 @@ from glinfer.delegate.compiler.kernels import (
     halves,
     winograd_tiling,
 )
+from glinfer.delegate.compiler.passes import numerics
+from support import layers
 from support.cases import Case, check
 from support.networks import NETWORKS, conv, depthwise
-from support.operands import f, given
+from support.operands import f, given, w
 from support.oracle import HALF_TOLERANCE
 
 TILED = [
@@ -82,6 +84,38 @@ def test_any_tiling_is_right_with_pairs_of_float16(context, monkeypatch, seed):
         assert sum("add_pairs(" in step.program.source for step in gpu._loaded()[0].steps) == 4
     paired = {type(problem) for problem in tuner.problems if problem.in_pairs}
     assert paired == {conv_tiling.Problem, winograd_tiling.Problem, dense_tiling.Problem}
+
+
+def masked_attention(m):
+    """Its depth is no whole number of runs of eight channels, and it has an odd number of keys."""
+    x = m.add(f(3, 75, 8))
+    operands = [layers.linear(m, x, channels) for channels in (20, 20, 10)]
+    return layers.attend(m, *operands, lambda scores: m.op("ADD", scores, layers.causal(75)))
+
+
+def huge_attention(m):
+    """Its scores, and its sums before their division, are far past 65,504. Each query attends to all keys alike."""
+    x = m.add(f(1, 200, 4))
+
+    def about(value):
+        return m.op(
+            "FULLY_CONNECTED", x, w(16, 4).within(-1e-4, 1e-4), given(np.full(16, value, "f")).const, keep_num_dims=True
+        )
+
+    return layers.attend(m, about(256), about(128), about(32768))
+
+
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 6))])
+@pytest.mark.parametrize("network", [masked_attention, huge_attention])
+def test_any_tiling_of_attention_is_right_with_pairs_of_float16(context, monkeypatch, network, seed):
+    monkeypatch.setattr(halves, "LEAST_PAIRED", 0)
+    monkeypatch.setattr(numerics, "_LARGE", np.inf)  # or large biases would keep it in float32
+    limits = dataclasses.replace(context.limits, registers=255, float16_arithmetic=True, compute_units=1)
+    tuner = AnyTiling(seed, limits)
+    with glinfer.GpuDelegate(context, limits=limits, precision="float16") as gpu:
+        gpu._environment.settings = dataclasses.replace(gpu._environment.settings, tuner=tuner)
+        check(Case("", network), [gpu], tolerance=HALF_TOLERANCE)
+    assert [problem.in_pairs for problem in tuner.problems if isinstance(problem, attention_tiling.Problem)] == [True]
 
 
 @pytest.mark.parametrize("switch", ["precision", "mediump"])

@@ -59,6 +59,9 @@ uvec2 to_halves(vec4 value) { return uvec2(packHalf2x16(value.xy), packHalf2x16(
 // Eight float16s in the bits of a vec4, which is only moved until add_pairs takes it apart: see kernels/halves.py.
 vec4 to_pairs(uvec2 low, uvec2 high) { return uintBitsToFloat(uvec4(low, high)); }
 
+// Four pairs, each of one lane of both arguments.
+vec4 zip_pairs(vec4 a, vec4 b) { return to_pairs(to_halves(vec4(a.x, b.x, a.y, b.y)), to_halves(vec4(a.z, b.z, a.w, b.w))); }
+
 // Two float16s that one instruction multiplies. Without NVIDIA's extension the arithmetic is float32.
 #ifdef GL_NV_gpu_shader5
 #define PAIR f16vec2
@@ -80,6 +83,12 @@ PAIR dot_pairs(PAIR sum, vec4 weights, vec4 inputs) {
 
 PairSums add_pairs(PairSums p, mat4 w, vec4 a) {
     return PairSums(dot_pairs(p.x, w[0], a), dot_pairs(p.y, w[1], a), dot_pairs(p.z, w[2], a), dot_pairs(p.w, w[3], a));
+}
+// The same for one pair of each output, and one pair that they share.
+PairSums add_pairs(PairSums p, vec4 own, float common_pair) {
+    uvec4 w = floatBitsToUint(own);
+    PAIR a = UNPACK_PAIR(floatBitsToUint(common_pair));
+    return PairSums(p.x + UNPACK_PAIR(w.x) * a, p.y + UNPACK_PAIR(w.y) * a, p.z + UNPACK_PAIR(w.z) * a, p.w + UNPACK_PAIR(w.w) * a);
 }
 
 vec4 total_of_pairs(PairSums p) { return vec4(p.x.x + p.x.y, p.y.x + p.y.y, p.z.x + p.z.y, p.w.x + p.w.y); }

@@ -5,11 +5,15 @@ exponentials in shared memory. It then adds the weighted values to its sums, for
 
 The keys of a chunk are divided into parts, each with its own threads and its own running maximum. So few threads have
 to agree on a maximum, and the parts are merged only at the end. attention_tiling.py has the names of the sizes.
+
+With pairs of float16s (halves.py), a score pairs neighbouring channels, and a sum pairs two keys of one thread.
 -#}
 % from "sums.glsl" import add_up
 % set t, l = layout.tiling, layout
 % set quads, own_keys, own_slices = range(t.thread_quads), range(t.thread_keys), range(l.thread_slices)
 % set key_loads = l.key_loads if prefetches else 0
+{# A part's weights in a chunk are scaled so that they add up to 1 at most, and then no sum of float16s can overflow. -#}
+% set sum_headroom = l.part_keys|float
 % set lanes, last_peak = [problem.queries, 4]|min, t.parts if t.parts > 1 else 0
 const int THREADS = {{ l.threads }}, QUADS = {{ l.quads }}, CHUNK = {{ l.chunk }}, DEPTH = {{ problem.depth }}, SLICES = {{ problem.slices }};
 // The queries lie at the start, as [channel][quad]. Keys and values lie as [key][slice], and weights as [key][quad].
@@ -21,6 +25,16 @@ int set, first_quad, start;
 
 // Among all the keys, of which this work group may have only a run. One past the end stands for the last.
 int key_at(int key) { return min(start + key, {{ all_keys - 1 }}); }
+
+// One slice of a row of values, in the chunk that begins with the key `first`.
+vec4 value_row(int first, int row, int s) {
+% if problem.in_pairs
+    int key = first + row + quot(row, {{ t.slice_threads }}) * {{ t.slice_threads }};
+    return zip_pairs({{ read_values }}(set, key_at(key), s), {{ read_values }}(set, key_at(key + {{ t.slice_threads }}), s));
+% else
+    return {{ read_values }}(set, key_at(first + row), s);
+% endif
+}
 
 // Maps the bits of a float to an int that compares as the float does, and back. There is no atomicMax for floats.
 int ordered(int bits) { return bits ^ ((bits >> 31) & 0x7fffffff); }
@@ -45,16 +59,15 @@ vec4 logits(int key, vec4 score{% for type, _ in operands %}, {{ type }} operand
     return exists ? step{{ value.steps|length - 1 }} : -infinity();
 }
 
-% macro key_of(i, width, first)
-key_at({{ first }} + min(quot({{ i }}, {{ width }}), CHUNK - 1))
-{%- endmacro %}
-% macro fetch(name, read, count, width, first)
-% for i in range(count)
-        next_{{ name }}{{ i }} = {{ read }}(set, {{ key_of("THREAD + %d"|format(i * l.threads), width, first) }}, rem(THREAD + {{ i * l.threads }}, {{ width }}));
+% macro fetch_keys(first)
+% for i in range(key_loads)
+        next_key{{ i }} = {{ read_keys }}(set, key_at({{ first }} + min(quot(THREAD + {{ i * l.threads }}, DEPTH), CHUNK - 1)), rem(THREAD + {{ i * l.threads }}, DEPTH));
 % endfor
 % endmacro
 % macro fetch_for_scores(first)
-{{ fetch("value", read_values, l.value_loads, "SLICES", first) -}}
+% for i in range(l.value_loads)
+        next_value{{ i }} = value_row({{ first }}, min(quot(THREAD + {{ i * l.threads }}, SLICES), {{ l.rows - 1 }}), rem(THREAD + {{ i * l.threads }}, SLICES));
+% endfor
 % for type, _ in operands
 % set number = loop.index0
 % for u in quads
@@ -74,9 +87,9 @@ void main() {
     int m = rem(quot(THREAD, {{ pair }}), {{ t.quad_threads }});
     int column = rem(THREAD, {{ pair }}) + quot(THREAD, {{ pair * t.quad_threads }}) * {{ pair }};
     int n = rem(column, {{ t.slice_threads }}), part = quot(column, {{ t.slice_threads }});
-    int first_key = part * {{ l.part_keys }}, i;
+    int first_key = part * {{ l.part_keys }}, first_row = part * {{ l.part_rows }}, i;
     vec4 q, v{% for i in range(key_loads) %}, next_key{{ i }}{% endfor %}{% for i in range(l.value_loads) %}, next_value{{ i }}{% endfor %};
-{{ fetch("key", read_keys, key_loads, "DEPTH", 0) -}}
+{{ fetch_keys(0) -}}
 {{ fetch_for_scores(0) if l.chunks == 1 -}}
     for (i = THREAD; i < QUADS * DEPTH; i += THREADS) {
         int s = rem(i, DEPTH), quad = min(first_quad + quot(i, DEPTH), {{ (problem.queries - 1) // 4 }});
@@ -106,11 +119,14 @@ void main() {
         // These values and masks, and the next keys, are on their way into registers while the scores are computed.
 {{ fetch_for_scores("first") -}}
         if (first + CHUNK < {{ problem.keys }}) {
-{{ fetch("key", read_keys, key_loads, "DEPTH", "first + CHUNK") }}        }
+{{ fetch_keys("first + CHUNK") }}        }
 % endif
 
 % for u in quads
         vec4 {% for j in own_keys %}score{{ u }}_{{ j }} = vec4(0.0){{ ";" if loop.last else ", " }}{% endfor %}
+% for j in own_keys if problem.in_pairs
+        PairSums score_pairs{{ u }}_{{ j }} = no_pairs();
+% endfor
 % endfor
         for (int s = 0; s < {{ bound("DEPTH") }}; s += {{ l.depth_unroll }}) {
             vec4 {% for j in own_keys %}key{{ j }}{{ ";" if loop.last else ", " }}{% endfor %}
@@ -121,7 +137,11 @@ void main() {
 % for c in range(4)
 % for u in quads
             q = scratch[s * 4 * QUADS + m + {{ (4 * d + c) * l.quads + u * t.quad_threads }}];
+% for j in own_keys if problem.in_pairs
+            score_pairs{{ u }}_{{ j }} = add_pairs(score_pairs{{ u }}_{{ j }}, q, key{{ j }}[{{ c }}]);
+% else
             {% for j in own_keys %}score{{ u }}_{{ j }} += q * key{{ j }}[{{ c }}]{{ ";" if loop.last else ", " }}{% endfor %}
+% endfor
 % endfor
 % endfor
 % endfor
@@ -129,6 +149,9 @@ void main() {
 % for u in quads
         v = peak{{ u }};
 % for j in own_keys
+% if problem.in_pairs
+        score{{ u }}_{{ j }} = total_of_pairs(score_pairs{{ u }}_{{ j }}) * {{ score_headroom|float }};
+% endif
         score{{ u }}_{{ j }} = logits(first + first_key + n + {{ j * t.slice_threads }}, score{{ u }}_{{ j }}{% for _ in operands %}, operand{{ loop.index0 }}_{{ u }}_{{ j }}{% endfor %});
         v = max(v, score{{ u }}_{{ j }});
 % endfor
@@ -147,17 +170,29 @@ void main() {
         sums{{ u }}_{{ w }} = matrixCompMult(sums{{ u }}_{{ w }}, mat4(q.xxxx, q.yyyy, q.zzzz, q.wwww));
 % endfor
 % for j in own_keys
-        q = exp(score{{ u }}_{{ j }} - v);
-        total{{ u }} += q;
-        scratch[WEIGHTS_AT + (first_key + n) * {{ l.weight_stride }} + m + {{ j * t.slice_threads * l.weight_stride + u * t.quad_threads }}] = q;
+        score{{ u }}_{{ j }} = exp(score{{ u }}_{{ j }} - v);
+        total{{ u }} += score{{ u }}_{{ j }};
+% endfor
+% for j in range(l.part_rows // t.slice_threads)
+% if problem.in_pairs
+        q = zip_pairs(score{{ u }}_{{ 2 * j }} / {{ sum_headroom }}, score{{ u }}_{{ 2 * j + 1 }} / {{ sum_headroom }});
+% else
+        q = score{{ u }}_{{ j }};
+% endif
+        scratch[WEIGHTS_AT + (first_row + n) * {{ l.weight_stride }} + m + {{ j * t.slice_threads * l.weight_stride + u * t.quad_threads }}] = q;
 % endfor
 % endfor
 % for i in range(l.value_loads)
-        if (THREAD < CHUNK * SLICES - {{ i * l.threads }}) scratch[VALUES_AT + THREAD + {{ i * l.threads }}] = next_value{{ i }};
+        if (THREAD < {{ l.rows }} * SLICES - {{ i * l.threads }}) scratch[VALUES_AT + THREAD + {{ i * l.threads }}] = next_value{{ i }};
 % endfor
         BARRIER;
 
-        for (int j = first_key; j < first_key + {{ bound(l.part_keys) }}; j += {{ l.key_unroll }}) {
+% for u in quads if problem.in_pairs
+% for w in own_slices
+        PairSums {% for c in range(lanes) %}pairs{{ u }}_{{ w }}_{{ c }} = no_pairs(){{ ";" if loop.last else ", " }}{% endfor %}
+% endfor
+% endfor
+        for (int j = first_row; j < first_row + {{ bound(l.part_rows) }}; j += {{ l.key_unroll }}) {
 % for d in range(l.key_unroll)
 % for w in own_slices
 % set s = "n + %d"|format(w * t.slice_threads)
@@ -165,17 +200,26 @@ void main() {
 % if t.share_values
             vec4 value{{ d }}_{{ w }} = scratch[VALUES_AT + (j + {{ d }}) * SLICES + {{ s }}];
 % else
-            vec4 value{{ d }}_{{ w }} = {{ read_values }}(set, key_at(first + j + {{ d }}), {{ s }});
+            vec4 value{{ d }}_{{ w }} = value_row(first, j + {{ d }}, {{ s }});
 % endif
 % endfor
 % for u in quads
             q = scratch[WEIGHTS_AT + j * {{ l.weight_stride }} + m + {{ d * l.weight_stride + u * t.quad_threads }}];
 % for w in own_slices
+% for c in range(lanes) if problem.in_pairs
+            pairs{{ u }}_{{ w }}_{{ c }} = add_pairs(pairs{{ u }}_{{ w }}_{{ c }}, value{{ d }}_{{ w }}, q[{{ c }}]);
+% else
             {% for c in range(lanes) %}sums{{ u }}_{{ w }}[{{ c }}] += value{{ d }}_{{ w }} * q[{{ c }}]{{ ";" if loop.last else ", " }}{% endfor %}
 % endfor
 % endfor
 % endfor
+% endfor
         }
+% for u in quads if problem.in_pairs
+% for w in own_slices
+        {% for c in range(lanes) %}sums{{ u }}_{{ w }}[{{ c }}] += total_of_pairs(pairs{{ u }}_{{ w }}_{{ c }}) * {{ sum_headroom }}{{ ";" if loop.last else ", " }}{% endfor %}
+% endfor
+% endfor
         BARRIER;
     }
 

@@ -6,7 +6,11 @@ from ..ir.index import Box, Index, box_of, unflatten, variable
 from ..ir.module import FusionGroup
 from ..options import CompileOptions
 from .attention_tiling import Layout, Problem, Tiling, ranked_tilings
+from .halves import define_pairs, gains_from_pairs, may_multiply_in_float16
 from .kernel import ceil_div, render_kernel
+
+#: Queries are divided by this before they are multiplied in float16, so that a score may reach four million.
+_SCORE_HEADROOM = 64
 
 
 def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel:
@@ -14,7 +18,9 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
     assert isinstance(value, Attention)
     queries, keys, values, *operands = value.inputs
     sets, rows, _ = value.shape
-    problem = Problem(sets, rows, ceil_div(keys.shape[1], value.splits), keys.slices, values.slices, len(operands))
+    in_pairs = _multiplies_pairs(value, group, options)
+    own_keys, depth = ceil_div(keys.shape[1], value.splits), ceil_div(keys.slices, 1 + in_pairs)
+    problem = Problem(sets, rows, own_keys, depth, values.slices, len(operands), in_pairs)
     tiling = options.choose_tiling(problem, group.label, lambda: ranked_tilings(problem, options.limits))
     layout = Layout(problem, Tiling(*tiling))
 
@@ -24,6 +30,9 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
     own_set, key = variable("set", keys.shape[0]), variable("key", keys.shape[1])
     reads = [(v.vector_type, [shader.scalar(v, [own_set, query, key]) for query in four]) for v in operands]
     read_queries, read_keys, read_values = map(shader.function, (queries, keys, values))
+    if in_pairs:
+        read_queries = define_pairs(shader, queries, "paired_queries", 1 / _SCORE_HEADROOM)
+        read_keys = define_pairs(shader, keys, "paired_keys")
     shader.declare("vec4 sum;\n")
     shader.provide(value, "sum")
     shader.define_finish(value)
@@ -40,6 +49,7 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
         read_queries=read_queries,
         read_keys=read_keys,
         read_values=read_values,
+        score_headroom=_SCORE_HEADROOM,
     )
 
     def region(first: int, last: int) -> Box:
@@ -47,3 +57,9 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
         return own_sets, (top * layout.queries, min((bottom + 1) * layout.queries, rows) - 1), (0, value.channels - 1)
 
     return Kernel(main, layout.threads, layout.groups, region)
+
+
+def _multiplies_pairs(value: Attention, group: FusionGroup, options: CompileOptions) -> bool:
+    """Masks and the softmax stay float32, so they play no part in this."""
+    is_safe = all(may_multiply_in_float16(source, group, options) for source in value.inputs[:3])
+    return gains_from_pairs(value, options) and is_safe and not value.keeps_float32

@@ -23,6 +23,8 @@ class Problem(NamedTuple):
     slices: int
     #: Masks and biases, each of which is a load for each score.
     operands: int
+    #: Whether it multiplies pairs of float16s. A slice of a key is then eight channels.
+    in_pairs: bool = False
 
 
 class Tiling(NamedTuple):
@@ -58,18 +60,21 @@ class Layout:
         self.thread_slices = -(-problem.slices // t.slice_threads)
         self.part_keys = t.slice_threads * t.thread_keys
         self.chunk = self.part_keys * t.parts
+        #: The rows of weights and of values, for a part and for a chunk. With pairs of float16s, a row holds two keys.
+        self.part_rows = self.part_keys // (1 + problem.in_pairs)
+        self.rows = self.part_rows * t.parts
         self.chunks = -(-problem.keys // self.chunk)
         self.tiles = -(-problem.queries // self.queries)
         self.groups = problem.sets * self.tiles
 
         #: A thread's loads for each chunk.
         self.key_loads = -(-self.chunk * problem.depth // self.threads)
-        self.value_loads = t.share_values * -(-self.chunk * problem.slices // self.threads)
+        self.value_loads = t.share_values * -(-self.rows * problem.slices // self.threads)
         # An odd stride puts neighbouring keys into different banks.
         self.key_stride, self.weight_stride = problem.depth | 1, self.quads | 1
         self.keys_at = self.queries * problem.depth
-        keys, weights = self.chunk * self.key_stride, self.chunk * self.weight_stride
-        values = t.share_values * self.chunk * problem.slices
+        keys, weights = self.chunk * self.key_stride, self.rows * self.weight_stride
+        values = t.share_values * self.rows * problem.slices
         # Once the scores are known, the larger of the values and the weights takes the place of the keys.
         after_keys = self.keys_at + np.maximum(keys, np.maximum(values, weights))
         self.values_at = np.where(values > weights, self.keys_at, after_keys)
@@ -87,7 +92,7 @@ class Layout:
     @functools.cached_property
     def key_unroll(self) -> Any:
         """The same for the loop that sums the values."""
-        return _divisor(self.part_keys, self.tiling.unroll // (self.tiling.thread_quads * self.thread_slices))
+        return _divisor(self.part_rows, self.tiling.unroll // (self.tiling.thread_quads * self.thread_slices))
 
 
 # The search space.
@@ -115,6 +120,7 @@ def candidates(problem: Problem, limits: DeviceLimits) -> Array:
     layout = Layout(problem, t)
     register_budget = np.minimum(max(limits.registers, _LEAST_REGISTER_BUDGET), REGISTERS_A_UNIT // layout.threads)
     fits = layout.threads <= min(limits.max_invocations, _MOST_THREADS)
+    fits &= t.thread_keys % (1 + problem.in_pairs) == 0
     fits &= 16 * layout.shared_vectors <= limits.max_shared_bytes
     fits &= layout.chunks * (2 * problem.depth + layout.part_keys + 4) <= limits.max_loop_iterations * 3 // 4
     if is_mobile := family_of(limits).is_mobile:  # the kernel then prefetches nothing
@@ -136,6 +142,7 @@ def candidates(problem: Problem, limits: DeviceLimits) -> Array:
 def _registers(problem: Problem, layout: Layout) -> Any:
     t = layout.tiling
     per_quad = 2 + t.thread_keys * (1 + problem.operands) + 4 * layout.thread_slices
+    per_quad += problem.in_pairs * np.maximum(4 * layout.thread_slices - t.thread_keys, 0)
     return 24 + 4 * (t.thread_quads * per_quad + t.thread_keys + layout.key_loads + layout.value_loads)
 
 
@@ -144,12 +151,12 @@ def work(problem: Problem, table: Array) -> Work:
     t = Tiling(*table)
     layout = Layout(problem, t)
     chunks, threads = layout.chunks, layout.threads
-    scores, summed_keys = chunks * t.thread_quads * t.thread_keys, chunks * layout.part_keys
+    scores, summed_keys = chunks * t.thread_quads * t.thread_keys, chunks * layout.part_rows
     score_reads = chunks * problem.depth * (t.thread_keys + 4 * t.thread_quads)
     sum_reads = summed_keys * (t.thread_quads + t.share_values * layout.thread_slices)
     is_square = (t.slice_threads % 2 == 0) * (t.quad_threads % 2 == 0)
     finished = t.thread_quads * np.ceil(4 * layout.thread_slices / t.parts)
-    own_values = (1 - t.share_values) * summed_keys * layout.thread_slices
+    own_values = (1 - t.share_values) * chunks * layout.part_keys * layout.thread_slices
     unrolled = layout.depth_unroll * t.thread_keys + layout.key_unroll * layout.thread_slices
     counts = {
         "start": 1,

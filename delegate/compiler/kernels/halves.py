@@ -9,6 +9,7 @@ chunk is added up in float16, and the chunks in float32.
 import numpy as np
 
 from ....core.arrays import Array
+from ....core.shaders import float_literal
 from ..codegen.shader import Shader
 from ..ir.constants import Constant
 from ..ir.module import FusionGroup
@@ -47,14 +48,15 @@ def multiplies_pairs(product: Value, group: FusionGroup, options: CompileOptions
     return bool(np.abs(weights.data).max() <= np.finfo(np.float16).max)
 
 
-def define_pairs(shader: Shader, source: Value) -> str:
+def define_pairs(shader: Shader, source: Value, name: str = "paired_input", scale: float = 1) -> str:
     """Defines an accessor whose last coordinate counts runs of eight channels, and gives its name."""
     at = [f"i{axis}" for axis in range(len(source.shape) - 1)]
     low, high = (shader.vector(source, [*at, s]) for s in ("2 * s", f"min(2 * s + 1, {source.slices - 1})"))
     high = f"keep({high}, 2 * s + 1 < {source.slices})" if source.slices % 2 else high
     parameters = ", ".join(f"int {name}" for name in (*at, "s"))
-    shader.declare(f"vec4 paired_input({parameters}) {{ return to_pairs(to_halves({low}), to_halves({high})); }}\n")
-    return "paired_input"
+    halves = (f"to_halves({part}{f' * {float_literal(scale)}' * (scale != 1)})" for part in (low, high))
+    shader.declare(f"vec4 {name}({parameters}) {{ return to_pairs({', '.join(halves)}); }}\n")
+    return name
 
 
 def as_pairs(weights: Array) -> Array:
