@@ -3,9 +3,9 @@
     python -m benchmarks.startup [MODEL...]
 
 Cold is with no cache, not even the driver's, and counts the making of the context, as LiteRT's counts the set-up of
-its device. Warm is with the caches that the cold start left, and with the context already made. New size is from
-`resize_tensor_input` to the first result, after a warm start, at a size that no cache has seen. Imports are left out.
-The bytecode of the shader templates stays in `__pycache__`, as Python's does, unless PYTHONDONTWRITEBYTECODE is set.
+its device. Warm is with the caches that the cold start left, and with the context already made. Imports are
+left out. The bytecode of the shader templates stays in `__pycache__`, as Python's does, unless
+PYTHONDONTWRITEBYTECODE is set.
 """
 
 import argparse
@@ -27,7 +27,7 @@ from ai_edge_litert.compiled_model import CompiledModel, HardwareAccelerator, Op
 from glinfer import Context, GpuDelegate, Interpreter
 from glinfer.gl.programs import program_cache
 
-from .models import TEN, denoiser, path_of
+from .models import TEN, path_of
 
 #: What a model whose height and width are open is started at.
 OPEN_SIZE = 256
@@ -41,11 +41,10 @@ class Row(NamedTuple):
     warm: float
     warm_limit: float
     peer_cold: float | None
-    new_size: float | None
 
 
-HEADINGS = "MB", "Programs", "Cold, s", "Warm, s", "Warm limit, s", "LiteRT GPU cold, s", "New size, s"
-DECIMALS = 1, 0, 2, 3, 3, 2, 3
+HEADINGS = "MB", "Programs", "Cold, s", "Warm, s", "Warm limit, s", "LiteRT GPU cold, s"
+DECIMALS = 1, 0, 2, 3, 3, 2
 
 
 def open_image_shape(net: Interpreter) -> list[int] | None:
@@ -77,16 +76,6 @@ def start(path: Path) -> tuple[float, float, int]:
     return has_context - began, time.perf_counter() - has_context, program_cache(context).compilations
 
 
-def resize(path: Path) -> float:
-    """To about three quarters of the height and the width, in the multiples of 16 that a U-Net needs."""
-    net = Interpreter(path, experimental_delegates=[GpuDelegate()])
-    first_result(net, open_image_shape(net))
-    batch, height, width, channels = net.get_input_details()[0]["shape"].tolist()
-    began = time.perf_counter()
-    first_result(net, [batch, height * 3 // 64 * 16, width * 3 // 64 * 16, channels])
-    return time.perf_counter() - began
-
-
 def peer_start(path: Path) -> float:
     """In float32, with the CPU for the ops that the accelerator refuses."""
     began = time.perf_counter()
@@ -115,15 +104,10 @@ def in_new_process(caches: str, work: Callable[..., Any], *arguments: object) ->
 
 
 def measure(path: Path, with_peer: bool) -> Row:
-    shape, peer_cold, new_size = open_image_shape(Interpreter(path)), None, None
+    shape, peer_cold = open_image_shape(Interpreter(path)), None
     with tempfile.TemporaryDirectory() as caches:
         context_seconds, cold, programs = in_new_process(caches, start, path)
         _, warm, _ = in_new_process(caches, start, path)
-        if shape:
-            new_size = in_new_process(caches, resize, path)
-        elif path.stem == "denoiser_720p":  # its file fixes the sizes of its upsamplings
-            (twin := Path(caches, "any_size.tflite")).write_bytes(denoiser(any_size=True))
-            new_size = in_new_process(caches, resize, twin)
     with tempfile.TemporaryDirectory() as caches:
         try:
             # LiteRT's CompiledModel may crash on a model that was resized.
@@ -131,7 +115,7 @@ def measure(path: Path, with_peer: bool) -> Row:
         except Exception as error:  # a crash too, which breaks the pool
             print(f"LiteRT failed on {path.name}: {error}", file=sys.stderr)
     megabytes = path.stat().st_size / 1e6
-    return Row(megabytes, programs, context_seconds + cold, warm, 0.1 + megabytes / 1e3, peer_cold, new_size)
+    return Row(megabytes, programs, context_seconds + cold, warm, 0.1 + megabytes / 1e3, peer_cold)
 
 
 def summary(of_column: Callable[[list[float]], float], rows: Iterable[Row]) -> Row:

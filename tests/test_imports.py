@@ -66,7 +66,7 @@ def test_no_module_imports_itself_through_others():
 
 
 #: Each of the compiler's folders may import those before it.
-COMPILER = ["devices", "options", "ir", "codegen", "kernels", "lowering", "passes", "emit", "compile"]
+COMPILER = ["devices", "options", "ir", "codegen", "kernels", "lowering", "passes", "layers", "emit", "compile"]
 IMPURE = re.compile(r"(os|sys|threading|concurrent|time|glinfer\.core\.(debug|disk_cache|hashing|switches))\b")
 
 

@@ -21,14 +21,15 @@ class LayerRecorder:
         self._layers: dict[str, Layer] = {}
 
     def add(self, group: FusionGroup, options: CompileOptions) -> CompileOptions:
-        """Gives the options for the group's kernel. They note its tiling, and prefer one that its layer had before."""
+        """Options for the group's kernel, which note its tiling and keep the layer's first that is still good."""
         op = self._positions.get(group.result.op, -1)
         layer = self._layers[group.label] = Layer(op, self._counts[op])
         self._counts[op] += 1
 
         def choose(problem: Hashable, label: str, ranked: RankedTilings) -> tuple[int, ...]:
-            earlier = [each.tiling for each in options.earlier_layers if each.tiling and each[:2] == layer[:2]]
-            tiling = (earlier and ranked().good_among(earlier)) or options.choose_tiling(problem, label, ranked)
+            earlier = (each.tiling for each in options.earlier_layers if each[:2] == layer[:2])
+            kept = next((tiling for tiling in earlier if ranked().is_good(tiling)), None)
+            tiling = kept or options.choose_tiling(problem, label, ranked)
             self._layers[group.label] = layer._replace(tiling=tuple(map(int, tiling)))
             return tiling
 
@@ -41,5 +42,5 @@ class LayerRecorder:
 
 def layers_of(plan: Plan) -> dict[str, Layer]:
     """By the label of their steps."""
-    recorded = json.loads(plan.metadata[_KEY])
+    recorded = json.loads(plan.metadata.get(_KEY, "{}"))
     return {label: Layer(op, number, tuple(tiling)) for label, (op, number, tiling) in recorded.items()}

@@ -40,8 +40,8 @@ class CompileOptions:
     rejected: frozenset[Program] = frozenset()
     #: Picks a tiling for the dispatch with this label. A tuner puts its own choice here.
     choose_tiling: Callable[[Hashable, str, RankedTilings], tuple[int, ...]] = first_tiling
-    #: What the same ops were compiled to at other input sizes. The driver has programs for those tilings.
-    earlier_layers: frozenset[Layer] = frozenset()
+    #: What the same ops were compiled to at other input sizes, oldest first. The driver has programs for those tilings.
+    earlier_layers: tuple[Layer, ...] = ()
 
     @property
     def family(self) -> Family:

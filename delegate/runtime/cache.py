@@ -68,7 +68,7 @@ def _cache(of_what: str, settings: Settings) -> DiskCache:
         options.half,
         sorted(options.disabled),
         options.shares_weights,
-        sorted(options.earlier_layers),
+        options.earlier_layers,
     )
     return DiskCache(settings.cache_dir, namespace(of_what, *inputs, sorted(p.source for p in options.rejected)))
 

@@ -7,14 +7,18 @@ compiled once, and serves every size that differs in the same numbers. `torch.co
 
 import functools
 from collections import defaultdict
+from collections.abc import Callable
 
 from ...core.plan import Plan, Program
-from ..compiler.codegen.sharing import STATEMENTS, Numbers, Outline, outline_of, program_for
+from ...interpreter.graph import Shape
+from ..compiler.codegen.sharing import STATEMENTS, Numbers, Outline, outline_of, program_for, serves
 from ..compiler.layers import layers_of
 from ..compiler.options import Layer
+from .linking import Compiled
 
+Shapes = tuple[Shape, ...]
 #: By tiling and outline, the numbers that a layer's shader has had. Those that changed no program are left out.
-_Versions = dict[tuple[tuple[int, ...], Outline], list[Numbers]]
+_Versions = dict[tuple[tuple[int, ...], Outline], tuple[Numbers, ...]]
 
 
 class DynamicSizes:
@@ -23,35 +27,40 @@ class DynamicSizes:
     def __init__(self) -> None:
         #: Most models have only one size, so its plan is not taken apart until there is a second.
         self._first: Plan | None = None
-        self._layers: set[Layer] = set()
+        self._constant_shapes: set[Shapes] = set()
+        self._layers: dict[Layer, None] = {}
         #: For each layer, whatever its tiling.
         self._versions: dict[tuple[int, int], _Versions] = defaultdict(dict)
 
-    def earlier_layers(self) -> frozenset[Layer]:
-        """For the compiler, before it compiles another size."""
+    def compile(self, shapes: Shapes, compile_with: Callable[[tuple[Layer, ...]], Compiled]) -> Compiled:
+        """`compile_with` takes the earlier layers, and compiles the ops for inputs of these shapes."""
+        if not (self._first or self._layers):
+            self._constant_shapes.add(shapes)
+            compiled = compile_with(())
+            self._first = compiled.plan.without_data()
+            return compiled
+        if shapes in self._constant_shapes:
+            return compile_with(())
         if self._first:
             self._share(self._first)
             self._first = None
-        return frozenset(self._layers)
-
-    def add(self, plan: Plan) -> None:
-        """Gives the plan's steps programs that serve the earlier sizes too."""
-        if self._layers:
-            self._share(plan)
-        else:
-            self._first = plan.without_data()
+        compiled = compile_with(tuple(self._layers))
+        self._share(compiled.plan)
+        return compiled
 
     def forget_first(self) -> None:
-        """For a size that never ran, unless there were others. Scripts often allocate before their only resize."""
+        """Makes the next size the first, as this one never ran. Scripts often allocate before their only resize."""
         self._first = None
 
     def _share(self, plan: Plan) -> None:
+        """Gives its steps programs that serve the earlier sizes too."""
+
         @functools.cache
         def outlined(program: Program, uniforms: int) -> tuple[Outline, Numbers]:
             return outline_of(program, uniforms, STATEMENTS)
 
         layers, made = layers_of(plan), functools.cache(program_for)
-        self._layers.update(layers.values())
+        self._layers |= dict.fromkeys(layers.values())
         for step in plan.steps:
             if not (step.program and step.label in layers):
                 continue
@@ -59,11 +68,17 @@ class DynamicSizes:
             outlines = self._versions[layers[step.label][:2]]
             key = layers[step.label].tiling, outline
             if key not in outlines:
-                outlines[key] = [_with_known_sizes_marked(outline, numbers, outlines)]
-            if shared := made(outline, (*outlines[key], numbers)):
-                if shared != made(outline, tuple(outlines[key])):
-                    outlines[key].append(numbers)
+                outlines[key] = (_with_known_sizes_marked(outline, numbers, outlines),)
+            versions = _fewest_that_serve(outlines[key], numbers)
+            if shared := made(outline, versions):
+                outlines[key] = max(outlines[key], versions, key=len)
                 shared.apply(step, numbers)
+
+
+def _fewest_that_serve(versions: tuple[Numbers, ...], numbers: Numbers) -> tuple[Numbers, ...]:
+    """So a size that comes again gets the program that it had before."""
+    starts = (versions[:count] for count in range(1, len(versions) + 1))
+    return next((start for start in starts if serves(start, numbers)), (*versions, numbers))
 
 
 def _with_known_sizes_marked(outline: Outline, numbers: Numbers, others: _Versions) -> Numbers:

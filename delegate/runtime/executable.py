@@ -21,6 +21,7 @@ from ...gl.programs import ShadersRejected
 from ...gl.runner import Runner
 from ...interpreter.delegation import Partition
 from ...interpreter.graph import Tensor
+from ..compiler.options import Layer
 from .cache import is_constant
 from .dynamic_sizes import DynamicSizes
 from .linking import Compiled, DirectAccess, compile_for_linking, link
@@ -167,14 +168,16 @@ class Executable:
 
     def _compile(self, settings: Settings) -> Compiled:
         """A tuner wants the fastest shaders for each size, and a rejected shader is found again by its source."""
-        part, sizes = self._partition, self._sizes
-        assert part and sizes
-        if is_dynamic := enabled("dynamic_sizes") and not (settings.tuner or settings.rejected):
-            settings = replace(settings, earlier_layers=sizes.earlier_layers())
-        compiled = compile_for_linking(part.ops, part.inputs, part.outputs, part.states, settings, self._direct)
-        if is_dynamic and compiled.plan.steps:
-            sizes.add(compiled.plan)
-        return compiled
+        part = self._partition
+        assert part and self._sizes
+
+        def compile_with(earlier_layers: tuple[Layer, ...]) -> Compiled:
+            own = replace(settings, earlier_layers=earlier_layers)
+            return compile_for_linking(part.ops, part.inputs, part.outputs, part.states, own, self._direct)
+
+        if settings.tuner or settings.rejected or not enabled("dynamic_sizes"):
+            return compile_with(())
+        return self._sizes.compile(tuple(tensor.shape for tensor in part.inputs), compile_with)
 
 
 def _nothing() -> None:

@@ -36,7 +36,7 @@ class Settings:
     cache_dir: Path | None = None
     shares_weights: bool = False
     rejected: frozenset[Program] = frozenset()
-    earlier_layers: frozenset[Layer] = frozenset()
+    earlier_layers: tuple[Layer, ...] = ()
 
     def compile_options(self, *, tuned: bool = True) -> CompileOptions:
         off, known = disabled(), GRAPH_SWITCHES | SWITCHES | RUNTIME_SWITCHES

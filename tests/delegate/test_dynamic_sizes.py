@@ -57,7 +57,7 @@ def test_the_third_size_needs_no_new_program(context):
     first, second, *later = map(model.programs_at, SIZES)
     assert first.isdisjoint(second)
     assert later == [second, second]
-    assert model.programs_at(SIZES[0]) == second
+    assert model.programs_at(SIZES[0]) == first
 
 
 def test_a_warm_start_gives_the_same_programs(context, tmp_path, monkeypatch):
@@ -118,16 +118,15 @@ def test_a_pipeline_shares_programs_between_its_shapes(context):
     ],
     ids=lambda each: str(each) if isinstance(each, Case) else "",
 )
-def test_results_are_right_as_tilings_and_bounds_change(context, case, shapes, units):
+def test_as_tilings_change_results_are_right_and_each_size_keeps_its_programs(context, case, shapes, units):
     model = Resizing(context, case, limits=dataclasses.replace(context.limits, compute_units=units))
-    assert all(map(model.programs_at, shapes))
+    programs = [*map(model.programs_at, shapes)]
+    assert [*map(model.programs_at, shapes)] == programs
 
 
 def test_only_a_good_tiling_is_kept():
     ranking = costs.best_first(np.array([[1, 2, 3], [4, 5, 6]]), np.array([1.05, 1.0, 2.0]))
-    assert ranking.good_among([(3, 6), (1, 4)]) == (1, 4)
-    assert ranking.good_among([(1, 4), (2, 5)]) == (2, 5)
-    assert ranking.good_among([(3, 6), (2, 5, 0)]) is None
+    assert [*map(ranking.is_good, [(1, 4), (2, 5), (3, 6), (1, 5), (2, 5, 0), ()])] == [True, True] + [False] * 4
 
 
 def test_numbers_that_must_be_constant_stay():

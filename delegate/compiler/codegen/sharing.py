@@ -98,5 +98,12 @@ def program_for(outline: Outline, versions: Sequence[Numbers]) -> SharedProgram 
     return SharedProgram(Program(source), list(holes.values()))
 
 
+def serves(versions: Sequence[Numbers], numbers: Numbers) -> bool:
+    """Whether the program for these versions can compute this one too."""
+    filled = {column: column[0] for column in zip(*versions, strict=True) if len(set(column)) == 1}
+    columns = zip(*versions, strict=True)
+    return all(filled.setdefault(column, number) == number for column, number in zip(columns, numbers, strict=True))
+
+
 def _bits(number: str) -> int:
     return int(number) if number.isdigit() else int(np.float32(number).view(np.int32))

@@ -4,7 +4,7 @@ A multiprocessor takes time to do the work of all its warps and, when it holds t
 sit out their waits. `benchmarks/fit_costs.py` fits the rates to timings. They only have to put tilings in a fair order.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -83,29 +83,22 @@ def _roughly_largest(a: Any, b: Any) -> Any:
 
 
 class Ranking(NamedTuple):
-    """Both fields begin with the most promising tiling."""
-
+    #: The most promising first.
     best: list[tuple[int, ...]]
-    #: A row for each tiling that is nearly as good as the best. There may be hundreds.
+    #: A row for each tiling that is good enough. There may be hundreds.
     good: Array
 
-    def good_among(self, tilings: Sequence[tuple[int, ...]]) -> tuple[int, ...] | None:
-        """The best of them, if that is good."""
-        places = [place for tiling in tilings for place in self._places_of(tiling)]
-        return tuple(self.good[min(places)].tolist()) if places else None
-
-    def _places_of(self, tiling: tuple[int, ...]) -> Array:
-        """At another size the layer may have had another kernel, whose tilings have other fields."""
-        return np.flatnonzero(len(tiling) == self.good.shape[1] and (self.good == tiling).all(axis=1))
+    def is_good(self, tiling: tuple[int, ...]) -> bool:
+        """It may be another kernel's, since a layer's kernel depends on its size."""
+        return len(tiling) == self.good.shape[1] and bool((self.good == tiling).all(axis=1).any())
 
 
 def best_first(table: Array, times: Array) -> Ranking:
     """`table` has a column for each tiling."""
     near = np.flatnonzero(times <= np.partition(times, last := min(2 * KEPT, len(times)) - 1)[last])
     best = table[:, near[np.argsort(times[near], kind="stable")][: 2 * KEPT]]
-    good = np.flatnonzero(times <= _GOOD_ENOUGH * times.min())
-    in_order = table.T[good[np.argsort(times[good], kind="stable")]].astype(np.int16)
-    return Ranking(list(dict.fromkeys(map(tuple, best.T.tolist())))[:KEPT], in_order)
+    good = table.T[times <= _GOOD_ENOUGH * times.min()].astype(np.int16)
+    return Ranking(list(dict.fromkeys(map(tuple, best.T.tolist())))[:KEPT], good)
 
 
 def every_combination(*choices: Any) -> list[Array]:

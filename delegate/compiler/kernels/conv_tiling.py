@@ -78,7 +78,7 @@ _LINE = 8
 _SMALL_WINDOW_LOADS = 18
 
 
-@functools.lru_cache(maxsize=4096)
+@functools.lru_cache(maxsize=1024)
 def ranked_tilings(problem: Problem, limits: DeviceLimits, may_split: bool = True) -> Ranking:
     table = candidates(problem, limits, may_split)
     return best_first(table, nanoseconds(work(problem, table), family_of(limits).rates["conv"], limits))
