@@ -108,10 +108,10 @@ def _with_guards(
 
 
 def _kernel_for(group: FusionGroup) -> KernelWriter:
-    if group.stages:
-        return stages.write
+    if not group.main:
+        return stages.write if group.stages else pointwise.write
     by_rule = next((rule.kernel for rule in FUSION_RULES if rule.name == group.rule), None)
-    return by_rule or KERNELS.get(type(group.main or group.result), pointwise.write)
+    return by_rule or KERNELS.get(type(group.main), pointwise.write)
 
 
 def _own_buffer(constant: Constant, buffers: dict[str, Buffer]) -> Range:

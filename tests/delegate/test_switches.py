@@ -34,6 +34,7 @@ ACTS_ON = {
     "windows_after": "inverted_residual",
     "excite": "squeeze_and_excite",
     "split_sums": "deep_sum",
+    "strips": "lone_windows",
     "stages": "small_arithmetic",
     "shared_programs": "unrolled_rnn",
     "schedule": "branches",
@@ -46,6 +47,7 @@ def checked(context, name, half=False):
     """The network's shaders in their order, and the memory that it takes."""
     options = {"precision": "float16", "limits": glinfer.DeviceLimits(compute_units=1)} if half else {}
     options |= {"limits": glinfer.DeviceLimits(compute_units=1)} if name == "quantised_chain" else {}
+    options |= {"limits": glinfer.DeviceLimits(compute_units=1, family="desktop")} if name == "lone_windows" else {}
     with glinfer.GpuDelegate(context, **options) as gpu:
         check(NETWORKS[name], [gpu], HALF_TOLERANCE if half else TOLERANCE)
         return [step.program for loaded in gpu._loaded() for step in loaded.steps], gpu.report().memory_bytes

@@ -33,6 +33,15 @@ def padded_window(m):
     return depthwise(m, wide, stride=2, padding=VALID)
 
 
+def lone_windows(m):
+    """Windows with no convolution to join, which are large enough for strips on one compute unit."""
+    x = m.add(f(2, 23, 19, 18))
+    residual = m.op("ADD", depthwise(m, x), x, activation="RELU")
+    pooled = m.op("MAX_POOL_2D", m.op("SUB", x, 2.0), window=3, stride=2, padding=SAME)
+    flat = m.op("RESHAPE", depthwise(m, x, 5, stride=2, padding=VALID), [-1, 18])
+    return [residual, pooled, flat, depthwise(m, x, 7), depthwise(m, x, dilation=2)]
+
+
 def stem(m):
     return m.op("MAX_POOL_2D", conv(m, m.add(f(1, 21, 26, 3)), 9, 5, stride=2), window=3, stride=2, padding=SAME)
 
@@ -182,6 +191,7 @@ NETWORKS = {
         squeeze_and_excite,
         deep_sum,
         two_products,
+        lone_windows,
         large_3x3,
         large_5x5,
         large_3x3_twice,

@@ -1,4 +1,4 @@
-"""The kernel of each primitive. Any other value is computed by the pointwise kernel."""
+"""The kernel of each primitive, and of a window that is a main value. The pointwise kernel computes all others."""
 
 from ..codegen.dispatches import KernelWriter
 from ..ir.attention import Attention
@@ -12,6 +12,7 @@ from ..ir.sorting import Merge, SegmentSort
 from ..ir.suppression import Suppression
 from ..ir.updates import UpdateInPlace
 from ..ir.value import Value
+from ..ir.windows import Sliding
 from . import (
     attention,
     conv,
@@ -26,6 +27,7 @@ from . import (
     sort,
     suppress,
     update,
+    window,
     winograd,
 )
 
@@ -33,6 +35,7 @@ KERNELS: dict[type[Value], KernelWriter] = {
     Conv: conv.write,
     MatMul: conv.write,
     WinogradConv: winograd.write,
+    Sliding: window.write,
     Dense: dense.write,
     Attention: attention.write,
     RowNorm: row_norm.write,

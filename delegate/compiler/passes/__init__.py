@@ -54,5 +54,5 @@ PASSES = (
 #: All that `CompileOptions.disabled` may name. docs/performance.md says what each does.
 SWITCHES = frozenset(
     {entry.name for table in (PASSES, PATTERNS, FUSION_RULES) for entry in table} - {"reductions"}
-    | {"bytes", "joined_norms", "joined_products", "mediump", "memory_reuse", "shared_programs", "split_sums"}
+    | {"bytes", "joined_norms", "joined_products", "mediump", "memory_reuse", "shared_programs", "split_sums", "strips"}
 )

@@ -28,6 +28,8 @@ from .precision import in_pairs_if_faster
 _LEAST_INPUTS = 16
 #: A convolution with this many channels on both sides, and this many multiplications, is bound by its arithmetic.
 _WIDE, _LARGE = 128, 1 << 29
+#: So is a narrower one whose tensors stay in the cache, where storing them costs less than fusing a window would.
+_LEAST_CACHED_CHANNELS, _LARGE_A_UNIT, _CACHED_BYTES_A_UNIT = 24, 1 << 20, 256 << 10
 #: Folding copies the weights on the host, and only a small product gains enough from it.
 _MOST_FOLDED = 1 << 19
 #: A matrix of this size may also be a table of embeddings, which keeps the file's layout.
@@ -49,7 +51,7 @@ def _as_dense(product: Value, options: CompileOptions) -> Value | None:
     # Where shared memory is slow, the convolution kernel does better on many rows, though it repacks the weights.
     needs_layout = weights.is_shared or weights.size >= _LARGE_MATRIX
     is_suited = options.family.has_fast_shared_memory or product.pixels <= FEW_ROWS or needs_layout
-    if not (is_suited and _gains(product, weights)):
+    if not (is_suited and _gains(product, weights, options)):
         return None
     source, data = product.source, weights.data[0, 0, 0].T
     may_fold = weights.bits == 32 and weights.size <= _MOST_FOLDED and not weights.is_shared
@@ -65,7 +67,7 @@ def _as_dense(product: Value, options: CompileOptions) -> Value | None:
     return reshape(dense if shift is None else Map(_BIAS, dense, Constant(data @ shift)), product.shape)
 
 
-def _gains(product: Product, weights: Constant) -> bool:
+def _gains(product: Product, weights: Constant, options: CompileOptions) -> bool:
     """A 1×1 convolution is left to its own kernel, which can fuse windows, unless it is large or follows a norm."""
     inputs = product.source.channels
     if not product.is_pointwise or inputs < _LEAST_INPUTS:
@@ -73,7 +75,19 @@ def _gains(product: Product, weights: Constant) -> bool:
     is_large = min(inputs, product.channels) >= _WIDE and product.size * inputs >= _LARGE
     # The kernels lay weights out differently, so all that share a matrix have to take the same one.
     may_be_excite = product.pixels <= FEW_ROWS and excite.is_dense(product) and not weights.is_shared
-    return is_large or bool(norm_behind(product.source)) or (isinstance(product, MatMul) and not may_be_excite)
+    return (
+        is_large
+        or _is_large_and_cached(product, options)
+        or bool(norm_behind(product.source))
+        or (isinstance(product, MatMul) and not may_be_excite)
+    )
+
+
+def _is_large_and_cached(product: Product, options: CompileOptions) -> bool:
+    narrow_side, wide_side = sorted((product.source.channels, product.channels))
+    units, size = options.limits.compute_units, product.pixels * wide_side * (2 if options.half else 4)
+    is_large = narrow_side >= _LEAST_CACHED_CHANNELS and product.products >= _LARGE_A_UNIT * units
+    return is_large and size <= _CACHED_BYTES_A_UNIT * units and not options.family.is_mobile
 
 
 def _operand_of(formula: str, value: Value) -> tuple[Value, Array | None]:

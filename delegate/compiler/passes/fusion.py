@@ -30,6 +30,7 @@ from ..ir.norms import RowNorm
 from ..ir.value import Input, MultiOutput, Output, Primitive, TextureInput, Value
 from ..ir.views import View
 from ..ir.windows import Bilinear, Sliding
+from ..kernels.window import strip_length
 from ..options import CompileOptions
 from .constants import SMALL_BYTES
 from .dataflow import MOST_MEMBERS, TINY, Dataflow, norm_behind
@@ -101,7 +102,12 @@ class _Fusion:
         for group in self._groups:
             group.members.reverse()
             group.guard = self._module.guards.get(group.members[-1])
+            group.main = group.main or next(filter(self._gains_from_strips, group.members), None)
         return self._groups[::-1]
+
+    def _gains_from_strips(self, value: Value) -> bool:
+        is_free = value in self._at_result_index and self._module.may_optimise(value)
+        return is_free and isinstance(value, Sliding) and strip_length(value, self._options) > 1
 
     def _users_first(self) -> Iterator[Value]:
         """Last to first, but a map or view outside any epilogue comes right after its only user, short branches first.

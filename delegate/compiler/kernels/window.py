@@ -1,0 +1,71 @@
+"""A large depthwise convolution or max pool with a dispatch of its own.
+
+With a thread for each result it is bound by its loads, of which a 3×3 convolution has eighteen. So a thread takes a
+strip of results, one below another, which share the weights and most of the taps.
+"""
+
+from ..codegen.shader import Kernel, Shader
+from ..ir.index import Box, Index, box_of, unflatten, variable, whole
+from ..ir.module import FusionGroup
+from ..ir.windows import Sliding, window_loads
+from ..options import CompileOptions
+from . import pointwise
+from .conv_tiling import MOST_EPILOGUE_LOADS
+from .kernel import ceil_div, render_kernel
+
+_THREADS = 128
+#: Strips are no longer than leaves each compute unit this many threads.
+_LEAST_THREADS_A_UNIT = 256
+#: These bound a thread's registers and code.
+_LONGEST_STRIP, _MOST_ROWS = 8, 7
+
+
+def strip_length(window: Sliding, options: CompileOptions) -> int:
+    """1 if strips would gain nothing."""
+    shares_loads = window.kind == "weighted" or (window.kind == "max" and window.rows.size > window.rows.stride)
+    if not shares_loads or window.rows.size > _MOST_ROWS or options.family.is_mobile or "strips" in options.disabled:
+        return 1
+    spare = window.pixels * window.slices // (_LEAST_THREADS_A_UNIT * options.limits.compute_units)
+    height = window.shape[1]
+    return ceil_div(height, ceil_div(height, min(max(spare, 1), _LONGEST_STRIP)))
+
+
+def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel:
+    window = group.main
+    assert isinstance(window, Sliding)
+    length = strip_length(window, options)
+    epilogue_loads = sum(window_loads(value) for value in group.members if value is not window)
+    if length == 1 or length * epilogue_loads > MOST_EPILOGUE_LOADS:
+        return pointwise.write(group, shader, options)
+
+    batch, height, width, _ = window.shape
+    grid = batch, ceil_div(height, length), width, window.slices
+    count = batch * grid[1] * width * window.slices
+    #: For each row that a strip reads, the results and the taps that need it.
+    readers: dict[int, list[tuple[int, int]]] = {}
+    for result in range(length):
+        for tap in range(window.rows.size):
+            readers.setdefault(result * window.rows.stride + tap * window.rows.dilation, []).append((result, tap))
+    source, weights = shader.function(window.source), window.weights and shader.function(window.weights)
+    shader.declare("vec4 sum;\n")
+    shader.provide(window, "sum")
+    shader.define_finish(window)
+    main = render_kernel(
+        "window",
+        window=window,
+        result=group.result,
+        threads=_THREADS,
+        count=count,
+        length=length,
+        at=unflatten(variable("element", count), grid),
+        readers=sorted(readers.items()),
+        source=source,
+        weights=weights,
+    )
+
+    def region(first: int, last: int) -> Box:
+        elements = Index("_", first * _THREADS, min((last + 1) * _THREADS, count) - 1)
+        images, (top, bottom), *_ = box_of(unflatten(elements, grid))
+        return images, (top * length, min((bottom + 1) * length, height) - 1), *whole(window.shape[2:])
+
+    return Kernel(main, _THREADS, ceil_div(count, _THREADS), region)
