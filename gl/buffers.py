@@ -54,9 +54,9 @@ def check_buffer(context: Context, name: str, needed: int, buffer: int, offset: 
 
 
 def copy_array(into: Array, source: Array) -> None:
-    """Both have one shape and type. A large copy is shared among a few threads."""
+    """Both have one shape, and `into` has the same type or a wider one. A large copy is shared among a few threads."""
     is_plain = source.nbytes >= _LARGE and into.flags.c_contiguous and source.flags.c_contiguous
-    if is_plain and not (source.dtype.hasobject or np.may_share_memory(into, source)):
+    if is_plain and into.dtype == source.dtype and not (source.dtype.hasobject or np.may_share_memory(into, source)):
         lib.gi_copy_memory(ffi.from_buffer(into, require_writable=True), ffi.from_buffer(source), source.nbytes)
     else:
         into[...] = source

@@ -77,14 +77,17 @@ class Runner:
         self._bind(slot, lib.GI_HOST, 0, 0, array.nbytes, address)
         self._host_slots.add(slot)
 
-    def stage(self, slot: Slot, array: Array) -> None:
-        """Binds the slot's staging buffer in place of the array, if that is mapped and the context is owned.
+    def stage(self, slot: Slot, bound: Array, array: Array) -> bool:
+        """Binds the slot's staging buffer in place of `bound`, if that is mapped and the context is owned.
 
-        The last run had the array in this slot, and each run waits for a download, so the GPU has left the buffer.
+        The buffer then stands for `array`, which is `bound` or a wider copy of it. The last run had `bound` in this
+        slot, and each run waits for a download, so the GPU has left the buffer.
         """
-        if self.context._is_owned and (address := lib.gi_runner_staging(self._native, self._slots[slot])):
-            self._bind(slot, lib.GI_HOST, 0, 0, array.nbytes, address)
-            self.staged.add(array, ffi.buffer(address, array.nbytes))
+        if not (self.context._is_owned and (address := lib.gi_runner_staging(self._native, self._slots[slot]))):
+            return False
+        self._bind(slot, lib.GI_HOST, 0, 0, bound.nbytes, address)
+        self.staged.add(array, np.frombuffer(ffi.buffer(address, bound.nbytes), bound.dtype))
+        return True
 
     def forget_host_arrays(self) -> None:
         """Lets go of them. Their slots must be bound again before the next run."""

@@ -3,8 +3,6 @@
 import threading
 from typing import Any
 
-import numpy as np
-
 from ..core.arrays import Array
 from ..core.errors import StateError
 from ..native import lib
@@ -24,9 +22,9 @@ class StagedArrays:
         #: Keeps another thread from freeing the memory during a copy.
         self._lock = threading.Lock()
 
-    def add(self, array: Array, mapped: Any) -> None:
-        """`mapped` is a buffer that holds the same bytes as the array."""
-        self._staged[id(array)] = array, np.frombuffer(mapped, array.dtype).reshape(array.shape)
+    def add(self, array: Array, mapped: Array) -> None:
+        """`mapped` holds the same values as the array. For an output, it may have a narrower type."""
+        self._staged[id(array)] = array, mapped.reshape(array.shape)
 
     def copy(self, into: Array, source: Array) -> None:
         with self._lock:

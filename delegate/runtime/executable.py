@@ -126,8 +126,9 @@ class Executable:
         before, after = ([each.staging for each in locations if each.staging] for locations in (read, written))
         run = (lambda: _run_with_staging(runner, before, after)) if before or after else runner.run
         ids, ends = {id(array) for array in may_stage}, zip(endpoints, read + written, strict=True)
-        slots = [(end.owner, each.object) for end, each in ends if id(each.object) in ids]
-        return functools.partial(_run_and_stage, run, runner, slots) if slots else run
+        slots = [(end.owner, each.object, _contents_of(each, after)) for end, each in ends]
+        slots = [slot for slot in slots if id(slot[2]) in ids]
+        return functools.partial(_run_and_stage, run, runner, slots, after) if slots else run
 
     @property
     def runners(self) -> list[Runner]:
@@ -184,11 +185,21 @@ def _nothing() -> None:
     pass
 
 
-def _run_and_stage(run: Callable[[], None], runner: Runner, unstaged: list[tuple[Any, Any]]) -> None:
-    """`unstaged` has slots and their arrays. The first run makes the staging buffers, and fills them."""
+def _contents_of(location: Location, after: list[StagingArray]) -> object:
+    """What a staging buffer could stand for. An output that is only widened can wait for that until it is read."""
+    staging = location.staging
+    return staging.stored if staging and staging.only_widens and any(staging is s for s in after) else location.object
+
+
+def _run_and_stage(
+    run: Callable[[], None], runner: Runner, unstaged: list[tuple[Any, Any, Any]], after: list[StagingArray]
+) -> None:
+    """`unstaged` has the arguments of `Runner.stage`. The first run makes the staging buffers, and fills them."""
     run()
     while unstaged:
-        runner.stage(*unstaged.pop())
+        slot, bound, array = unstaged.pop()
+        if runner.stage(slot, bound, array):
+            after[:] = [staging for staging in after if staging.stored is not array]
 
 
 def _run_with_staging(runner: Runner, before: list[StagingArray], after: list[StagingArray]) -> None:

@@ -20,6 +20,11 @@ class StagingArray(NamedTuple):
     stored: Array
     on_gpu: Array
 
+    @property
+    def only_widens(self) -> bool:
+        """Whether `after_run` is a plain cast that cannot fail, as from int32 to the int64 of an ARG_MAX."""
+        return not self.tensor.quantization and np.can_cast(self.on_gpu.dtype, self.stored.dtype)
+
     def before_run(self) -> None:
         self._cast(self.tensor.real_values(self.stored), self.on_gpu)
 

@@ -9,6 +9,9 @@ import pytest
 import glinfer
 from support.gl_models import doubler, get_output, load, set_input
 from support.gl_processes import run_script
+from support.models import single_op
+from support.operands import I64, f
+from support.oracle import assert_agree
 from support.systems import not_on_windows
 
 SHAPE = 100, 100
@@ -45,6 +48,22 @@ def test_the_arrays_are_passed_by_and_each_result_is_a_copy(context, monkeypatch
     assert any(np.array_equal(array, C) for array in arrays) == bool(disabled)
     get_output(net)[...] = 0
     assert_holds_what_was_staged(net)
+
+
+def test_an_int64_output_is_widened_when_it_is_read(context):
+    _, net = load(single_op("ARG_MAX", f(*SHAPE, 3), 2, out=I64), context)
+    frames = [np.random.default_rng(seed).random((*SHAPE, 3), np.float32) for seed in range(4)]
+    for frame in frames[:3]:
+        set_input(net, frame)
+        net.invoke()
+        assert_agree(get_output(net), frame.argmax(axis=2))
+    is_current = any(np.array_equal(array, get_output(net)) for array in net._main._execution.values.values())
+    assert is_current != context.limits.persistent_mapping
+    view = net.tensor(ends_of(net)[1])()
+    assert_agree(view, frames[2].argmax(axis=2))
+    set_input(net, frames[3])
+    net.invoke()
+    assert_agree(view, frames[3].argmax(axis=2))
 
 
 def test_views_work_from_when_they_are_taken(context):
