@@ -26,6 +26,7 @@ from ..devices.costs import REGISTERS_A_UNIT, WARP, Ranking, Work, best_first, e
 from ..devices.families import family_of, within_registers
 from ..options import Unsupported
 from .conv_layout import EpilogueWindow, Layout, Problem, Tiling, patch_size
+from .kernel import even_part
 
 
 class _Chunking(NamedTuple):
@@ -187,7 +188,7 @@ def _with_chunkings(problem: Problem, shapes: Array, limits: DeviceLimits) -> Ar
     share = -(-problem.depth // threads[-1])
     tables = []
     for longer_than, most_thread_k, *sharing in _MOBILE_CHUNKINGS if family_of(limits).is_mobile else _CHUNKINGS:
-        thread_k, flags = _even_part(share, most_thread_k), [np.full_like(share, flag) for flag in sharing]
+        thread_k, flags = even_part(share, most_thread_k), [np.full_like(share, flag) for flag in sharing]
         table = np.stack([thread_pixels, thread_k, *threads, *flags, tile_height, tile_width])
         tables.append(table[:, share > longer_than])
     table = np.concatenate(tables, axis=1)
@@ -222,16 +223,11 @@ def _allowed(problem: Problem, table: Array, limits: DeviceLimits) -> Array:
     return np.asarray(table[:, allowed & (_registers(problem, layout) <= register_budget)])
 
 
-def _even_part(total: Any, most: int) -> Any:
-    """The size of each part when `total` is cut evenly into the fewest parts of at most `most`: 7 for 20 and 8."""
-    return -(-total // -(-total // most))
-
-
 def _even_parts(total: int, most: int) -> list[int]:
     """Tile sizes for an axis of this length: those that leave little over, and powers of two."""
     sizes = [size for size in _TILE_SIZES if size <= most]
     powers_of_two = {size for size in sizes if size & (size - 1) == 0 and size < 2 * total}
-    return sorted({_even_part(total, size) for size in sizes} | powers_of_two)
+    return sorted({even_part(total, size) for size in sizes} | powers_of_two)
 
 
 def _pixel_tiles(problem: Problem) -> list[tuple[int, int, int]]:
@@ -239,9 +235,7 @@ def _pixel_tiles(problem: Problem) -> list[tuple[int, int, int]]:
     window: EpilogueWindow | None = problem.window
     if not window:
         return [(count, 0, 0) for count in _even_parts(problem.pixels, _MOST_TILE_PIXELS)]
-    heights, widths = (
-        {_even_part(size, side) for side in _WINDOW_TILE_SIDES} for size in (window.height, window.width)
-    )
+    heights, widths = ({even_part(size, side) for side in _WINDOW_TILE_SIDES} for size in (window.height, window.width))
     # A tile that is about square has the least halo, and a wide one reads longer runs of memory.
     tiles = [(h, w) for h in heights for w in widths if h <= w < 4 * (h + 1) or w == max(widths)]
     return sorted((int(np.multiply(*patch_size(problem, window, *tile))), *tile) for tile in tiles)

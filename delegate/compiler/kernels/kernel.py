@@ -1,6 +1,7 @@
 """What the kernels share."""
 
 from pathlib import Path
+from typing import Any
 
 from ....core.limits import DeviceLimits
 from ....core.shaders import render
@@ -9,6 +10,11 @@ from ..codegen.shader import Shader
 
 def ceil_div(a: int, b: int) -> int:
     return -(-a // b)
+
+
+def even_part(total: Any, most: int) -> Any:
+    """The size of each part when `total` is cut evenly into the fewest parts of at most `most`: 7 for 20 and 8."""
+    return -(-total // -(-total // most))
 
 
 def largest_power_of_two_group(limits: DeviceLimits) -> int:

@@ -11,7 +11,7 @@ from ..ir.windows import Sliding, window_loads
 from ..options import CompileOptions
 from . import pointwise
 from .conv_tiling import MOST_EPILOGUE_LOADS
-from .kernel import ceil_div, render_kernel
+from .kernel import ceil_div, even_part, render_kernel
 
 _THREADS = 128
 #: Strips are no longer than leaves each compute unit this many threads.
@@ -26,8 +26,7 @@ def strip_length(window: Sliding, options: CompileOptions) -> int:
     if not shares_loads or window.rows.size > _MOST_ROWS or options.family.is_mobile or "strips" in options.disabled:
         return 1
     spare = window.pixels * window.slices // (_LEAST_THREADS_A_UNIT * options.limits.compute_units)
-    height = window.shape[1]
-    return ceil_div(height, ceil_div(height, min(max(spare, 1), _LONGEST_STRIP)))
+    return int(even_part(window.shape[1], min(max(spare, 1), _LONGEST_STRIP)))
 
 
 def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel:
