@@ -125,8 +125,12 @@ class Executable:
             bind(runner, endpoint, location.object)
         before, after = ([each.staging for each in locations if each.staging] for locations in (read, written))
         run = (lambda: _run_with_staging(runner, before, after)) if before or after else runner.run
+        if not may_stage:  # as for a pipeline, which connects at each run
+            return run
+        # An output that is only widened can wait for that until it is read.
+        widened = {id(staging.on_gpu): staging.stored for staging in after if staging.only_widens}
         ids, ends = {id(array) for array in may_stage}, zip(endpoints, read + written, strict=True)
-        slots = [(end.owner, each.object, _contents_of(each, after)) for end, each in ends]
+        slots = [(end.owner, each.object, widened.get(id(each.object), each.object)) for end, each in ends]
         slots = [slot for slot in slots if id(slot[2]) in ids]
         return functools.partial(_run_and_stage, run, runner, slots, after) if slots else run
 
@@ -183,12 +187,6 @@ class Executable:
 
 def _nothing() -> None:
     pass
-
-
-def _contents_of(location: Location, after: list[StagingArray]) -> object:
-    """What a staging buffer could stand for. An output that is only widened can wait for that until it is read."""
-    staging = location.staging
-    return staging.stored if staging and staging.only_widens and any(staging is s for s in after) else location.object
 
 
 def _run_and_stage(
