@@ -6,7 +6,7 @@ import os
 GRAPH_SWITCHES = frozenset(
     {"transposes", "dilation", "unrolling", "tensor_lists", "bounds", "spectra", "packed_weights"}
 )
-RUNTIME_SWITCHES = frozenset({"context_thread", "dynamic_sizes", "overlap", "staged_tensors"})
+RUNTIME_SWITCHES = frozenset({"context_thread", "dynamic_sizes", "staged_tensors"})
 
 
 def disabled() -> frozenset[str]:

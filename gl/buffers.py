@@ -25,16 +25,6 @@ class OwnedBuffer:
         self.size = size
 
 
-class AlarmBuffer(OwnedBuffer):
-    """One word for each context. Once a shader has set it, runs and waits for the GPU raise."""
-
-    def __init__(self, context: Context) -> None:
-        with context:
-            self.id = create("uint32_t", lib.gi_buffer_new_alarm, context._native)
-            self.close = context._own(self, partial(lib.gi_buffer_delete, context._native, self.id))
-        self.size = 4
-
-
 def write_buffer(context: Context, buffer: int, offset: int, data: Array) -> None:
     """`data` is contiguous, and the caller has checked that it fits."""
     with context:

@@ -59,11 +59,6 @@ class Driver:
         return not self.is_es or "GL_EXT_float_blend" in self.extensions
 
     @property
-    def starts_dispatches_in_order(self) -> bool:
-        """Whether all the work groups of a dispatch start before any of the next."""
-        return " NVIDIA " in self.version and _TURING_OR_LATER in self.extensions
-
-    @property
     def identity(self) -> str:
         """Differs wherever a program binary or a timing would not carry over."""
         return f"{self.renderer}\0{self.version}"

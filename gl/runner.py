@@ -12,12 +12,10 @@ from ..core.arrays import Array
 from ..core.errors import StateError
 from ..core.plan import Buffer, Plan, Slot
 from ..core.plan_format import to_bytes
-from ..core.switches import enabled
 from ..native import call, create, ffi, lib, raise_for
 from ..native.plans import parse
-from .buffers import AlarmBuffer, OwnedBuffer
+from .buffers import OwnedBuffer
 from .context import Context
-from .overlap import overlapped
 from .programs import program_cache
 from .staging import StagedArrays
 
@@ -31,16 +29,9 @@ class Runner:
         cache_dir: Path | None = None,
         named_buffers: MutableMapping[str, OwnedBuffer] | None = None,
         persistent_mapping: bool = True,
-        may_overlap: bool = False,
     ) -> None:
-        """The plan's named buffers are taken from `named_buffers`, and added to it if they are not there.
-
-        With `may_overlap`, short dispatches are launched early on a driver that allows it: see overlap.py.
-        """
+        """The plan's named buffers are taken from `named_buffers`, and added to it if they are not there."""
         debug.show(plan)
-        alarm = Buffer(4)
-        if may_overlap and persistent_mapping and context._driver.starts_dispatches_in_order and enabled("overlap"):
-            plan = overlapped(plan, alarm, context.limits)
         self.context = context
         self.has_run = False
         self.labels = [step.label for step in plan.steps]
@@ -57,10 +48,7 @@ class Runner:
             self._resources.collect()
             self._programs = program_cache(context).get(context, plan.programs, cache_dir)
             # One extension gives both immutable stores and persistent mapping.
-            self.buffers = [
-                _alarm_of(context) if buffer is alarm else _buffer(context, buffer, named, persistent_mapping)
-                for buffer in plan.buffers
-            ]
+            self.buffers = [_buffer(context, buffer, named, persistent_mapping) for buffer in plan.buffers]
             outline = to_bytes(plan, with_sources=False, with_data=False)
             parsed = parse(outline)
             names = [ffi.new("uint32_t[]", [item.id for item in items]) for items in (self._programs, self.buffers)]
@@ -138,10 +126,6 @@ class Runner:
         if self._bound.get(slot) != fields:  # each run checks the object anyway
             call(lib.gi_runner_bind_lazily, self._native, self._slots[slot], ffi.new("gi_object *", fields))
             self._bound[slot] = fields
-
-
-def _alarm_of(context: Context) -> OwnedBuffer:
-    return context._cached(AlarmBuffer, lambda: AlarmBuffer(context))
 
 
 def _buffer(context: Context, buffer: Buffer, named: MutableMapping[str, OwnedBuffer], immutable: bool) -> OwnedBuffer:

@@ -54,21 +54,6 @@ gi_status gi_buffer_new(gi_context *context, uint64_t size, const void *constant
     return GI_OK;
 }
 
-gi_status gi_buffer_new_alarm(gi_context *context, uint32_t *made, gi_error *error) {
-    gi_gl *gl = &context->gl;
-    const GLuint zero = 0, flags = GL_MAP_READ_BIT | GL_MAP_PERSISTENT_BIT | GL_MAP_COHERENT_BIT;
-    gl->GenBuffers(1, made);
-    GLuint before = bind(gl, *made);
-    gl->BufferStorage(GL_COPY_WRITE_BUFFER, sizeof zero, &zero, flags | GL_CLIENT_STORAGE_BIT);
-    gl->alarm_buffer = *made;
-    gl->alarm = gl->MapBufferRange(GL_COPY_WRITE_BUFFER, 0, sizeof zero, flags);
-    bind(gl, before);
-    if (gl->alarm) return GI_OK;
-    gl->DeleteBuffers(1, made);
-    gi_clear_errors(gl);
-    return gi_fail(error, GI_OUT_OF_MEMORY, "out of GPU memory: a mapped buffer was refused");
-}
-
 void gi_buffer_write(gi_context *context, uint32_t buffer, uint64_t offset, uint64_t size, const void *data) {
     const gi_gl *gl = &context->gl;
     GLuint before = bind(gl, buffer);
@@ -103,7 +88,6 @@ gi_status gi_buffer_read(gi_context *context, uint32_t buffer, uint64_t offset, 
 void gi_buffer_delete(gi_context *context, uint32_t buffer) {
     gi_previous previous;
     gi_error ignored;
-    if (buffer == context->gl.alarm_buffer) context->gl.alarm = NULL;
     if (gi_context_enter(context, &previous, &ignored)) return;
     context->gl.DeleteBuffers(1, &buffer);
     gi_context_leave(context, &previous);

@@ -97,9 +97,6 @@ void gi_program_delete(gi_context *context, uint32_t program);
 
 /* `constants` is NULL, or all `size` bytes of a buffer that gi_buffer_write will never be used on. */
 gi_status gi_buffer_new(gi_context *context, uint64_t size, const void *constants, uint32_t *made, gi_error *error);
-/* The context's one buffer in which shaders say that they gave up a wait: see gl/overlap.py. From then on each run and
- * each wait for the GPU fails. It needs persistent mapping. */
-gi_status gi_buffer_new_alarm(gi_context *context, uint32_t *made, gi_error *error);
 void gi_buffer_write(gi_context *context, uint32_t buffer, uint64_t offset, uint64_t size, const void *data);
 gi_status gi_buffer_read(gi_context *context, uint32_t buffer, uint64_t offset, uint64_t size, void *data,
                          gi_error *error);

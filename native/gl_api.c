@@ -117,20 +117,13 @@ gi_status gi_check_alive(gi_gl *gl, gi_error *error) {
     return GI_OK;
 }
 
-gi_status gi_check_alarm(const gi_gl *gl, gi_error *error) {
-    if (!gl->alarm || !*gl->alarm) return GI_OK;
-    return gi_fail(error, GI_DEVICE_FAULT,
-                   "expected the driver to start dispatches in order, but one waited for seconds, so the latest "
-                   "results are wrong: set GLINFER_DISABLE=overlap, and make a new context");
-}
-
 gi_status gi_wait(gi_gl *gl, GLsync fence, gi_error *error) {
     const uint64_t tenth_of_a_second = 100000000;
     for (uint64_t start = 0;;) {
         GLenum result = gl->ClientWaitSync(fence, GL_SYNC_FLUSH_COMMANDS_BIT, tenth_of_a_second);
         GI_TRY(gi_check_alive(gl, error));
         if (result == GL_WAIT_FAILED) return gi_fail(error, GI_DEVICE_FAULT, "the wait for the GPU failed");
-        if (result != GL_TIMEOUT_EXPIRED) return gi_check_alarm(gl, error);
+        if (result != GL_TIMEOUT_EXPIRED) return GI_OK;
         /* The clock is read only now, so that a short wait costs nothing more. */
         if (!start) start = gi_nanoseconds();
         if ((gi_nanoseconds() - start) / 1000000000u >= gl->deadline_seconds)

@@ -134,9 +134,6 @@ typedef struct {
     GLint block_alignment, max_blocks, max_groups[3];
     int64_t max_block_size;
     uint32_t deadline_seconds;
-    /* NULL, or where the buffer of gi_buffer_new_alarm is mapped. */
-    const volatile uint32_t *alarm;
-    GLuint alarm_buffer;
     /* Those that are known of the driver, and those that the user has forced on. */
     unsigned faults;
 } gi_gl;
@@ -151,7 +148,6 @@ void gi_memory_barrier(const gi_gl *gl, GLuint bits);
 void gi_clear_errors(const gi_gl *gl);
 /* Fails if the driver has reset the context, where it can tell. */
 gi_status gi_check_alive(gi_gl *gl, gi_error *error);
-gi_status gi_check_alarm(const gi_gl *gl, gi_error *error);
 /* These wait for a fence, or for all that is queued, and fail at the deadline. */
 gi_status gi_wait(gi_gl *gl, GLsync fence, gi_error *error);
 gi_status gi_finish(gi_gl *gl, gi_error *error);

@@ -55,7 +55,6 @@ static gi_status submit(gi_runner *runner, gi_error *error) {
 }
 
 static gi_status run_guarded(gi_runner *runner, const gi_guard *saved, gi_stopwatch *watch, gi_error *error) {
-    GI_TRY(gi_check_alarm(runner->gl, error));
     GI_TRY(check_objects(runner, error));
     uint64_t uploaded = runner->traffic.uploaded;
     GI_TRY(gi_bring_inputs(runner, error));

@@ -46,7 +46,7 @@ class Environment:
     #: By the subgraph and the kinds of the ops.
     sizes: dict[Hashable, DynamicSizes] = field(default_factory=lambda: defaultdict(DynamicSizes))
 
-    def load(self, plan: Plan, buffers: MutableMapping[str, OwnedBuffer], *, is_retry: bool = False) -> Runner:
+    def load(self, plan: Plan, buffers: MutableMapping[str, OwnedBuffer]) -> Runner:
         """Named buffers other than constants are taken from `buffers`, and added to it.
 
         The plan loses the bytes of each constant as soon as those are on the GPU, which keeps the host's peak low.
@@ -63,8 +63,6 @@ class Environment:
             cache_dir=self.settings.cache_dir,
             named_buffers=ChainMap(buffers, constants),
             persistent_mapping=persistent,
-            # A shader that the driver rejects is found again by its source, which overlapping would change.
-            may_overlap=not is_retry,
         )
 
     def unload(self, runner: Runner) -> None:
@@ -152,8 +150,7 @@ class Executable:
             try:
                 return self._load_with(settings, inputs, outputs)
             except ShadersRejected as error:
-                # Ops that have loaded before get one more try, in which their dispatches do not overlap.
-                if error.programs <= settings.rejected or (self._compiled and settings.rejected):
+                if error.programs <= settings.rejected or self._compiled:
                     raise
                 settings, rejection = replace(settings, rejected=settings.rejected | error.programs), error
             except DeviceError:
@@ -166,7 +163,7 @@ class Executable:
     ) -> Loaded:
         compiled = self._compiled or self._compile(settings)
         plan, endpoints = link(compiled, inputs, outputs, settings.limits)
-        runner = self._environment.load(plan, self.buffers, is_retry=bool(settings.rejected))
+        runner = self._environment.load(plan, self.buffers)
         # From now on a loaded variant always holds the constants on the GPU, so the host can let go of them.
         self._compiled = replace(compiled, plan=compiled.plan.without_data())
         return Loaded(runner, endpoints, plan.without_data().steps)

@@ -1,6 +1,7 @@
 """A delegate's settings, and what the environment's variables add to them for the compiler."""
 
 import sys
+import warnings
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from pathlib import Path
@@ -41,12 +42,14 @@ class Settings:
     def compile_options(self, *, tuned: bool = True) -> CompileOptions:
         off, known = disabled(), GRAPH_SWITCHES | SWITCHES | RUNTIME_SWITCHES
         if unknown := off - known:
-            raise ArgumentError(
-                f"expected GLINFER_DISABLE to name some of {', '.join(sorted(known))}, but got {sorted(unknown)}"
+            warnings.warn(
+                f"expected GLINFER_DISABLE to name some of {', '.join(sorted(known))}, but got {sorted(unknown)}, "
+                "which is ignored",
+                stacklevel=1,
             )
         choose = self.tuner.choose if self.tuner and tuned else first_tiling
         return CompileOptions(
-            self.limits, self.half, off, self.shares_weights, self.rejected, choose, self.earlier_layers
+            self.limits, self.half, off & known, self.shares_weights, self.rejected, choose, self.earlier_layers
         )
 
 

@@ -93,9 +93,7 @@ def time_steps(
         runners = []
         for plan in tqdm(plans, "tuning", leave=False, disable=None):
             if time.monotonic() < deadline:
-                runners.append(
-                    stack.enter_context(closing(Runner(context, plan, named_buffers=scratch, may_overlap=True)))
-                )
+                runners.append(stack.enter_context(closing(Runner(context, plan, named_buffers=scratch))))
                 runners[-1].run()  # some drivers finish compiling only now
         stack.enter_context(turn or nullcontext())
         warm = time.monotonic() + _WARM_UP_SECONDS
