@@ -38,6 +38,9 @@ class Buffer:
     name: str = ""
     #: Runs hand its contents on to each other, and a reset gives it `data` again.
     is_state: bool = False
+    #: If there are any, it is a status word: a shader whose assertion fails stores the number of its message, counted
+    #: from 1. The next download or wait for a fence raises that message.
+    messages: tuple[str, ...] = ()
 
 
 @dataclass(eq=False)

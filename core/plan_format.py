@@ -61,6 +61,8 @@ def to_bytes(*signatures: Plan, with_sources: bool = True, with_data: bool = Tru
     out = _Writer()
     out.table(b"PROG", programs, lambda program: out.texts(program.source * with_sources, program.vertex))
     out.table(b"BUFF", buffers, lambda buffer: _write_buffer(out, buffer, with_data))
+    status_words = [buffer for buffer in buffers if buffer.messages]
+    out.table(b"STAT", status_words, lambda word: _write_status_word(out, word, numbers[word]), is_required=False)
     out.table(b"TEXT", textures, lambda texture: out.fields("3I", texture.format, texture.width, texture.height))
     out.table(b"META", signatures[0].metadata.items(), lambda item: out.texts(*item), is_required=False)
     out.section(b"LOOP", lambda: out.fields("I", max(plan.loop_budget for plan in signatures)))
@@ -83,6 +85,11 @@ def _write_buffer(out: _Writer, buffer: Buffer, with_data: bool) -> None:
     out.blob(buffer.data.data.cast("B") if with_data and buffer.data is not None else b"")
     out.texts(buffer.name)
     out.fields("I", buffer.is_state)
+
+
+def _write_status_word(out: _Writer, word: Buffer, number: int) -> None:
+    out.fields("I", number)
+    out.texts("\n".join(word.messages))
 
 
 def _write_name(out: _Writer, parameter: NamedParameter) -> None:

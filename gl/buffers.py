@@ -1,5 +1,6 @@
 """Buffers that glinfer owns, copies to and from any buffer, and the host's copies on the way."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -23,6 +24,17 @@ class OwnedBuffer:
             if data is not None and not at_once:
                 write_buffer(context, self.id, 0, data)
         self.size = size
+
+
+class StatusWord(OwnedBuffer):
+    """The buffer in which a plan's shaders report a failed assertion, by the number of one of these messages."""
+
+    def __init__(self, context: Context, messages: Sequence[str], *, may_map: bool) -> None:
+        with context:
+            lines = "\n".join(messages).encode()
+            self.id = create("uint32_t", lib.gi_buffer_new_status_word, context._native, lines, may_map)
+            self.close = context._own(self, partial(lib.gi_buffer_delete, context._native, self.id))
+        self.size = 4
 
 
 def write_buffer(context: Context, buffer: int, offset: int, data: Array) -> None:

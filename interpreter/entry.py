@@ -1,6 +1,7 @@
 """One way into a model, for tools that open it several times: on the CPU and on the GPU, say."""
 
 import os
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from ..core.errors import ArgumentError
 from .container import load
 from .delegation import Delegate
 from .execution import Execution
-from .graph import Graph, Shape, Tensor, printable
+from .graph import Graph, Shape, State, Tensor, printable
 from .interpreter import Interpreter
 from .model_limits import ModelLimits
 from .reader import read_model
@@ -45,12 +46,14 @@ class Entry:
             raise ArgumentError(f"expected an {side}'s position or name ({known}), but got {key!r}")
         return names[key]
 
-    def open(self, delegate: Delegate | None = None, *, keep_all: bool = False) -> "Opened":
+    def open(
+        self, delegate: Delegate | None = None, shapes: Sequence[Shape] | None = None, *, keep_all: bool = False
+    ) -> "Opened":
         net = Interpreter(None, self.content, [delegate] if delegate else None, None, None, keep_all)
-        return Opened(self, net)
+        return Opened(self, net, self.shapes if shapes is None else shapes)
 
-    def graph_for_delegate(self) -> Graph:
-        """A new graph at `shapes`, as a delegate gets it: loops are unrolled, and sizes that depend on data bounded.
+    def graph_for_delegate(self, shapes: Sequence[Shape] | None = None) -> Graph:
+        """A new graph, as a delegate gets it: loops are unrolled, and sizes that depend on data are bounded.
 
         Its resource variables hold their initial values. The counts of padded outputs follow the file's outputs.
         """
@@ -58,13 +61,13 @@ class Entry:
         has_resources = any(tensor.dtype.hasobject for graph in self.model.subgraphs for tensor in graph.tensors)
         model = read_model(self.content, ModelLimits()) if has_resources else self.model
         subgraph = Subgraph(self.subgraph, model.subgraphs[self.subgraph], None, Variables(), keep_all=False)
-        graph = self._resized(subgraph).prepare(for_delegate=True)
+        graph = self._resized(subgraph, self.shapes if shapes is None else shapes).prepare(for_delegate=True)
         if graph is None:
             raise self._open_sizes_error()
         return graph
 
-    def _resized(self, subgraph: Subgraph) -> Subgraph:
-        for tensor, shape in zip(self.graph.inputs, self.shapes, strict=True):
+    def _resized(self, subgraph: Subgraph, shapes: Sequence[Shape]) -> Subgraph:
+        for tensor, shape in zip(self.graph.inputs, shapes, strict=True):
             subgraph.resize(tensor.index, shape, strict=False)
         return subgraph
 
@@ -76,15 +79,25 @@ class Entry:
 class Opened:
     """An allocated entry, run with all its inputs and outputs in their order."""
 
-    def __init__(self, entry: Entry, net: Interpreter) -> None:
-        self._subgraph = subgraph = entry._resized(net._subgraph(entry.subgraph))
-        subgraph.allocate()
-        if subgraph._execution is None:
-            raise entry._open_sizes_error()
-        self.execution: Execution = subgraph._execution
-        self.inputs = self.execution.graph.inputs
-        self.outputs = self.execution.graph.outputs[: len(entry.graph.outputs)]
-        self.invoke = subgraph.invoke
+    def __init__(self, entry: Entry, net: Interpreter, shapes: Sequence[Shape]) -> None:
+        self._entry, self._subgraph = entry, net._subgraph(entry.subgraph)
+        self.invoke = self._subgraph.invoke
+        self.resize(shapes)
+
+    def resize(self, shapes: Sequence[Shape]) -> None:
+        #: None after a resize that failed.
+        self.shapes: list[Shape] | None = None
+        self._entry._resized(self._subgraph, shapes).allocate()
+        if self._subgraph._execution is None:
+            raise self._entry._open_sizes_error()
+        self.execution: Execution = self._subgraph._execution
+        graph, self.shapes = self.execution.graph, [*shapes]
+        self.inputs, self.states = graph.inputs, graph.states
+        self.outputs = graph.outputs[: len(self._entry.graph.outputs)]
+
+    def write_state(self, state: State, value: Array) -> None:
+        self._subgraph.hold_variables()
+        self.execution.write(state.before, value)
 
     def set(self, inputs: list[Array]) -> None:
         for tensor, array in zip(self.inputs, inputs, strict=True):

@@ -87,12 +87,16 @@ class Subgraph:
             return None
 
     def invoke(self) -> None:
+        self.hold_variables().run()
+
+    def hold_variables(self) -> Execution:
+        """Gives the execution, with the current values of the resource variables in it."""
         execution = self._execution
         if execution is None:
             raise StateError(f"tensors are not allocated: {self._advice}")
         if self._variables.holder is not execution:
             self._variables.hand_to(execution)
-        execution.run()
+        return execution
 
     def reset_variables(self) -> None:
         if self._execution:

@@ -2,12 +2,17 @@
 
 from typing import Any
 
-from ..core.errors import ArgumentError, DeviceError, ModelError, StateError
+from ..core.errors import ArgumentError, DeviceError, ModelError, OpError, StateError
 from ._native import ffi, lib
 
 __all__ = ["call", "create", "ffi", "lib", "raise_for"]
 
-_ERRORS = {lib.GI_BAD_ARGUMENT: ArgumentError, lib.GI_BAD_PLAN: ModelError, lib.GI_BAD_STATE: StateError}
+_ERRORS = {
+    lib.GI_BAD_ARGUMENT: ArgumentError,
+    lib.GI_BAD_PLAN: ModelError,
+    lib.GI_BAD_STATE: StateError,
+    lib.GI_BAD_VALUE: OpError,
+}
 
 
 def raise_for(status: int, error: Any) -> None:

@@ -63,9 +63,7 @@ void gi_buffer_write(gi_context *context, uint32_t buffer, uint64_t offset, uint
 }
 
 /* Reads a copy: the buffer may not be mappable, and a driver may move one that is mapped to slower memory. */
-gi_status gi_buffer_read(gi_context *context, uint32_t buffer, uint64_t offset, uint64_t size, void *data,
-                         gi_error *error) {
-    gi_gl *gl = &context->gl;
+gi_status gi_buffer_download(gi_gl *gl, GLuint buffer, uint64_t offset, uint64_t size, void *data, gi_error *error) {
     if (!size) return GI_OK;
     GLuint copy = 0, read_before = (GLuint)gi_integer(gl, GL_COPY_READ_BUFFER);
     gl->GenBuffers(1, &copy);
@@ -85,10 +83,18 @@ gi_status gi_buffer_read(gi_context *context, uint32_t buffer, uint64_t offset, 
     return gi_fail(error, GI_DEVICE_FAULT, "%" PRIu64 " bytes could not be read back from the GPU", size);
 }
 
+gi_status gi_buffer_read(gi_context *context, uint32_t buffer, uint64_t offset, uint64_t size, void *data,
+                         gi_error *error) {
+    GI_TRY(gi_buffer_download(&context->gl, buffer, offset, size, data, error));
+    return gi_check_assertions(context, error);
+}
+
 void gi_buffer_delete(gi_context *context, uint32_t buffer) {
     gi_previous previous;
     gi_error ignored;
-    if (gi_context_enter(context, &previous, &ignored)) return;
+    int is_entered = !gi_context_enter(context, &previous, &ignored);
+    gi_forget_status_word(context, buffer, is_entered);
+    if (!is_entered) return;
     context->gl.DeleteBuffers(1, &buffer);
     gi_context_leave(context, &previous);
 }

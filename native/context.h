@@ -3,6 +3,7 @@
 
 #include "context_thread.h"
 #include "platform.h"
+#include "status_words.h"
 #include "system.h"
 
 struct gi_context {
@@ -20,6 +21,7 @@ struct gi_context {
     /* Handles are reused, so a context is known by a shader object that holds a text of its own. */
     GLuint mark;
     char mark_text[64];
+    gi_status_words status_words;
 };
 
 gi_context *gi_context_new(void);

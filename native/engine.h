@@ -9,7 +9,16 @@
 #include <stddef.h>
 #include <stdint.h>
 
-typedef enum { GI_OK, GI_BAD_ARGUMENT, GI_BAD_PLAN, GI_BAD_STATE, GI_DEVICE_FAULT, GI_OUT_OF_MEMORY } gi_status;
+typedef enum {
+    GI_OK,
+    GI_BAD_ARGUMENT,
+    GI_BAD_PLAN,
+    GI_BAD_STATE,
+    GI_DEVICE_FAULT,
+    GI_OUT_OF_MEMORY,
+    /* A shader's assertion failed. */
+    GI_BAD_VALUE
+} gi_status;
 
 typedef struct {
     char message[1024];
@@ -97,6 +106,10 @@ void gi_program_delete(gi_context *context, uint32_t program);
 
 /* `constants` is NULL, or all `size` bytes of a buffer that gi_buffer_write will never be used on. */
 gi_status gi_buffer_new(gi_context *context, uint64_t size, const void *constants, uint32_t *made, gi_error *error);
+/* A buffer of four bytes, in which a shader reports a failed assertion by the number of a line of `messages`. The next
+ * download or wait for a fence in this context then fails with that line. */
+gi_status gi_buffer_new_status_word(gi_context *context, const char *messages, int may_map, uint32_t *made,
+                                    gi_error *error);
 void gi_buffer_write(gi_context *context, uint32_t buffer, uint64_t offset, uint64_t size, const void *data);
 gi_status gi_buffer_read(gi_context *context, uint32_t buffer, uint64_t offset, uint64_t size, void *data,
                          gi_error *error);

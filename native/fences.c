@@ -15,7 +15,7 @@ gi_status gi_fence_wait(gi_context *context, void *fence, uint64_t nanoseconds, 
     GI_TRY(gi_check_alive(&context->gl, error));
     if (result == GL_WAIT_FAILED) return gi_fail(error, GI_DEVICE_FAULT, "the wait for the GPU failed");
     *reached = result != GL_TIMEOUT_EXPIRED;
-    return GI_OK;
+    return *reached ? gi_check_assertions(context, error) : GI_OK;
 }
 
 void gi_fence_wait_on_gpu(gi_context *context, void *fence) { context->gl.WaitSync(fence, 0, GL_TIMEOUT_IGNORED); }

@@ -181,6 +181,16 @@ static void read_buffers(cursor *in, gi_plan *plan) {
     }
 }
 
+static void read_status_words(cursor *in, gi_plan *plan) {
+    for (uint32_t left = u32(in); left && !in->fault; left--) {
+        uint32_t index = u32(in);
+        const char *messages = kept_text(in);
+        int is_word = index < plan->buffer_count && plan->buffers[index].size == 4 && !plan->buffers[index].is_state;
+        if (is_word) plan->buffers[index].messages = messages;
+        else fault(in, "a status word is no buffer of four bytes");
+    }
+}
+
 static void read_textures(cursor *in, gi_plan *plan) {
     plan->textures = array(in, &plan->texture_count, sizeof *plan->textures);
     for (uint32_t i = 0; i < plan->texture_count; i++) {
@@ -249,6 +259,7 @@ static void read_version_1(cursor *in, gi_plan *plan) {
 static int read_shared_section(cursor *in, const void *tag, gi_plan *plan) {
     if (!memcmp(tag, "PROG", 4)) plan->program_count = count_of(in, PROGRAM_SIZE), read_programs(in, plan);
     else if (!memcmp(tag, "BUFF", 4)) plan->buffer_count = count_of(in, BUFFER_SIZE), read_buffers(in, plan);
+    else if (!memcmp(tag, "STAT", 4)) read_status_words(in, plan);
     else if (!memcmp(tag, "TEXT", 4)) plan->texture_count = count_of(in, TEXTURE_SIZE), read_textures(in, plan);
     else if (!memcmp(tag, "META", 4)) plan->note_count = count_of(in, NAMED_SIZE), read_notes(in, plan);
     else if (!memcmp(tag, "LOOP", 4)) plan->loop_budget = u32(in);

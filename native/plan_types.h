@@ -21,6 +21,8 @@ typedef struct {
     const void *data;
     const char *name;
     uint32_t is_state;
+    /* NULL unless it is a status word. */
+    const char *messages;
 } gi_buffer;
 
 typedef struct {

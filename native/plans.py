@@ -62,7 +62,8 @@ def _text(pointer: Any) -> str:
 
 def _buffer(buffer: Any) -> Buffer:
     data = np.frombuffer(ffi.buffer(buffer.data, buffer.data_size), np.uint8).copy() if buffer.data_size else None
-    return Buffer(buffer.size, data, _text(buffer.name), bool(buffer.is_state))
+    messages = tuple(_text(buffer.messages).split("\n")) if buffer.messages else ()
+    return Buffer(buffer.size, data, _text(buffer.name), bool(buffer.is_state), messages)
 
 
 def _slot(slot: Any) -> Slot:

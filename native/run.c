@@ -62,8 +62,10 @@ static gi_status run_guarded(gi_runner *runner, const gi_guard *saved, gi_stopwa
     GI_TRY(queue_steps(runner, saved, was_idle && !watch, watch, error));
     int downloads = gi_queue_downloads(runner), uploads = runner->traffic.uploaded != uploaded;
     if (was_idle || uploads || downloads || ++runner->unfenced_runs == RUNS_A_SUBMISSION) GI_TRY(submit(runner, error));
+    if (runner->has_assertions) GI_TRY(gi_count_unchecked_run(runner->context, error));
     if (!downloads) return GI_OK;
     GI_TRY(gi_wait(runner->gl, runner->newest_fence, error));
+    GI_TRY(gi_check_assertions(runner->context, error));
     return gi_finish_downloads(runner, error);
 }
 

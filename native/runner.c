@@ -30,6 +30,11 @@ static gi_status make_programs(gi_runner *runner, const char *cache, gi_error *e
 static gi_status make_buffers(gi_runner *runner, gi_error *error) {
     for (uint32_t i = 0; i < runner->plan->buffer_count; i++) {
         const gi_buffer *buffer = &runner->plan->buffers[i];
+        if (buffer->messages) {
+            GI_TRY(gi_buffer_new_status_word(runner->context, buffer->messages, runner->maps_persistently,
+                                             &runner->buffers[i], error));
+            continue;
+        }
         int is_constant = buffer->data_size == buffer->size && !buffer->is_state && runner->maps_persistently;
         const void *constants = is_constant ? buffer->data : NULL;
         GI_TRY(gi_buffer_new(runner->context, buffer->size, constants, &runner->buffers[i], error));
@@ -66,6 +71,7 @@ static gi_status load(gi_runner *runner, const gi_runner_options *options, gi_er
     else GI_TRY(make_programs(runner, options->cache_folder, error));
     if (options->buffers) memcpy(runner->buffers, options->buffers, plan->buffer_count * sizeof(GLuint));
     else GI_TRY(make_buffers(runner, error));
+    for (uint32_t i = 0; i < plan->buffer_count; i++) runner->has_assertions |= plan->buffers[i].messages != NULL;
     if (plan->reach.texture_units) make_samplers(runner);
     if (plan->reach.draws) {
         runner->gl->GenFramebuffers(1, &runner->framebuffer);
@@ -79,7 +85,6 @@ static void unload(gi_runner *runner) {
     const gi_gl *gl = runner->gl;
     const gi_plan *plan = runner->plan;
     for (uint32_t i = 0; runner->owns_programs && i < plan->program_count; i++) gl->DeleteProgram(runner->programs[i]);
-    if (runner->owns_buffers) gl->DeleteBuffers((GLint)plan->buffer_count, runner->buffers);
     gl->DeleteTextures((GLint)plan->texture_count, runner->textures);
     gl->DeleteSamplers(2, runner->samplers);
     gl->DeleteFramebuffers(1, &runner->framebuffer);
@@ -92,7 +97,10 @@ static void unload(gi_runner *runner) {
     gl->DeleteSync(runner->newest_fence);
 }
 
+/* Deleting a buffer enters the context itself, and frees the host's record of a status word even if it cannot. */
 static void release(gi_runner *runner) {
+    for (uint32_t i = 0; runner->owns_buffers && runner->buffers && i < runner->plan->buffer_count; i++)
+        if (runner->buffers[i]) gi_buffer_delete(runner->context, runner->buffers[i]);
     free(runner->programs), free(runner->buffers), free(runner->textures);
     free(runner->bindings), free(runner->parameters), free(runner);
 }

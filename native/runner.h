@@ -23,7 +23,7 @@ struct gi_runner {
     gi_gl *gl;
     const gi_plan *plan;
     GLuint *programs, *buffers, *textures;
-    int owns_programs, owns_buffers, maps_persistently;
+    int owns_programs, owns_buffers, maps_persistently, has_assertions;
     GLuint samplers[2], framebuffer, vertex_array;
     gi_binding *bindings;
     int32_t *parameters;

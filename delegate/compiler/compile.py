@@ -12,6 +12,7 @@ from .ir.module import Fallback, Module
 from .ir.storage import TextureType
 from .ir.value import TextureInput
 from .lowering import Lowerer
+from .lowering.intervals import interval_of_type
 from .lowering.tensors import Values, input_for, padded_size, type_of
 from .options import CompileOptions, Unsupported
 from .passes import PASSES
@@ -92,6 +93,7 @@ def _lower_all(
 
     for tensor in ends.inputs:
         source = TextureInput(tensor.shape, type_of(tensor)) if tensor in ends.textures else input_for(tensor)
+        source.interval = interval_of_type(tensor.dtype) if source.is_int else source.interval
         module.inputs[add_slot(tensor, False)] = values[tensor] = source
     lowerer.lower(ops, values)
     module.outputs, module.pinned = {add_slot(tensor, True): values[tensor] for tensor in ends.outputs}, lowerer.pinned

@@ -5,7 +5,6 @@ from weakref import WeakSet
 
 from ...converters.objects import Allocation, allocation_of
 from ...converters.tensor import GpuTensor
-from ...converters.ties import QuantisedInput
 from ...core.errors import StateError
 from ...gl.context import Context
 from ...interpreter.delegation import Schedule, Values
@@ -14,7 +13,7 @@ from .bindings import Address, Binding
 from .cache import unsupported_reasons
 from .executable import Environment
 from .session import GpuSession
-from .tensor_formats import name_of
+from .tensor_formats import name_of, quantised_input
 
 
 class GpuBackend:
@@ -25,7 +24,6 @@ class GpuBackend:
         self.allocations: WeakSet[Allocation] = WeakSet()
         self._sessions: dict[int, GpuSession] = {}
         self._bindings: dict[int, dict[Address, Binding]] = defaultdict(dict)
-        self._quantised_inputs: dict[Address, QuantisedInput] = {}
         self._is_closed = False
 
     def unsupported_reasons(self, ops: list[Op]) -> list[str | None]:
@@ -107,11 +105,8 @@ class GpuBackend:
         """Makes the view's copies count in the report, and tells `image_to_tensor` which input it fills."""
         view._ties.traffic[id(self.environment)] = self.environment
         if not address.is_output:
-            tensor = self._tensor(address)
-            if tensor.quantization and address not in self._quantised_inputs:
-                self._quantised_inputs[address] = QuantisedInput(name_of(tensor), tensor.quantization, tensor.dtype)
-            view._ties.input = self._quantised_inputs.get(address)
+            view._ties.input = quantised_input(self._tensor(address))
 
     def _note_allocation(self, binding: Binding) -> None:
-        if binding.owned and (allocation := allocation_of(binding.owned.object)):
+        if binding.owned is not None and (allocation := allocation_of(binding.owned.object)):
             self.allocations.add(allocation)

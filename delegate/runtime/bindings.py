@@ -133,8 +133,8 @@ class Binding:
 
     def _allocated(self, context: Context, tensor: Tensor) -> GpuTensor:
         assert self._def
-        if not self.owned or self.owned.shape != tensor.shape:
-            if self.owned and (allocation := allocation_of(self.owned.object)):
+        if self.owned is None or self.owned.shape != tensor.shape:
+            if self.owned is not None and (allocation := allocation_of(self.owned.object)):
                 allocation.close()
             self.owned = GpuTensor(allocate(context, tensor.shape, self._def), self._def, tensor.shape)
         return self.owned

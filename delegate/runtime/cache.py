@@ -149,7 +149,7 @@ def is_constant(buffer: Buffer) -> bool:
 
 
 def _key(ops: Sequence[Op], *ends: Sequence[Tensor]) -> str:
-    """Of these ops, weights included, between these lists of tensors. Names and indices play no part."""
+    """Of these ops, weights included, between these lists of tensors. The tensors' names play no part."""
     numbers: dict[Tensor, int] = {}
 
     def numbered(tensors: Sequence[Tensor | None]) -> list[int | None]:
@@ -159,6 +159,7 @@ def _key(ops: Sequence[Op], *ends: Sequence[Tensor]) -> str:
         callees = [([*map(wiring, g.ops)], numbered(g.inputs), numbered(g.outputs)) for g in op.subgraphs]
         return (
             op.kind,
+            op.index,  # which the message of an assertion names
             op.options,
             op.custom_options,
             op.intermediates,

@@ -86,10 +86,12 @@ def _with_known_sizes_marked(outline: Outline, numbers: Numbers, others: _Versio
 
     So a layer that takes another tiling gets uniforms at once, and is not compiled again at the next size.
     """
-    marks = {
-        place: str(column)
+    columns = {
+        place: column
         for (_, other), versions in others.items()
         for place, column in zip(other.places, zip(*versions, strict=True), strict=True)
         if len(set(column)) > 1
     }
+    names = {column: f"size {number}" for number, column in enumerate(columns.values())}
+    marks = {place: names[column] for place, column in columns.items()}
     return tuple(map(marks.get, outline.places, numbers)) if marks else numbers

@@ -10,6 +10,7 @@ import numpy as np
 
 from ...converters.objects import OpenGlBuffer, allocation_of
 from ...converters.tensor import check_writable
+from ...converters.ties import QuantisedInput
 from ...core.arrays import Array
 from ...core.errors import StateError
 from ...core.switches import enabled
@@ -22,7 +23,7 @@ from .bindings import Address, Binding
 from .executable import Environment, Executable, Loaded
 from .linking import state_name
 from .locations import Location, host_location, staging_for
-from .tensor_formats import kernel_format, name_of
+from .tensor_formats import kernel_format, name_of, quantised_input
 
 #: A smaller tensor is copied in about a microsecond.
 _LEAST_STAGED_BYTES = 16 << 10
@@ -65,6 +66,8 @@ class GpuSession:
         #: The tensors whose arrays are reached directly, and the runner's staging buffers for others, if it has any.
         self._exposed: set[Tensor] = set()
         self._staged: StagedArrays | None = None
+        #: The host arrays of floats that are bound to quantised inputs.
+        self._real_arrays: list[tuple[QuantisedInput, Array]] = []
         self.invalidate()
 
     def load(self) -> None:
@@ -90,6 +93,8 @@ class GpuSession:
     def begin(self) -> None:
         if self._is_stale:
             self.refresh()
+        for input, array in self._real_arrays:
+            input.check_values(array)
         self._open()
 
     def run(self, partition: Partition) -> None:
@@ -202,6 +207,14 @@ class GpuSession:
         def source(tensor: Tensor) -> Location:
             return inputs.get(tensor) or (self._link(tensor) if tensor in self._made_on_gpu else self._host(tensor))
 
+        self._real_arrays = [
+            (input, obj)
+            for tensor, (_, obj, staging) in inputs.items()
+            if not staging
+            and isinstance(obj, np.ndarray)
+            and obj.dtype.kind == "f"
+            and (input := quantised_input(tensor))
+        ]
         bound_outputs = {tensor for tensor, _ in outputs}
         wanted_on_host = self._read_on_host | (set(self.schedule.graph.outputs) - bound_outputs)
         fetched = {tensor: location for tensor, location in inputs.items() if tensor in self._read_on_host}

@@ -5,6 +5,7 @@ import numpy as np
 from ...converters.formats import Format, Scaling, implied_layout, make_format
 from ...converters.object_def import DATA_TYPES, DTYPES, FLOATS, DataLayout, DataType, ObjectDef, ObjectType
 from ...converters.texture_formats import TextureFormat, check_holds_tensors
+from ...converters.ties import QuantisedInput
 from ...core.errors import ArgumentError
 from ...interpreter.graph import Tensor, printable
 
@@ -18,6 +19,10 @@ def name_of(tensor: Tensor) -> str:
 
 def is_real(tensor: Tensor) -> bool:
     return tensor.dtype.kind == "f" or tensor.quantization is not None
+
+
+def quantised_input(tensor: Tensor) -> QuantisedInput | None:
+    return QuantisedInput(name_of(tensor), tensor.quantization, tensor.dtype) if tensor.quantization else None
 
 
 def kernel_format(tensor: Tensor, *, padded: bool = False) -> Format:

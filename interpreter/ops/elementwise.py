@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...core.arrays import Array
+from ...core.errors import ArgumentError
 from ...core.quantization import round_half_away
 from ..graph import Op, Shape, Tensor
 from .registry import define
@@ -114,6 +115,14 @@ for _kind, _function in _INTERNAL.items():
 def branch(op: Op, condition: Array, chosen: Array, otherwise: Array) -> Array:
     """A select with one condition for all elements, whose unused side need not be computed."""
     return chosen if condition.item() else otherwise
+
+
+@define("Assert", "any bool -> any", lambda op, x, holds: x.shape, internal=True)
+def assert_all(op: Op, x: Array, holds: Array) -> Array:
+    """Gives `x`, and raises the message in its options unless all of `holds`, which has the same shape, is true."""
+    if not holds.all():
+        raise ArgumentError(op.options["message"])
+    return x
 
 
 #: The ops that treat all axes alike and broadcast their inputs as NumPy does.

@@ -6,7 +6,7 @@ from ...core.arrays import Array
 from ...core.quantization import BlockQuantization
 from ..graph import Op, Shape, Tensor
 from .registry import define
-from .rules import DependsOnData, axis_of, expect, expect_shape, ints
+from .rules import DependsOnData, axis_of, expect, expect_shape, ints, same_shape
 
 
 def _check_indices(indices: Array | None, sizes: int | Shape) -> None:
@@ -41,6 +41,15 @@ def gather(op: Op, x: Array, indices: Array) -> Array:
     for item in np.ndindex(x.shape[:batch]):
         y[item] = x[item].take(indices[item], axis - batch)
     return y
+
+
+@define("FromStart", "index -> index", same_shape, internal=True)
+def from_start(op: Op, indices: Array) -> Array:
+    """Indices into an axis of `size`, of which the negative ones count from its end as in NumPy."""
+    size = op.options["size"]
+    outside = indices[(indices < -size) | (indices >= size)]
+    expect(not outside.size, f"indices from {-size} to {size - 1}", outside[:1])
+    return np.where(indices < 0, indices.astype(np.int64) + size, indices)
 
 
 def _gather_nd_shape(op: Op, x: Tensor, indices: Tensor) -> Shape:

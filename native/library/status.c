@@ -10,6 +10,7 @@ glinfer_status gi_report(gi_status status, const gi_error *error, glinfer_error 
         [GI_BAD_STATE] = GLINFER_BAD_STATE,
         [GI_DEVICE_FAULT] = GLINFER_DEVICE_FAULT,
         [GI_OUT_OF_MEMORY] = GLINFER_OUT_OF_MEMORY,
+        [GI_BAD_VALUE] = GLINFER_BAD_ARGUMENT,
     };
     if (status && into) snprintf(into->message, sizeof into->message, "%s", error->message);
     return statuses[status];

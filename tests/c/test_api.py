@@ -17,7 +17,7 @@ from support.gl_models import doubler, segmenter
 from support.gl_objects import make_buffer, make_texture, read_buffer, read_texture
 from support.gl_state import busy_application, count_objects, snapshot
 from support.models import ModelBuilder
-from support.operands import Q8, RESOURCE, f, of
+from support.operands import Q8, RESOURCE, f, i32, of
 from support.oracle import assert_agree, oracle, run
 from support.plans import VERSION_1, every_field
 from support.systems import not_on_windows
@@ -297,3 +297,13 @@ def test_a_plan_of_version_1_still_runs(lib, gl):
         assert ffi.string(lib.glinfer_signature(model.handle, 0)) == b""
     assert_agree(y, np.maximum(x @ weights + bias, 0))
     assert_agree(read_texture(total, "RGBA32F")[..., :3], np.float32(photo[..., :3] / 255 + x[0]))
+
+
+def test_a_failed_assertion_is_returned_by_the_run_that_downloads(lib, es, compiled):
+    m = ModelBuilder()
+    plan = compiled(m.build(m.op("GATHER", np.float32([5, 6, 7]), i32(2), axis=0)))
+    with CModel(lib, plan) as model:
+        with pytest.raises(Refusal, match=r"op 0 \(GATHER\): expected indices from 0 to 2"):
+            model.run([np.int32([0, 3])], [result := np.zeros(2, np.float32)])
+        model.run([np.int32([0, 2])], [result])
+    assert result.tolist() == [5, 7]

@@ -87,15 +87,15 @@ def test_floor_mod_of_any_float(context):
 @pytest.mark.parametrize(
     ("kind", "judge"), [("DIV", lambda a, b: np.trunc(a / b)), ("FLOOR_DIV", np.floor_divide), ("FLOOR_MOD", np.mod)]
 )
-def test_integer_division_of_any_sign_and_by_zero(gl, kind, judge):
+def test_integer_division_of_any_sign(gl, kind, judge):
     a, b = all_pairs(np.int64([0, 1, 2, -2, 7, -7, 2**24 + 1, 2**31 - 1, -(2**31)]))
-    want = np.where(b == 0, 0, judge(a, np.where(b == 0, 1, b)))
-    np.testing.assert_array_equal(compute(gl, kind, np.int32(a), np.int32(b)), want)
+    a, b = a[b != 0], b[b != 0]
+    np.testing.assert_array_equal(compute(gl, kind, np.int32(a), np.int32(b)), judge(a, b))
 
 
-def test_integer_powers_wrap_and_a_negative_exponent_gives_zero(context):
-    bases, exponents = np.int32([3, -3, 2, -1, 0, 5]), np.int32([19, 21, 31, 2**31 - 1, 0, -1])
-    want = [3**19, (-3) ** 21 % 2**32 - 2**32, -(2**31), -1, 1, 0]
+def test_integer_powers_wrap(context):
+    bases, exponents = np.int32([3, -3, 2, -1, 0]), np.int32([19, 21, 31, 2**31 - 1, 0])
+    want = [3**19, (-3) ** 21 % 2**32 - 2**32, -(2**31), -1, 1]
     assert compute(context, "POW", bases, exponents).tolist() == want
 
 

@@ -9,7 +9,11 @@ import glinfer
 from glinfer.core.plan import MOST_UNIFORMS, Program
 from glinfer.delegate.compiler.codegen.sharing import STATEMENTS, outline_of, program_for
 from glinfer.delegate.compiler.devices import costs
+from glinfer.delegate.runtime.dynamic_sizes import DynamicSizes
+from glinfer.delegate.runtime.linking import compile_for_linking
+from glinfer.delegate.runtime.settings import Settings
 from glinfer.gl.programs import ProgramCache, ShadersRejected
+from glinfer.interpreter.entry import Entry
 from support import layers
 from support.cases import Case
 from support.networks import NETWORKS, conv, depthwise
@@ -139,3 +143,19 @@ def test_numbers_that_must_be_constant_stay():
 def test_too_many_varying_numbers_share_no_program():
     outline, numbers = outline_of(Program(" + ".join(map(str, range(MOST_UNIFORMS + 1)))), 0, STATEMENTS)
     assert program_for(outline, [numbers, ("99",) * len(numbers)]) is None
+
+
+def test_what_is_remembered_of_many_sizes_stays_small():
+    """A mark once held the text of all earlier marks, which doubled it at each new tiling."""
+    sizes, content = DynamicSizes(), Case("encoder", encoder).content
+    entry = Entry(content)
+    for length in range(1, 60):
+        graph = entry.graph_for_delegate([(1, length, 16)])
+
+        def compile_with(layers, graph=graph):
+            settings = Settings(glinfer.DeviceLimits(), earlier_layers=layers)
+            return compile_for_linking(graph.ops, graph.inputs, graph.outputs, [], settings)
+
+        sizes.compile(((length,),), compile_with)
+    versions = (version for layer in sizes._versions.values() for each in layer.values() for version in each)
+    assert max(len(number) for version in versions for number in version) < 20

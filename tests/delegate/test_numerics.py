@@ -95,3 +95,22 @@ def test_the_mean_of_a_4k_frame_of_integers(context):
     case = op("MEAN", given(np.full((2160, 3840, 1), 2_000_000_001, np.int32)), [0, 1, 2])
     case.runs[1:] = []
     check_on_gpu(case, context)
+
+
+@pytest.mark.parametrize("product", ["MUL", "BATCH_MATMUL"])
+def test_rotary_angles_stay_float32(context, every_size_is_halved, product):
+    def rotary(m):
+        positions = m.op("MUL", given(np.arange(4096, dtype=np.float32).reshape(1, -1, 1)), 0.5)
+        angles = m.op(product, positions, np.float32(1e4 ** -np.linspace(0, 1, 8)).reshape(1, 1, 8))
+        both = m.op("CONCATENATION", angles, angles, axis=2)
+        return [m.op("SIN", both), m.op("COS", both)]
+
+    check_on_gpu(Case("", rotary), context, HALF_TOLERANCE, precision="float16")
+
+
+@pytest.mark.parametrize("before", ["RELU", "RELU6", "RELU_N1_TO_1"])
+@pytest.mark.parametrize(("kind", "bound"), [("MINIMUM", -0.5), ("MINIMUM", -2.0), ("MAXIMUM", 7.0)])
+def test_a_bound_beyond_the_range_of_an_activation_wins(context, before, kind, bound):
+    """NVIDIA's compiler took min(max(x, 0), -0.5) for a clamp."""
+    case = Case("", lambda m: m.op(kind, conv(m, m.add(f(1, 6, 6, 4)), 4, 3, activation=before), bound))
+    check_on_gpu(case, context)

@@ -68,9 +68,9 @@ def test_blocks_fuse(context, name, dispatches):
     assert len(checked(context, name)[0]) == dispatches
 
 
-def test_an_unknown_switch_is_named(context, monkeypatch):
+def test_an_unknown_switch_is_named_and_stops_nothing(context, monkeypatch):
     monkeypatch.setenv("GLINFER_DISABLE", "winograd,fuzion")
-    with pytest.raises(glinfer.GlinferError, match=r"fusion.*but got \['fuzion'\]"):
+    with pytest.warns(UserWarning, match=r"fusion.*but got \['fuzion'\]"):
         checked(context, "chain")
 
 

@@ -99,6 +99,13 @@ class _Grower:
         pair = x, self.partner(x)
         return self.m.op(self.pick("ADD", "SUB", "MUL", "MAXIMUM", "MINIMUM"), *self.pick(pair, pair[::-1]))
 
+    def add_bounds(self, x):
+        """Single numbers become literals, which a driver's compiler folds."""
+        for _ in range(self.size(1, 3)):
+            kind = self.pick("MAXIMUM", "MINIMUM", "MAXIMUM", "MINIMUM", "ADD", "MUL")
+            x = self.m.op(kind, x, self.pick(-2.0, -1.0, -0.5, 0.0, 0.5, 1.0, 2.0))
+        return x
+
     def add_prelu(self, x):
         return self.m.op("PRELU", x, w(1, 1, x.shape[3]))
 

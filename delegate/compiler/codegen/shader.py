@@ -15,7 +15,7 @@ from ..ir.constants import Constant
 from ..ir.index import Box, Index, flatten, unflatten, variable
 from ..ir.module import FusionGroup
 from ..ir.storage import Storage, StorageType
-from ..ir.value import TextureInput, Value
+from ..ir.value import StatusWord, TextureInput, Value
 from ..options import CompileOptions
 from .access import Block, TextureUnit, load_constant, load_half, pack_constant
 
@@ -112,6 +112,15 @@ class Shader:
         if isinstance(picture, TextureInput):
             return self._texture(picture).size
         return f"ivec2({picture.shape[2]}, {picture.shape[1]})"
+
+    def assertion(self, status: Value) -> str:
+        """The name of a function `(value, failed, number)`, which gives `value` and reports `number` if it failed."""
+        if status not in self._vector_names:
+            self._vector_names[status] = "asserted"
+            body = f"if (any(bvec4(failed))) {self._block(status).store_scalar()}\nreturn value;"
+            for kind in ("vec4", "ivec4"):
+                self.declare(_function(kind, "asserted", [f"{kind} value", "ivec4 failed", "int v"], body))
+        return self._vector_names[status]
 
     def provide(self, value: Value, expression: str) -> None:
         """From here on, the value's accessor returns this expression, such as a sum that the kernel has accumulated."""
@@ -211,7 +220,8 @@ class Shader:
 
     def _access(self, block: Block) -> str:
         value = block.storage.value
-        return "" if value in self._readable else "writeonly " if value in self._results else "readonly "
+        is_written = value in self._results or isinstance(value, StatusWord)
+        return "" if value in self._readable else "writeonly " if is_written else "readonly "
 
     def _vector_code(self, value: Value) -> tuple[str, bool]:
         """The code, and whether it may leave something other than zero in the lanes past the last channel."""

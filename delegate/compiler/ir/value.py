@@ -24,6 +24,19 @@ def slices_of(channels: int) -> int:
     return -(-channels // 4)
 
 
+class Interval(NamedTuple):
+    """The least and the greatest that some integers can be."""
+
+    low: int
+    high: int
+
+    def holds(self, other: "Interval") -> bool:
+        return self.low <= other.low and other.high <= self.high
+
+
+INT32 = Interval(-(2**31), 2**31 - 1)
+
+
 class ByteEncoding(NamedTuple):
     """A value is (byte + offset) × scale, for a signed byte."""
 
@@ -53,6 +66,7 @@ class Accessors(Protocol):
     def vector(self, value: "Value", at: Sequence[Index | str]) -> str: ...
     def scalar(self, value: "Value", at: Sequence[Index]) -> str: ...
     def size_of(self, picture: "Value") -> str: ...
+    def assertion(self, status: "Value") -> str: ...
     def loop_bound(self, count: int | str) -> str: ...
     def computes(self, value: "Value") -> bool: ...
     def is_in_halo_tile(self, value: "Value") -> bool: ...
@@ -67,6 +81,8 @@ class Value:
     keeps_float32 = False
     #: For the result of an 8-bit op, which one byte can hold exactly.
     byte_encoding: ByteEncoding | None = None
+    #: For integers, what lowering has proved of them.
+    interval = INT32
 
     def __init__(self, shape: Sequence[int], type: ElementType = FLOAT, uses: Sequence[Use] = ()) -> None:
         self.shape: Shape = tuple(map(int, shape)) or (1,)
@@ -171,6 +187,13 @@ class Input(Value):
 
 class TextureInput(Input):
     """A picture [1, height, width, channels] that shaders read straight from a texture, with no storage block."""
+
+
+class StatusWord(Input):
+    """Stands for the plan's status word, so that fusion counts the storage block that it takes."""
+
+    def __init__(self) -> None:
+        super().__init__((1,), INT)
 
 
 class Primitive(Value):

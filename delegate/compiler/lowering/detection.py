@@ -7,7 +7,7 @@ from ..ir.constants import Constant, constant, counting
 from ..ir.maps import Map, SliceMap, select
 from ..ir.reductions import reduce
 from ..ir.suppression import Suppression, SuppressionRule
-from ..ir.value import FLOAT, INT, Value
+from ..ir.value import FLOAT, INT, Interval, Value
 from ..ir.views import narrow, pad, reshape, transpose
 from ..kernels.suppress import most_picks
 from ..options import Unsupported
@@ -92,7 +92,9 @@ def _non_max_suppression(
     count = Map("min({0}, {1})", count, reduce("sum", compare("GREATER", reshape(scores, (1, -1)), least_score), [1]))
     is_valid = compare("LESS", counting(picks), count)
     ranked = [select(is_valid, indices, constant(0)), select(is_valid, chosen_scores, constant(0.0))]
-    return [*(_padded_row(value, length) for value in ranked[: len(call.op.outputs) - 1]), count]
+    rows = [_padded_row(value, length) for value in ranked[: len(call.op.outputs) - 1]]
+    rows[0].interval = Interval(0, scores.size - 1)
+    return [*rows, count]
 
 
 @lowers("SuppressBoxes")
@@ -100,7 +102,9 @@ def _suppress_boxes(call: Call, boxes: Value, scores: Value, most_overlap: Value
     keys, (length,) = _keys(reshape(scores, (1, -1)), least_score, "greaterThanEqual"), call.shape
     settings = [most_overlap, constant(0.0), constant(0.0)]
     indices, _, count = _suppress(call, boxes, keys, min(length, scores.size), SuppressionRule(), settings)
-    return [_padded_row(indices, length, -1), count]
+    indices = _padded_row(indices, length, -1)
+    indices.interval = Interval(-1, scores.size - 1)
+    return [indices, count]
 
 
 @lowers("TFLite_Detection_PostProcess")

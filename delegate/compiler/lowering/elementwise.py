@@ -6,12 +6,14 @@ import math
 import numpy as np
 
 from ....interpreter.ops.elementwise import fake_quant_range
+from ..ir.assertions import Assert
 from ..ir.constants import Constant
 from ..ir.maps import LoopingMap, Map, select
 from ..ir.reductions import reduce
 from ..ir.value import FLOAT, INT, Value
 from ..ir.views import reshape
 from ..options import Unsupported
+from .assertions import as_floats, unsaturated
 from .registry import Call, lowers
 
 #: The formula for floats, and after a bar the one for integers if it differs. The shape rules have checked the types.
@@ -31,7 +33,9 @@ FORMULAS = {
     "FLOOR_DIV": "floor_divide({0}, {1})",
     "FLOOR_MOD": "floor_mod({0}, {1})",
     "HARD_SWISH": "{0} * clamp({0} * (1.0 / 6.0) + 0.5, 0.0, 1.0)",
-    "LeftShift": "BIT_SHL({0}, clamp({1}, 0, 31)) * ivec4(lessThan(uvec4({1}), uvec4(32)))",
+    "LeftShift": (
+        "{0} * exp2(clamp({1}, 0.0, 64.0)) | BIT_SHL({0}, clamp({1}, 0, 31)) * ivec4(lessThan(uvec4({1}), uvec4(32)))"
+    ),
     "LOG": "safe_log({0})",
     "LOGICAL_AND": "BIT_AND({0}, {1})",
     "LOGICAL_NOT": "BIT_XOR({0}, 1)",
@@ -87,10 +91,22 @@ def compare(kind: str, left: Value, right: Value) -> Value:
     return Map(f"ivec4({_COMPARISONS[kind]}({{0}}, {{1}}))", left, right, type=INT)
 
 
-@lowers("MAXIMUM", "MINIMUM", moves_data=True)
 @lowers(*FORMULAS)
 def _from_table(call: Call, *operands: Value) -> Value:
     return apply(call.op.kind, *operands)
+
+
+@lowers("MAXIMUM", "MINIMUM", moves_data=True)
+def _extreme(call: Call, left: Value, right: Value) -> Value:
+    """NVIDIA's compiler takes min(max(x, 0), -0.5) for a clamp, and gives 0, so it is not shown such a bound.
+
+    Bounds that leave zero inside, as all activations' do, cannot cross each other.
+    """
+    sign = 1 if call.op.kind == "MAXIMUM" else -1
+    for value, bound in ((left, right), (right, left)):
+        if isinstance(bound, Constant) and not bound.is_int and (sign * bound.data > 0).any():
+            return Map(f"{call.op.kind[:3].lower()}({{0}}, {{1}} * float(opaque(1)))", value, bound)
+    return apply(call.op.kind, left, right)
 
 
 @lowers(*_COMPARISONS)
@@ -123,6 +139,11 @@ def _select(call: Call, condition: Value, chosen: Value, otherwise: Value) -> Va
     return select(condition, chosen, otherwise)
 
 
+@lowers("Assert", moves_data=True)
+def _assert(call: Call, value: Value, holds: Value) -> Value:
+    return Assert(value, apply("LOGICAL_NOT", holds), call.options["message"])
+
+
 @lowers("QUANTIZE", "DEQUANTIZE", moves_data=True)
 def _requantise(call: Call, value: Value) -> Value:
     """Values are real throughout, and every op's result is rounded to what its tensor can hold."""
@@ -140,11 +161,11 @@ def _cast(call: Call, value: Value) -> Value:
     if dtype.kind == "b":
         return Map(f"ivec4(notEqual({{0}}, {value.vector_type}(0)))", value, type=INT)
     if value.is_int and dtype.kind == "f":
-        value = Map("vec4({0})", value, type=FLOAT)
-        value.keeps_float32 = True
+        value = as_floats(value)
     elif not value.is_int and dtype.kind != "f":
         bounds = np.iinfo(dtype if dtype.itemsize < 4 else np.int32)
-        value = Map("clamp(saturate({0}), {1}, {2})", value, bounds.min, bounds.max, type=INT)
+        whole = Map("clamp(saturate({0}), {1}, {2})", value, bounds.min, bounds.max, type=INT)
+        value = unsaturated(call.op, whole, value) if dtype == np.int64 else whole
     return value
 
 

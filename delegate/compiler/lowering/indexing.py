@@ -1,4 +1,4 @@
-"""Ops that read from places that are given by data. A read outside a tensor gives zero."""
+"""Ops that read from places that are given by data. Even after a failed assertion, none reads outside its tensor."""
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from ..ir.updates import SliceUpdate
 from ..ir.value import Value
 from ..ir.views import GatherNd, Lookup, View, narrow, pad, reshape, shifted, view
 from .elementwise import compare
+from .intervals import interval_of
 from .quantised import real_values
 from .registry import Call, lowers
 from .weights import row_ranges
@@ -29,6 +30,13 @@ def take(value: Value, indices: Value, axis: int, fill: float = 0, batch: int = 
         return [*at[:axis], index([*at[:batch], *at[axis:end]], value.shape[axis]), *at[end:]]
 
     return view(value, value.shape[:axis] + indices.shape[batch:] + value.shape[axis + 1 :], where, fill, [indices])
+
+
+@lowers("FromStart")
+def _from_start(call: Call, indices: Value) -> Value:
+    if interval_of(indices).low >= 0:
+        return indices
+    return Map("pick(lessThan({0}, ivec4(0)), {0} + {1}, {0})", indices, call.options["size"])
 
 
 @lowers("GATHER", moves_data=True)

@@ -14,10 +14,12 @@ from ..ir.constants import Constant
 from ..ir.maps import Map, copy
 from ..ir.module import Fallback, attribute_to
 from ..ir.products import Product
-from ..ir.value import Input, Value
+from ..ir.value import INT, INT32, Input, Interval, Value
 from ..ir.views import reshape
 from ..options import CompileOptions, Unsupported
+from .assertions import as_floats, unwrapped, with_checked_inputs
 from .elementwise import apply
+from .intervals import exact_results, interval_of, interval_of_type
 from .quantised import product_operand, quantise, real_values, requantise, stored_values
 from .registry import LOWERINGS, Call
 from .tensors import Values, padded_size, type_of
@@ -74,9 +76,12 @@ def _lower(call: Call, values: Values) -> list[Value]:
             return product_operand(op, position, values, "packed_weights" not in call.compile_options.disabled)
         return stored_values(tensor, values) if takes_stored else values[tensor]
 
-    inputs = [tensor and operand(position, tensor) for position, tensor in enumerate(op.inputs)]
-    lowered = function(replace(call, packed=packed), *inputs)
+    inputs = [operand(position, tensor) if tensor else None for position, tensor in enumerate(op.inputs)]
+    lowered = function(replace(call, packed=packed), *with_checked_inputs(op, inputs))
     results = lowered if isinstance(lowered, list) else [lowered]
+    interval = None if op.outputs[0].quantization else _exact_interval(op, inputs)
+    if op.outputs[0].dtype == np.int64 and interval and not INT32.holds(interval):
+        results[0] = unwrapped(op, results[0], _estimate(call, inputs))
     if product:
         results[0], needs_rounding = requantise(results[0], product, op.outputs[0]), False
     elif op.activation != "NONE" and not definition.state_inputs:  # a recurrent op applies its own
@@ -85,6 +90,8 @@ def _lower(call: Call, values: Values) -> list[Value]:
         value = _rounded(results[number], tensor, takes_stored) if needs_rounding else results[number]
         assert value.type is type_of(tensor), op
         results[number] = reshape(value, tensor.shape)
+        if value.is_int:
+            _narrow_interval(results[number], tensor, interval if op.activation == "NONE" else None)
 
     is_quantised = any(tensor.quantization for tensor in op.outputs)
     for value in attribute_to(op, results):
@@ -94,6 +101,34 @@ def _lower(call: Call, values: Values) -> list[Value]:
         # float16 would lose the last bits of stored integers, and of the pixel coordinates in a pipeline's own ops.
         value.keeps_float32 |= is_quantised or op.index < 0
     return results
+
+
+def _tied_inputs(op: Op) -> list[bool]:
+    """For each input, whether the op computes with it. The others are indices, axes and the like."""
+    roles = definition_of(op).operands.inputs
+    return [roles[min(position, len(roles) - 1)].is_tied for position in range(len(op.inputs))]
+
+
+def _exact_interval(op: Op, inputs: Sequence[Value | None]) -> Interval | None:
+    if type_of(op.outputs[0]) is not INT:
+        return None
+    is_tied = [True] if op.kind == "CAST" else _tied_inputs(op)
+    operands = [interval_of(v) for v, tied in zip(inputs, is_tied, strict=True) if v and tied and v.is_int and v.size]
+    return exact_results(op, operands, op.kind == "CAST" or LOWERINGS[op.kind].moves_data)
+
+
+def _estimate(call: Call, inputs: Sequence[Value | None]) -> Value:
+    """An integer op's first result, computed in floats."""
+    floats = [as_floats(v) if v and tied else v for v, tied in zip(inputs, _tied_inputs(call.op), strict=True)]
+    lowered = LOWERINGS[call.op.kind].function(call, *floats)
+    return lowered[0] if isinstance(lowered, list) else lowered
+
+
+def _narrow_interval(value: Value, tensor: Tensor, exact: Interval | None) -> None:
+    """Results that leave their type's range wrap around, and may then lie anywhere in it."""
+    of_type = interval_of_type(tensor.dtype)
+    proved = exact if exact and of_type.holds(exact) else of_type
+    value.interval = Interval(max(value.interval.low, proved.low), min(value.interval.high, proved.high))
 
 
 def _check(op: Op, options: CompileOptions) -> None:

@@ -1,4 +1,4 @@
-"""Scatters and segment ops. A write outside the result is dropped.
+"""Scatters and segment ops. Even after a failed assertion, none writes outside its result.
 
 No two threads ever write to one place, so a result is the same in every run. The updates are sorted by their place,
 combined by a segmented scan, and gathered: each place takes the last entry of its run. That takes time in step with the

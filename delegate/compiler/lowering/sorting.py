@@ -8,7 +8,7 @@ from ..ir.constants import constant, counting
 from ..ir.index import Index
 from ..ir.maps import Map
 from ..ir.sorting import SearchSorted, lowest_keys, sort_keys
-from ..ir.value import INT, Value
+from ..ir.value import INT, Interval, Value
 from ..ir.views import Lookup, narrow, reshape, view
 from .reductions import running_sum
 from .registry import Call, lowers
@@ -17,6 +17,7 @@ from .registry import Call, lowers
 def top_k(call: Call, value: Value, count: int) -> tuple[Value, Value]:
     """The largest values of each row, and their indices."""
     _, indices = lowest_keys(sort_keys(value, descending=True), count, call.compile_options.limits)
+    indices.interval = Interval(0, value.channels - 1)
 
     def where(at: list[Index], index: Lookup) -> list[Index]:
         return [*at[:-1], index(at, value.channels)]

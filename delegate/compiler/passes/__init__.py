@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ..ir.module import Module
 from ..options import CompileOptions
+from .assertions import connect_assertions
 from .constants import share_constants
 from .dense import use_dense_kernel
 from .fusion import fuse
@@ -43,6 +44,7 @@ PASSES = (
     Pass("precision", halve_weights),
     Pass("dense", use_dense_kernel),
     Pass("in_place", update_in_place),
+    Pass("assertions", connect_assertions, is_optional=False),
     Pass("placement", place_ends, is_optional=False),
     Pass("guards", find_guards),
     Pass("fusion", fuse, is_optional=False),
@@ -53,6 +55,6 @@ PASSES = (
 
 #: All that `CompileOptions.disabled` may name. docs/performance.md says what each does.
 SWITCHES = frozenset(
-    {entry.name for table in (PASSES, PATTERNS, FUSION_RULES) for entry in table} - {"reductions"}
+    {entry.name for table in (PASSES, PATTERNS, FUSION_RULES) for entry in table} - {"assertions", "reductions"}
     | {"bytes", "joined_norms", "joined_products", "mediump", "memory_reuse", "shared_programs", "split_sums", "strips"}
 )

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 
+from ..ir.assertions import Assert
 from ..ir.attention import MergeSplits
 from ..ir.constants import Constant
 from ..ir.maps import Map
@@ -66,7 +67,7 @@ class Dataflow:
         for value in self.values:
             if not isinstance(value, Map | View | MergeSplits | Output | MultiOutput):
                 self.epilogue_of[value] = value
-            elif candidates := self._producers_behind(value):
+            elif not isinstance(value, Assert) and (candidates := self._producers_behind(value)):
                 # A primitive gains more from an epilogue than a window does. The latest has all other operands ready.
                 self.epilogue_of[value] = max(candidates, key=lambda v: (isinstance(v, Primitive), rank[v]))
             if isinstance(value, View):

@@ -21,6 +21,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from ..codegen.shader import OWN_BLOCK_BYTES
+from ..ir.assertions import Assert
 from ..ir.attention import Attention
 from ..ir.constants import Constant
 from ..ir.dense import Dense
@@ -151,6 +152,9 @@ class _Fusion:
         for site in sites:
             if site.same_index and not site.kept:
                 self._at_result_index.add(value)
+            if isinstance(value, Assert):
+                # Threads past the end of a result run its epilogue on sums that mean nothing, and must not report.
+                site.same_index = site.same_row = False
             consumer = site.consumer if isinstance(value, Map | View) else value
             for use in value.uses:
                 inner = site

@@ -12,32 +12,34 @@ from ..ir.module import Guard, Module
 from ..ir.value import Primitive, Value
 from ..options import CompileOptions
 
-#: Conditions, each with the truth that it must have.
-_Conditions = frozenset[Guard]
-
 
 def find_guards(module: Module, options: CompileOptions) -> None:
     values = module.values()
     if not any(isinstance(value, Branch) for value in values):
         return
-    needed_if: dict[Value, _Conditions] = dict.fromkeys((*module.outputs.values(), *module.storage), frozenset())
+    needed_if = conditions_of(module, values)
+    # A guard costs a dispatch, so it is not worth having for maps and views alone.
+    worthwhile = dict.fromkeys(
+        needed_if[value] for value in values if isinstance(value, Primitive) and needed_if[value]
+    )
+    guards = {each: _all_of(each) for each in worthwhile}
+    module.guards = {value: guards[needed_if[value]] for value in values if needed_if[value] in guards}
+    module.pinned += [guard.flag for guard in guards.values() if guard.flag.inputs]
+
+
+def conditions_of(module: Module, values: list[Value]) -> dict[Value, tuple[Guard, ...]]:
+    """For each of the module's values, the conditions that all have to hold for anything to need it."""
+    needed_if = dict.fromkeys((*module.outputs.values(), *module.storage), frozenset[Guard]())
     for value in reversed(values):
         own = needed_if.setdefault(value, frozenset())
         for position, source in enumerate(value.inputs):
             here = own | {Guard(value.condition, position == 1)} if isinstance(value, Branch) and position else own
             needed_if[source] = needed_if.get(source, here) & here
-
-    # A guard costs a dispatch, so it is not worth having for maps and views alone.
     rank = {value: position for position, value in enumerate(values)}
-    worthwhile = dict.fromkeys(
-        needed_if[value] for value in values if isinstance(value, Primitive) and needed_if[value]
-    )
-    guards = {each: _all_of(sorted(each, key=lambda guard: (rank[guard.flag], guard.truth))) for each in worthwhile}
-    module.guards = {value: guards[needed_if[value]] for value in values if needed_if[value] in guards}
-    module.pinned += [guard.flag for guard in guards.values() if guard.flag.inputs]
+    return {value: tuple(sorted(needed_if[value], key=lambda each: (rank[each.flag], each.truth))) for value in values}
 
 
-def _all_of(guards: list[Guard]) -> Guard:
+def _all_of(guards: tuple[Guard, ...]) -> Guard:
     if len(guards) == 1:
         return guards[0]
     terms = (f"BIT_XOR({{{number}}}, {int(not guard.truth)})" for number, guard in enumerate(guards))

@@ -45,6 +45,7 @@ def protect_exact_values(module: Module, options: CompileOptions) -> None:
     for value in _walk_back(filter(_is_spectral, values), lambda v: _is_spectral(v) or isinstance(v, Map | View)):
         _make_exact(value)
     if options.half:
+        _keep_angles(values)
         _keep_range(values)
     _keep_unscaled_sums(values)
 
@@ -53,6 +54,20 @@ def _make_exact(value: Value) -> None:
     value.keeps_float32 = True
     if isinstance(value, Product):
         value.is_exact = True
+
+
+def _keep_angles(values: list[Value]) -> None:
+    """A sine repeats, so it needs its argument to a fixed fraction. At 2,048 radians float16 is half a radian off.
+
+    Positions times frequencies are often a matrix product, so only one with learned weights ends the search.
+    """
+
+    def is_layer(value: Value) -> bool:
+        return isinstance(value, Product) and isinstance(value.weights, Constant) and value.source.channels > 1
+
+    angles = (source for value in values if _kind(value) in ("SIN", "COS") for source in value.inputs)
+    for value in _walk_back(angles, lambda value: not (value.is_int or is_layer(value))):
+        _make_exact(value)
 
 
 def _keep_range(values: list[Value]) -> None:

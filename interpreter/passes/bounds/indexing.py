@@ -1,9 +1,14 @@
 """Gathers and scatters. An index in the padding is replaced, since the NumPy kernels raise on one out of range."""
 
-from ...graph import Op
+from collections.abc import Sequence
+
+import numpy as np
+
+from ...graph import Op, Tensor
 from ...ops.rules import axis_of, expect
 from .builder import Builder
 from .padded import Padded, agreed_sizes, bounds, capacities, fitted, masked, settings, shape_in, static
+from .sizes import Count, Size, maximum, operand
 
 
 def _with_leading(builder: Builder, count: int, *inputs: Padded) -> list[Padded]:
@@ -24,14 +29,26 @@ def _depth(indices: Padded, most: int) -> int:
     return indices.tensor.shape[-1]
 
 
+def _within(builder: Builder, indices: Padded, sizes: Sequence[Size]) -> Tensor:
+    """An index past a count becomes -1, at which the op raises as it would with no padding.
+
+    Index 0 always passes: NMS gives it for each box that it did not find, even of no boxes.
+    """
+    valid = masked(builder, indices)
+    if not any(isinstance(size, Count) for size in sizes):
+        return valid
+    valid, ends = builder.cast(valid, np.int32), [operand(maximum(size, 1)) for size in sizes]
+    limits = builder.op("PACK", *ends, axis=0, values_count=len(ends)) if ends[1:] else ends[0]
+    return builder.op("SELECT_V2", builder.op("LESS", valid, limits, like=bool), valid, -1, like=valid)
+
+
 @bounds("GATHER")
 def _gather(builder: Builder, op: Op, x: Padded, indices: Padded) -> Padded:
     _expect_values(x)
     axis, batch = axis_of(op.options["axis"], x.rank), op.options["batch_dims"]
     batch += indices.rank * (batch < 0)
     x, indices = _with_leading(builder, batch, x, indices)
-    # An index may point past the count: NMS gives index 0 for each box that it did not find, even of no boxes.
-    (y,) = builder.copy_of(op, [masked(builder, x, axes=[axis]), masked(builder, indices)])
+    (y,) = builder.copy_of(op, [masked(builder, x, axes=[axis]), _within(builder, indices, [x.sizes[axis]])])
     return Padded(y, x.sizes[:axis] + indices.sizes[batch:] + x.sizes[axis + 1 :])
 
 
@@ -39,7 +56,7 @@ def _gather(builder: Builder, op: Op, x: Padded, indices: Padded) -> Padded:
 def _gather_nd(builder: Builder, op: Op, x: Padded, indices: Padded) -> Padded:
     _expect_values(x)
     depth = _depth(indices, x.rank)
-    (y,) = builder.copy_of(op, [masked(builder, x, axes=range(depth)), masked(builder, indices)])
+    (y,) = builder.copy_of(op, [masked(builder, x, axes=range(depth)), _within(builder, indices, x.sizes[:depth])])
     return Padded(y, indices.sizes[:-1] + x.sizes[depth:])
 
 
