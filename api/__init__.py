@@ -20,9 +20,10 @@ if TYPE_CHECKING:
     from .gl.context import Context
     from .gl.devices import list_devices
     from .gl.fences import Fence
-    from .pipelines.control import State, cond
+    from .pipelines.control import cond
     from .pipelines.model import Model
     from .pipelines.pipeline import pipeline
+    from .pipelines.state import State
     from .vision.sampling import image_to_tensor
 
     __version__: str
@@ -43,7 +44,7 @@ _GL_NAMES = {
     "draw": ".converters.drawing",
     "image_to_tensor": ".vision.sampling",
     "Model": ".pipelines.model",
-    "State": ".pipelines.control",
+    "State": ".pipelines.state",
     "cond": ".pipelines.control",
     "pipeline": ".pipelines.pipeline",
     "list_devices": ".gl.devices",

@@ -1,7 +1,6 @@
 """A picture in textures to a model's input, in one dispatch."""
 
 import functools
-import warnings
 from collections.abc import Sequence
 
 import numpy as np
@@ -14,11 +13,12 @@ from ..gl.context import Context, context_for
 from .endpoints import Endpoint, add_slot
 from .formats import Format
 from .image_plan import Affine, Framing, Preprocessing, Sampling, add_image_steps, framed
+from .object_def import FLOATS
 from .objects import OpenGlTexture
 from .options import Numbers, natural_range, numbers
 from .running import loaded, run_with
 from .tensor import GpuTensor, check_reach, check_writable, written_last
-from .ties import QuantisedInput, count_traffic
+from .ties import count_traffic
 
 _framed = functools.lru_cache(maxsize=64)(framed)
 
@@ -73,26 +73,19 @@ def _sample(
     sampling = Sampling(formats, *sampling[1:])
     target = written_last(into._format(context, "into"), into.object, *planes)
     runner, ends = loaded(context, _plan, sampling, target)
-    parameters, matrix = _framed(target, Preprocessing(sampling, framing))
     if into._ties.input and not (framing.value_range or framing.mean or framing.std):
-        check_default_range(into._ties.input, target, stacklevel=6)
+        framing = framing._replace(value_range=default_range(into, target))
+    parameters, matrix = _framed(target, Preprocessing(sampling, framing))
     runner.set_parameters(0, parameters)
     run_with(runner, zip(ends, (into.object, *planes), strict=True))
     count_traffic(into._ties, downloaded=into._host_bytes(target))
     return matrix
 
 
-def check_default_range(input: QuantisedInput, target: Format, stacklevel: int) -> None:
-    """`stacklevel` leads to the caller of `image_to_tensor`."""
-    black, white = natural_range(target)
-    if input.is_warned or input.suits(black, white):
-        return
-    input.is_warned = True
-    warnings.warn(
-        f"image_to_tensor() makes black {black:.4g} and white {white:.4g} by default, but {input.name} is quantised "
-        f"{input.dtype} with the real range {input.low:.4g} to {input.high:.4g}: pass value_range, or mean and std",
-        stacklevel=stacklevel,
-    )
+def default_range(into: GpuTensor, target: Format) -> tuple[float, float]:
+    """What black and white become. Floats that fill a model's quantised input get its real range."""
+    ends, input = natural_range(target), into._ties.input
+    return input.picture_range(*ends) if input and target.data_type in FLOATS else ends
 
 
 def _plan(limits: DeviceLimits, sampling: Sampling, target: Format) -> tuple[Plan, list[Endpoint]]:

@@ -1,7 +1,9 @@
 """A GL object together with what it holds, and copies between two of them."""
 
 import math
-from collections.abc import Sequence
+import operator
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from numbers import Real
 from typing import Any, Self
 
@@ -10,6 +12,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from ..core.arrays import Array
 from ..core.errors import ArgumentError, ExportError
+from ..core.rounding import check_rounding
 from ..gl.context import Context, context_for, default_context
 from . import dlpack
 from .formats import Format, Scaling, Shape, bhwc, make_format
@@ -20,12 +23,29 @@ from .running import convert_object
 from .texture_formats import TEXTURE_EXTERNAL_OES
 from .ties import Ties, count_traffic
 
+#: True while a pipeline's function is traced. A value that was downloaded then would become a constant of its plan.
+is_tracing: ContextVar[bool] = ContextVar("is_tracing", default=False)
+
+
+def _comparison(compare: Callable[[Any, Any], Any]) -> Callable[["GpuTensor", object], Any]:
+    def method(self: "GpuTensor", other: object) -> Any:
+        if isinstance(other, Real | np.bool_):
+            return compare(self._item(), other)
+        if isinstance(other, GpuTensor | np.ndarray | list | tuple):
+            return compare(self._values(), other._values() if isinstance(other, GpuTensor) else other)
+        return NotImplemented
+
+    return method
+
 
 class GpuTensor:
     """A buffer, texture or array, together with the shape, type and layout of the tensor in it.
 
     The constructor wraps an object of yours, and `empty`, `from_numpy` and `from_dlpack` make a new one.
     `quantization` is (scale, zero point), as in a tensor's details. Without it integers mean themselves.
+
+    One with a single element works in `if`, `int()`, `float()` and a comparison with a number. Any compares with an
+    array or another GpuTensor as in NumPy. Each of those downloads it.
     """
 
     def __init__(
@@ -93,6 +113,7 @@ class GpuTensor:
         """
         values = np.asarray(array)
         data_type = _data_type_for(values.dtype)
+        check_rounding(values)
         stored = values.astype(DTYPES[data_type], order="C", copy=False)
         if stored.dtype != values.dtype and data_type == DataType.INT32 and (stored != values).any():
             raise ArgumentError(f"expected integers that fit int32, but got {values.min()} to {values.max()}")
@@ -202,9 +223,37 @@ class GpuTensor:
             )
         return view
 
+    def __bool__(self) -> bool:
+        return bool(self._item())
+
+    def __int__(self) -> int:
+        return int(self._item())
+
+    def __float__(self) -> float:
+        return float(self._item())
+
+    __lt__, __le__, __gt__, __ge__ = map(_comparison, (operator.lt, operator.le, operator.gt, operator.ge))
+    __eq__, __ne__ = map(_comparison, (operator.eq, operator.ne))
+
+    def __hash__(self) -> int:
+        return id(self)
+
     def __repr__(self) -> str:
         held = "a NumPy array" if isinstance(self.object, np.ndarray) else self.object
         return f"<GpuTensor {self.shape} in {held}, {self.object_def}>"
+
+    def _values(self) -> Array:
+        if is_tracing.get():
+            raise ArgumentError("a pipeline reads GL objects only as its arguments: pass this GpuTensor in")
+        return self.numpy()
+
+    def _item(self) -> Any:
+        if math.prod(self.shape) != 1 and not is_tracing.get():
+            raise ArgumentError(
+                f"expected one element to take as a number or a bool, but got the shape {self.shape}: "
+                "download it with numpy()"
+            )
+        return self._values().item()
 
     def _arrangement(self) -> object:
         layout = self.object_def.data_layout

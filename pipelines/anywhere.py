@@ -1,15 +1,18 @@
 """Lets a function over traced arrays also run alone: by NumPy on arrays, and as a pipeline on GL objects."""
 
 import functools
+import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
+from weakref import WeakKeyDictionary, WeakMethod, ref
 
 import numpy as np
 
 from ..converters.tensor import is_on_gpu
 from ..core.arrays import Array
 from ..core.errors import ArgumentError
+from ..gl.context import Context
 from .arguments import Static, as_array, is_on_host
 from .array import TracedArray, holds_traced
 from .pipeline import Pipeline, context_of
@@ -39,12 +42,27 @@ def run_anywhere(function: Callable[..., Any], /, *arguments: Any, **keywords: A
         return function(*arguments, **keywords)
     if any(map(is_on_gpu, flatten(everything))):
         context, out = context_of(everything), keywords.pop("out", None)
-        pipeline = context._cached(function, lambda: Pipeline(function, context))
+        pipeline = _pipeline_for(function, context)
         return pipeline(*map(_argument, arguments), out=out, **{key: _argument(v) for key, v in keywords.items()})
     if keywords.pop("out", None) is not None:
         raise ArgumentError("expected `out` only with a GpuTensor or a texture to work on, but got arrays alone")
     result = function(*map(_on_host, arguments), **{key: _on_host(value) for key, value in keywords.items()})
     return unflatten(result, (np.asarray(a) if isinstance(a, TracedArray) else a for a in flatten(result)))
+
+
+def _pipeline_for(function: Callable[..., Any], context: Context) -> Pipeline:
+    """The context keeps it for as long as the function lives, or the object that the function is a method of."""
+    pipelines: WeakKeyDictionary[object, Pipeline] = context._cached(_pipeline_for, WeakKeyDictionary)
+    owner = getattr(function, "__self__", function)
+    if owner not in pipelines:
+        reference = (WeakMethod if inspect.ismethod(function) else ref)(function)
+
+        def call(*arguments: Any, **keywords: Any) -> Any:
+            return cast("Callable[..., Any]", reference())(*arguments, **keywords)
+
+        call.__signature__ = inspect.signature(function)  # type: ignore[attr-defined]
+        pipelines[owner] = Pipeline(call, context)
+    return pipelines[owner]
 
 
 def _on_host(value: Any) -> Any:

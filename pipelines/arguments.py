@@ -13,13 +13,14 @@ from ..converters.objects import OpenGlBuffer, OpenGlTexture
 from ..converters.tensor import GpuTensor, check_reach, is_foreign, is_on_gpu
 from ..converters.texture_formats import TextureFormat
 from ..core.errors import ArgumentError
+from ..core.rounding import SURELY_FINE, check_rounding
 from ..delegate.compiler.ir.storage import TextureType
 from ..delegate.runtime.locations import Location, host_location
 from ..gl.context import Context
 from ..interpreter.graph import Shape, Tensor
-from .dtypes import DType, narrowed, to_gpu_type
+from .dtypes import DType, narrowed, stored_type, to_gpu_type
 
-_FLOAT32, _INT32 = np.dtype(np.float32), np.dtype(np.int32)
+_FLOAT32 = np.dtype(np.float32)
 #: More would be slow to pass as uniforms.
 MOST_PARAMETERS = 1024
 
@@ -61,6 +62,8 @@ class Arguments:
         self._context = context
         #: One for each input.
         self.locations: list[Location] = []
+        #: The same inputs, as the caller gave them.
+        self.inputs: list[Any] = []
         self.gpu_tensors: list[GpuTensor] = []
         #: The 32-bit words of all parameters.
         self.parameters = b""
@@ -84,7 +87,7 @@ class Arguments:
         return self._add_parameter(name, value)
 
     def _add_parameter(self, name: str, value: Any) -> ParameterType:
-        if type(value) is float and abs(value) < 1e38:  # the usual case, which NumPy would make slow
+        if type(value) is float and abs(value) < SURELY_FINE:  # the usual case, which NumPy would make slow
             self.parameters += struct.pack("f", value)
             return ParameterType((), _FLOAT32)
         try:
@@ -96,11 +99,14 @@ class Arguments:
                 f"expected {name} to be a GpuTensor, a texture, an array, numbers, a bool, a str or None, "
                 f"but got {type(value).__name__}"
             )
-        words = to_gpu_type(numbers.tolist(), _FLOAT32 if numbers.dtype.kind == "f" else _INT32)
-        self.parameters += words.tobytes()
+        check_rounding(numbers)
+        dtype = _FLOAT32 if numbers.dtype.kind == "f" else np.int64 if numbers.itemsize > 4 else np.int32
+        words = to_gpu_type(numbers.tolist(), dtype)
+        self.parameters += words.astype(stored_type(dtype)).tobytes()
         return ParameterType(words.shape, words.dtype)
 
     def _add_input(self, name: str, value: Any) -> InputType:
+        self.inputs.append(value)
         if isinstance(value, OpenGlTexture):
             check_reach(self._context, name, value)
             format = picture_format(name, value._describe(self._context, name))
@@ -115,9 +121,10 @@ class Arguments:
             is_real = value.dtype.kind == "f" or value.quantization
             return InputType(_with_elements(name, value.shape), _FLOAT32 if is_real else value.dtype)
         array = as_array(value)
-        array = np.asarray(array, order="C") if array.dtype == narrowed(array.dtype) else to_gpu_type(array)
+        dtype, stored = narrowed(array.dtype), stored_type(array.dtype)
+        array = np.asarray(array, order="C") if array.dtype == stored else to_gpu_type(array).astype(stored, copy=False)
         self.locations.append(host_location(Tensor(0, name, array.shape, array.dtype), array))
-        return InputType(_with_elements(name, array.shape), array.dtype)
+        return InputType(_with_elements(name, array.shape), dtype)
 
 
 def needs_gl(context: Context, value: object) -> bool:

@@ -74,7 +74,7 @@ def _operators(name: str) -> tuple[Callable[[Any, Any], "TracedArray"], ...]:
         result = function(self, other)
         if result.shape != self.shape or not np.can_cast(result.dtype, self.dtype, "same_kind"):
             raise ArgumentError(f"expected an in-place result that fits {self}, but got {result}: write x = x + y")
-        if not self.ndim:  # like a Python number, which is what a parameter is when the function runs on NumPy
+        if not self.is_mutable:
             return result
         self.assign(result.astype(self.dtype))
         return self
@@ -90,16 +90,13 @@ class TracedArray:
         self._view = view
         self._base_tensor = view and view.base.tensor
         self._branch = (trace := active_trace()) and trace.branch
-        #: A saved plan takes a texture of any size only if the function has not asked for the size.
-        self.shape_was_read = False
-        #: For a texture, the bits of a channel, or 8 if those are floats.
-        self.texel_bits: int | None = None
-        #: Whether it was changed in place, and not used since.
-        self.has_unread_change = False
+        #: False for a Python number or a NumPy scalar, which an in-place operator replaces and does not change.
+        self.is_mutable = bool(tensor.shape)
+        #: Is called after an assignment to its elements, or to those of a view of it.
+        self.on_set_item: Callable[[], None] | None = view and view.base.on_set_item
 
     @property
     def tensor(self) -> Tensor:
-        self.has_unread_change = False
         if self._view and self._view.base.tensor is not self._base_tensor:
             self._base_tensor = self._view.base.tensor
             self._tensor = self._view.read(TracedArray(self._base_tensor)).tensor
@@ -107,8 +104,14 @@ class TracedArray:
 
     @property
     def shape(self) -> Shape:
-        self.shape_was_read = True
+        if trace := active_trace():
+            trace.measured.add(self._tensor)
         return self._tensor.shape
+
+    @property
+    def texel_bits(self) -> int | None:
+        """For a texture, the bits of a channel, or 8 if those are floats. None for any other array."""
+        return trace.texel_bits.get(self.tensor) if (trace := active_trace()) else None
 
     @property
     def dtype(self) -> DType:
@@ -144,7 +147,7 @@ class TracedArray:
         if self._view:
             self._view.base.assign(self._view.write(self._view.base, value))
         else:
-            self._tensor, self.has_unread_change = value.tensor, True
+            self._tensor = value.tensor
 
     def known(self, advice: str) -> Array:
         """Its values, if they do not depend on an input."""

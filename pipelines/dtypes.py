@@ -1,4 +1,8 @@
-"""The types of traced arrays. The GPU has nothing wider than 32 bits, so float64 and int64 stand for those."""
+"""The types of traced arrays. The GPU has nothing wider than 32 bits.
+
+float64 stands for float32. int64 is a type of its own, since its arithmetic must not wrap around as int32's does: the
+GPU holds it in 32 bits, and asserts that each result fits.
+"""
 
 from typing import Any, TypeAlias
 
@@ -6,19 +10,25 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..core.errors import ArgumentError, GlinferError
+from ..core.rounding import check_rounding
 
 DType: TypeAlias = np.dtype[Any]
 
-TYPES = tuple(map(np.dtype, ("bool", "int8", "uint8", "int16", "uint16", "int32", "float16", "float32")))
-_NARROWER: dict[DType, DType] = {np.dtype("float64"): np.dtype("float32"), np.dtype("int64"): np.dtype("int32")}
+TYPES = tuple(map(np.dtype, ("bool", "int8", "uint8", "int16", "uint16", "int32", "int64", "float16", "float32")))
+_INT32, _INT64, _FLOAT32, _FLOAT64 = map(np.dtype, ("int32", "int64", "float32", "float64"))
 
 
 def narrowed(dtype: Any) -> DType:
     dtype = np.dtype(dtype).newbyteorder("=")
-    result = _NARROWER.get(dtype, dtype)
+    result = _FLOAT32 if dtype == _FLOAT64 else dtype
     if result not in TYPES:
         raise ArgumentError(f"expected one of the types {', '.join(map(str, TYPES))}, but got {dtype}")
     return result
+
+
+def stored_type(dtype: Any) -> DType:
+    """Of the elements as they lie on the GPU, and so of a pipeline's results."""
+    return _INT32 if narrowed(dtype) == _INT64 else narrowed(dtype)
 
 
 def as_numbers(value: Any) -> Array:
@@ -35,14 +45,17 @@ def as_numbers(value: Any) -> Array:
 
 
 def to_gpu_type(value: Any, dtype: Any = None) -> Array:
-    """A copy. Raises for integers that the type cannot hold, unless an array is cast on purpose."""
+    """A copy. Raises for numbers that the GPU cannot hold in that type, unless they are cast to it on purpose."""
     array = as_numbers(value)
     target = narrowed(array.dtype if dtype is None else dtype)
+    if dtype is None:
+        check_rounding(array)
     with np.errstate(over="ignore"):
         result = array.astype(target, order="C")
-    is_cast = dtype is not None and isinstance(value, np.ndarray)
-    if array.dtype.kind in "iu" and target.kind in "iu" and not is_cast and (result != array).any():
-        raise ArgumentError(f"expected integers that fit {target}, but got {array.min()} to {array.max()}")
+    may_wrap = dtype is not None and isinstance(value, np.ndarray) and target != _INT64
+    are_integers = array.dtype.kind in "iu" and target.kind in "iu"
+    if are_integers and not may_wrap and (result.astype(stored_type(target), copy=False) != array).any():
+        raise ArgumentError(f"expected integers that fit {stored_type(target)}, but got {array.min()} to {array.max()}")
     return result
 
 
@@ -53,7 +66,7 @@ def result_type(*arrays_and_dtypes: Any) -> DType:
     dtype = np.result_type(*dtypes or [np.dtype(bool)])
     if float in map(type, numbers) and dtype.kind != "f":
         return np.dtype(np.float32)
-    return narrowed(np.int32 if int in map(type, numbers) and dtype.kind == "b" else dtype)
+    return narrowed(np.int64 if int in map(type, numbers) and dtype.kind == "b" else dtype)
 
 
 def dtype_of(item: Any) -> DType:

@@ -5,11 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from ..converters.ties import QuantisedInput
 from ..core.errors import ArgumentError
+from ..delegate.runtime.tensor_formats import quantised_input
 from ..interpreter.graph import Graph, Tensor, printable
 from .array import TracedArray, traced
-from .control import State
 from .dtypes import DType, narrowed
+from .pixel_scale import unscaled_white
+from .state import State
 from .trace import Trace, add_op
 
 
@@ -19,6 +22,9 @@ def real_type(tensor: Tensor) -> DType:
 
 def inline(trace: Trace, graph: Graph, inputs: Sequence[TracedArray], states: Mapping[str, State]) -> list[TracedArray]:
     """The graph's outputs as real values. The GPU supports all its ops. Each copy shares the graph's constants."""
+    for tensor, array in zip(graph.inputs, inputs, strict=True):
+        if array.dtype.kind == "f" and (input := quantised_input(tensor)):
+            _check_scale(trace, array.tensor, input)
     copies = {tensor: _to_model(array, tensor) for tensor, array in zip(graph.inputs, inputs, strict=True)}
     copies |= {state.before: _to_model(states[state.key].value, state.before) for state in graph.states}
     for op in graph.ops:
@@ -40,6 +46,21 @@ def real_values(array: Any, tensor: Tensor) -> Any:
         kinds = f"floats, or the stored {tensor.dtype}" if tensor.quantization else tensor.dtype
         raise ArgumentError(f"expected {kinds} for the input {printable(tensor.name)}, but got {array.dtype}")
     return array
+
+
+def _check_scale(trace: Trace, picture: Tensor, input: QuantisedInput) -> None:
+    if (white := unscaled_white(trace.ops, picture)) and not input.is_near(0, white):
+        raise ArgumentError(
+            f"{input}, but got floats that are computed from bytes, and may reach {white:.3g}: scale them"
+        )
+    makers = {op.outputs[0]: op for op in trace.ops if op.kind in ("RESHAPE", "TRANSPOSE")}
+    while picture in makers:
+        picture = makers[picture].given_inputs[0]
+    if picture in trace.unscaled_pictures and not input.suits(0, 1):
+        raise ArgumentError(
+            f"{input}, but got a picture from 0 to 1, which is the default of image_to_tensor: "
+            f"give that value_range=({input.low:.4g}, {input.high:.4g}), or the range that the model was trained on"
+        )
 
 
 def _to_model(array: TracedArray, like: Tensor) -> Tensor:

@@ -17,6 +17,7 @@ from ..gl.context import Context
 from ..interpreter.delegation import Partition
 from ..interpreter.graph import printable
 from .arguments import Arguments
+from .dtypes import narrowed
 from .program import Program
 from .results import OutputPool, given_sink
 from .structures import unflatten
@@ -36,6 +37,7 @@ class LoadedProgram:
         """The context is entered, or else reserved if no argument `needs_gl`, nor `out`."""
         program, context = self.program, self._environment.context
         targets = [np.empty(t.shape, t.dtype) for t in program.outputs] if on_host else targets_of(program, out)
+        targets += [_to_write_back(program, arguments, position) for position in program.changed_inputs]
         results: list[Any] = []
         sinks = []
         for tensor, pool, target in zip(program.outputs, self.pools, targets, strict=True):
@@ -53,6 +55,8 @@ class LoadedProgram:
         partition, executable = self.compiled.get(key, lambda: context._within(self._compile, sinks))
         sources = dict(zip(program.inputs, arguments.locations, strict=True))
         run = executable.connect(sources, [*zip(partition.outputs, sinks, strict=True)])
+        for state in program.changed_states:
+            state._version += 1
         if executable.current:
             executable.current.runner.set_parameters(0, arguments.parameters)
             try:
@@ -74,11 +78,31 @@ class LoadedProgram:
 
 
 def targets_of(program: Program, out: Any) -> list[Any]:
-    """The caller's object for each output, or None."""
-    given, count = [] if out is None else [*out] if isinstance(out, list | tuple) else [out], len(program.outputs)
+    """The caller's object for each of the function's results, or None."""
+    given = [] if out is None else [*out] if isinstance(out, list | tuple) else [out]
+    count = len(program.outputs) - len(program.changed_inputs)
     if len(given) > count:
         raise ArgumentError(f"expected at most {count} objects as `out`, one for each result, but got {len(given)}")
     return given + [None] * (count - len(given))
+
+
+def _to_write_back(program: Program, arguments: Arguments, position: int) -> Any:
+    """The caller's object for an input that the function changes in place, as NumPy would change the caller's array."""
+    given, name = arguments.inputs[position], program.inputs[position].name
+    others = [each for number, each in enumerate(arguments.inputs) if number != position]
+    if isinstance(given, GpuTensor):
+        is_shared = any(isinstance(each, GpuTensor) and each.object is given.object for each in others)
+    elif isinstance(given, np.ndarray) and given.flags.writeable and given.dtype == narrowed(given.dtype):
+        is_shared = any(isinstance(each, np.ndarray) and np.shares_memory(each, given) for each in others)
+    else:
+        kind = f"an array of {given.dtype}" if isinstance(given, np.ndarray) else type(given).__name__
+        raise ArgumentError(
+            f"the function changes {name} in place, so expected a GpuTensor or a writable array of a type that the GPU "
+            f"has, but got {kind}: change {name}.copy() instead"
+        )
+    if is_shared:
+        raise ArgumentError(f"the function changes {name} in place, but another argument has the same memory")
+    return given
 
 
 def report_of(environment: Environment, programs: list[LoadedProgram]) -> Report:

@@ -7,26 +7,35 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from ..converters.running import Recent
 from ..converters.tensor import is_on_gpu
+from ..converters.ties import QuantisedInput
 from ..core.errors import ArgumentError, OpError, StateError
 from ..delegate.runtime.export import CompilerCheck, check_whole
 from ..delegate.runtime.gpu_delegate import GpuDelegate
 from ..delegate.runtime.report import Report
+from ..delegate.runtime.tensor_formats import quantised_input
 from ..gl.context import Context
-from ..interpreter.entry import Entry, Opened
+from ..interpreter.entry import Entry
 from ..interpreter.graph import Graph, Shape, Tensor, printable
+from ..interpreter.graph import State as GraphState
 from ..interpreter.labels import read_labels
 from ..interpreter.metadata import tensor_metadata
 from ..interpreter.partition import make_schedule
 from ..interpreter.pictures import picture_axes
 from . import xp
 from .array import TracedArray, traced
-from .control import State
+from .batches import scales_to_batch
 from .dtypes import DType, as_numbers
-from .inlining import inline, real_type, real_values
+from .inlining import inline, real_type
+from .partitioned import PartitionedModel
 from .pipeline import Pipeline
+from .state import State, reset_all
 from .structures import check_one_array
 from .trace import active_trace, outside_trace
+
+#: The graphs for this many sets of input shapes are kept.
+_KEPT_GRAPHS = 16
 
 
 class TensorInfo(NamedTuple):
@@ -70,10 +79,11 @@ class Model:
         #: From the metadata: a pixel from 0 to 255 becomes (pixel - mean) / std. None if it does not say.
         self.mean, self.std = (part or None for part in self._input_metadata())
         self._pipeline = Pipeline(self._traced, context, **options)
-        self._graphs: dict[tuple[Shape, ...], Graph] = {}
+        self._graphs: Recent[Graph] = Recent(_KEPT_GRAPHS, lambda graph: None)
         self._states: dict[str, State] = {}
-        #: For a model with ops that need the CPU: its input shapes, its delegate and its interpreter.
-        self._partitioned: tuple[list[Shape], GpuDelegate, Opened] | None = None
+        self._partitioned: PartitionedModel | None = None
+        #: The quantised inputs, whose real ranges floats have to suit. None stands for any other.
+        self._quantised = [quantised_input(tensor) for tensor in self._file.inputs]
 
     def __call__(self, /, *inputs: Any, **named: Any) -> Any:
         """Runs the model. An input whose first axis is 1 also takes a batch, unless the model has state."""
@@ -83,19 +93,15 @@ class Model:
                 check_one_array(f"the input {printable(info.name)}", value)
         if active_trace():
             return self._traced(*ordered)
-        on_gpu = any(map(is_on_gpu, ordered))
         values = tuple(
-            value if is_on_gpu(value) else _checked_range(as_numbers(value), tensor)
-            for value, tensor in zip(ordered, self._file.inputs, strict=True)
+            value if is_on_gpu(value) else _checked_range(as_numbers(value), tensor, quantised)
+            for value, tensor, quantised in zip(ordered, self._file.inputs, self._quantised, strict=True)
         )
-        if on_gpu or not self._partitioned:
-            try:
-                result = self._pipeline._run(values, {}, None, on_host=not on_gpu)
-                return result if on_gpu else self._as_declared(result)
-            except NeedsCpu:
-                if on_gpu:
-                    raise
-        return _as_result(self._run_partitioned(values))
+        if any(map(is_on_gpu, values)):
+            self._return_states()
+            return self._pipeline._run(values, {}, None)
+        # Threads take turns, since they share an interpreter's tensors if the model has ops on the CPU.
+        return _as_result(self._pipeline.context._reserved(lambda _: self._run_on_arrays(values)))
 
     @property
     def input_size(self) -> tuple[int, int] | None:
@@ -118,13 +124,14 @@ class Model:
 
     def report(self) -> Report:
         """Covers the calls outside pipelines."""
-        return (self._partitioned[1] if self._partitioned else self._pipeline).report()
+        return (self._partitioned.gpu if self._partitioned else self._pipeline).report()
 
     def reset(self) -> None:
         """Gives its variables and recurrent states their initial values again."""
-        for state in self._states.values():
-            state.reset()
+        if active_trace() and self._partitioned:
+            raise NeedsCpu("this model has ops on the CPU, so a pipeline cannot reset it: do that outside")
         self._close_partitioned()
+        reset_all(self._states.values())
 
     def close(self) -> None:
         """Frees its weights and working memory on the GPU. Results that were given out stay valid."""
@@ -177,28 +184,35 @@ class Model:
             return _as_result(_item_by_item(xp.concat, self._inlined, arrays, batch))
         return _as_result(self._inlined(arrays))
 
-    def _as_declared(self, result: Any) -> Any:
-        """Arrays get the types of `outputs` back, such as int64, which the GPU narrows."""
-        arrays = [*result] if isinstance(result, tuple) else [result]
-        declared = [array.astype(info.dtype, copy=False) for array, info in zip(arrays, self.outputs, strict=False)]
-        return _as_result(declared + arrays[len(declared) :])
+    def _run_on_arrays(self, arrays: Sequence[Any]) -> list[Any]:
+        """Gives the outputs in their declared types, such as int64, which the GPU narrows. None is padded."""
+        shapes = tuple(array.shape for array in arrays)
+        batch = _batch_size(self.inputs, shapes)
+        needs_host = batch and (self._partitioned or self._graph(_first_items(shapes)).counts)
+        if batch and needs_host and not self._scales_with_batch(shapes, batch):
+            return _item_by_item(np.concatenate, self._run_on_arrays, arrays, batch)
+        if self._partitioned:
+            return self._partitioned.run(arrays)
+        try:
+            result = self._pipeline._run((*arrays,), {}, None, on_host=True)
+        except NeedsCpu:
+            gpu = GpuDelegate(self._pipeline.context, **self._pipeline._options)
+            self._partitioned = PartitionedModel(self._entry, gpu, self._state_for)
+            return self._run_on_arrays(arrays)
+        outputs = [*result] if isinstance(result, tuple) else [result]
+        if len(outputs) > len(self.outputs):
+            outputs = _unpadded(self._graph(shapes), outputs)
+        return [array.astype(info.dtype, copy=False) for array, info in zip(outputs, self.outputs, strict=False)]
 
     def _scales_with_batch(self, shapes: tuple[Shape, ...], batch: int) -> bool:
         """Whether the model can be resized to a batch that its file does not foresee."""
-        items = tuple((1, *shape[1:]) for shape in shapes)
-        one = self._graph(items)
-        if one.states:
+        one = self._graph(items := _first_items(shapes))
+        if one.states or self._has_state():
             raise ArgumentError(f"a model with state takes no batch: expected the shapes {items}, but got {shapes}")
         try:
-            many = self._graph(shapes)
+            return scales_to_batch(one, self._graph(shapes), batch)
         except OpError:
             return False
-        # An op whose first axis is not the batch may mix the items, as a mean over all of them would.
-        made = [
-            [tensor.shape for op in graph.ops for tensor in op.outputs] + [t.shape for t in graph.outputs]
-            for graph in (one, many)
-        ]
-        return made[1] == [(batch, *shape[1:]) for shape in made[0]] and all(shape[:1] == (1,) for shape in made[0])
 
     def _inlined(self, arrays: list[TracedArray]) -> list[TracedArray]:
         trace, graph = active_trace(), self._graph(tuple(array.shape for array in arrays))
@@ -208,35 +222,40 @@ class Model:
         except OpError as error:
             raise NeedsCpu(f"{error}\nCall the model on NumPy arrays, outside a pipeline.") from None
         with outside_trace():
-            for state in graph.states:
-                initial = state.variable.value if state.variable else None
-                values = np.zeros(state.before.shape) if initial is None else state.before.real_values(initial)
-                self._states.setdefault(state.key, State(values.astype(real_type(state.before))))
-        return inline(trace, graph, arrays, self._states)
+            self._return_states()
+            states = {state.key: self._state_for(state) for state in graph.states}
+        return inline(trace, graph, arrays, states)
+
+    def _state_for(self, state: GraphState) -> State:
+        if state.key not in self._states:
+            initial = state.variable.value if state.variable else None
+            values = np.zeros(state.before.shape) if initial is None else state.before.real_values(initial)
+            self._states[state.key] = State(values.astype(real_type(state.before)))
+        return self._states[state.key]
 
     def _graph(self, shapes: tuple[Shape, ...]) -> Graph:
-        if shapes not in self._graphs:
-            self._entry.shapes = [*shapes]
-            self._graphs[shapes] = self._entry.graph_for_delegate()
-        return self._graphs[shapes]
+        return self._graphs.get(shapes, lambda: self._entry.graph_for_delegate(shapes))
 
-    def _run_partitioned(self, arrays: Sequence[Any]) -> list[Any]:
-        shapes = [array.shape for array in arrays]
-        batch = _batch_size(self.inputs, tuple(shapes))
-        if batch and not self._scales_with_batch(tuple(shapes), batch):
-            return _item_by_item(np.concatenate, self._run_partitioned, arrays, batch)
-        if not self._partitioned or self._partitioned[0] != shapes:
-            self._close_partitioned()
-            self._entry.shapes, gpu = shapes, GpuDelegate(self._pipeline.context, **self._pipeline._options)
-            self._partitioned = shapes, gpu, self._entry.open(gpu)
-        opened = self._partitioned[2]
-        stored = [_stored(real_values(a, t), t) for a, t in zip(arrays, opened.inputs, strict=True)]
-        return [t.real_values(a) for a, t in zip(opened.run(stored), opened.outputs, strict=True)]
+    def _return_states(self) -> None:
+        if partitioned := self._partitioned:
+            partitioned.gpu.context._reserved(lambda _: partitioned.return_states())
 
     def _close_partitioned(self) -> None:
-        if self._partitioned:
-            self._partitioned[1].close()
-        self._partitioned = None
+        if partitioned := self._partitioned:
+            self._partitioned = None
+            partitioned.gpu.close()
+
+
+def _first_items(shapes: tuple[Shape, ...]) -> tuple[Shape, ...]:
+    return tuple((1, *shape[1:]) for shape in shapes)
+
+
+def _unpadded(graph: Graph, arrays: list[Any]) -> list[Any]:
+    """The graph's outputs, each cut to its count if it has one."""
+    values = dict(zip(graph.outputs, arrays, strict=True))
+    for tensor, (axis, count) in graph.counts.items():
+        values[tensor] = values[tensor].take(range(int(values[count])), axis)
+    return [values[tensor] for tensor in graph.outputs]
 
 
 def _as_result(outputs: list[Any]) -> Any:
@@ -246,6 +265,11 @@ def _as_result(outputs: list[Any]) -> Any:
 def _item_by_item(concat: Any, run: Callable[[list[Any]], list[Any]], arrays: Sequence[Any], batch: int) -> list[Any]:
     """An output whose first axis is not the batch gets one."""
     runs = [run([array[i : i + 1] for array in arrays]) for i in range(batch)]
+    for items in zip(*runs, strict=True):
+        if len(shapes := {y.shape for y in items}) > 1:
+            raise ArgumentError(
+                f"expected a batch whose results have one shape, but got {sorted(shapes)}: pass each item"
+            )
     return [concat([y if y.shape[:1] == (1,) else y[None] for y in items]) for items in zip(*runs, strict=True)]
 
 
@@ -270,8 +294,10 @@ def _batch_size(inputs: tuple[TensorInfo, ...], shapes: tuple[Shape, ...]) -> in
     raise ArgumentError(f"expected the shape {info.shape} for the input {printable(info.name)}, but got {shape}")
 
 
-def _checked_range(values: Any, tensor: Tensor) -> Any:
-    """A cast to the input's type would wrap an integer that does not fit."""
+def _checked_range(values: Any, tensor: Tensor, quantised: QuantisedInput | None) -> Any:
+    """A cast to the input's type would wrap an integer that does not fit, and saturate floats on another scale."""
+    if quantised and values.dtype.kind == "f":
+        quantised.check_values(values)
     are_integers = {values.dtype.kind, tensor.dtype.kind} <= {"i", "u"} and not tensor.quantization
     if are_integers and not np.can_cast(values.dtype, tensor.dtype) and (values.astype(tensor.dtype) != values).any():
         raise ArgumentError(
@@ -279,7 +305,3 @@ def _checked_range(values: Any, tensor: Tensor) -> Any:
             f"but got {values.min()} to {values.max()}"
         )
     return values
-
-
-def _stored(values: Any, tensor: Tensor) -> Any:
-    return tensor.quantization.to_stored(values, tensor.dtype) if tensor.quantization else values.astype(tensor.dtype)

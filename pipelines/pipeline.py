@@ -4,6 +4,7 @@ import functools
 import inspect
 import os
 import sys
+import threading
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -20,14 +21,16 @@ from ..delegate.runtime.gpu_delegate import GpuDelegate
 from ..delegate.runtime.report import Report
 from ..gl.context import Context, context_for, default_context
 from .arguments import Arguments, needs_gl
-from .control import State
 from .loaded import LoadedProgram, report_of
-from .program import Program
+from .program import trace_program
 from .saving import saved_plan
+from .state import State, reset_all
 from .trace import active_trace
 
 #: A pipeline stays loaded for this many sets of argument types.
 _KEPT = 8
+#: Threads that make a pipeline's first call together have to end up with one context.
+_settling = threading.RLock()
 
 
 class Pipeline:
@@ -58,11 +61,14 @@ class Pipeline:
 
         `out` is a texture, GpuTensor or array for the first result, or a tuple of them and None for the first few.
         """
-        if not active_trace():
+        if not (trace := active_trace()):
             return self._run(arguments, keywords, out)
         if out is not None:
             raise ArgumentError("expected `out` only for the outermost pipeline, but got one inside a pipeline")
-        return self.function(*arguments, **keywords)
+        with trace.states_used() as states:
+            result = self.function(*arguments, **keywords)
+        self._states.update(states)
+        return result
 
     @property
     def context(self) -> Context:
@@ -75,8 +81,7 @@ class Pipeline:
 
     def reset(self) -> None:
         """Gives each state that it has used its initial value again."""
-        for state in self._states:
-            state.reset()
+        reset_all(self._states)
 
     def save(self, path: str | os.PathLike[str], /, *examples: Any, out: Any = None, **keywords: Any) -> None:
         """Writes a plan for the C library, for calls like this one. Parameters start at the examples' values.
@@ -88,7 +93,7 @@ class Pipeline:
 
         def compile_plan(context: Context) -> bytes:
             arguments = self._arguments(context, examples, keywords)
-            program = Program(self._caller(len(examples), [*keywords]), arguments.types, settings)
+            program = trace_program(self.function, arguments.types, [*keywords], settings)
             return saved_plan(context, program, arguments, out, settings)
 
         content = environment.context._within(compile_plan)
@@ -136,10 +141,12 @@ class Pipeline:
             arguments = self._arguments(context, given, keywords)
 
             def load(_: Context) -> LoadedProgram:
-                program = Program(self._caller(len(given), [*keywords]), arguments.types, environment.settings)
+                program = trace_program(self.function, arguments.types, [*keywords], environment.settings)
                 self._states.update(program.states)
                 return LoadedProgram(environment, program)
 
+            if (known := self._programs.values.get(arguments.types)) and not known.program.is_current():
+                self._programs.values.pop(arguments.types).close()
             return self._programs.get(arguments.types, lambda: context._within(load)).run(arguments, out, on_host)
 
         context = environment.context
@@ -149,15 +156,13 @@ class Pipeline:
         names = [*self._names, *(f"input {i}" for i in range(len(self._names), len(given)))]
         return Arguments(context, [*zip(names, given, strict=False), *keywords.items()])
 
-    def _caller(self, count: int, keywords: list[str]) -> Callable[[list[Any]], Any]:
-        return lambda values: self.function(*values[:count], **dict(zip(keywords, values[count:], strict=True)))
-
     def _environment(self, *objects: object) -> Environment:
         """The first call settles the context."""
         if self._is_closed:
             raise StateError("the pipeline is closed")
         if not self._delegate:
-            self._delegate = GpuDelegate(self._context or context_of(objects), **self._options)
+            with _settling:
+                self._delegate = self._delegate or GpuDelegate(self._context or context_of(objects), **self._options)
         return self._delegate._environment
 
 

@@ -18,6 +18,9 @@ from ..interpreter.specialise import needed_ops
 from . import xp
 from .arguments import ArgumentType, InputType, ParameterType, Planes
 from .array import TracedArray, apply, ints, traced
+from .captures import Snapshot
+from .dtypes import stored_type
+from .pixel_scale import unscaled_white
 from .structures import named
 from .trace import Trace, constant
 
@@ -27,8 +30,14 @@ _FOR_ANY_SIZE = ("PictureSize", "SamplePicture")
 
 class Program:
     def __init__(
-        self, function: Callable[[list[Any]], Any], types: Sequence[tuple[str, ArgumentType]], settings: Settings
+        self,
+        function: Callable[..., Any],
+        types: Sequence[tuple[str, ArgumentType]],
+        keywords: Sequence[str],
+        settings: Settings,
     ) -> None:
+        """The last of the arguments are passed by the names in `keywords`."""
+        self._captured = Snapshot(function)
         self._trace = Trace(settings)
         self._textures: dict[Tensor, TextureType] = {}
         self._given: dict[Tensor, TracedArray] = {}
@@ -38,21 +47,32 @@ class Program:
         words = sum(math.prod(each.shape) for _, each in types if isinstance(each, ParameterType))
         self._parameters = self._trace.new_input("parameters", (words,), np.dtype(np.int32)) if words else None
         with self._trace.active():
+            values, count = [self._argument(name, each) for name, each in types], len(types) - len(keywords)
             #: With traced arrays where a call's result has GpuTensors.
-            self.result = function([self._argument(name, each) for name, each in types])
+            self.result = function(*values[:count], **dict(zip(keywords, values[count:], strict=True)))
             outputs = [(name, traced(array)) for name, array in named(self.result)]
             self.outputs = [self._end(f"output {n}".strip() if n[:1].isdigit() or not n else n, a) for n, a in outputs]
-            if any(array.has_unread_change for array in self._trace.state_values):
-                raise ArgumentError(
-                    "State.value is a copy, so a change to its elements is lost: "
-                    "write x = state.value; x[i] = y; state.value = x"
-                )
+            changed = [(i, t, array) for i, (t, array) in enumerate(self._given.items()) if array.tensor is not t]
+            #: The positions of the inputs that the function changes in place. Their new values are the last outputs.
+            self.changed_inputs = [position for position, _, _ in changed]
+            self.outputs += [self._end(f"{tensor.name} afterwards", array) for _, tensor, array in changed]
+            befores = self._trace.states_before
+            self.changed_states = [*self._trace.states]
             #: By the `glinfer.State` that each stands for.
             self.states = {
-                owner: State(owner._key, before, self._end("state", owner.value))
-                for owner, before in self._trace.states_before.items()
+                owner: State(owner._key, before, self._end("state", owner.value)) for owner, before in befores.items()
             }
         self.inputs = [*self._given]
+        self._captured.forget_own_changes()
+
+    def is_current(self) -> bool:
+        """Whether tracing the function again would give the same."""
+        return self._captured.is_current() and not self.missed_states
+
+    @property
+    def missed_states(self) -> bool:
+        """Whether the function has reset a model or a pipeline that has since gained states."""
+        return any(len(states) > count for states, count in self._trace.resets)
 
     def partition(self, sinks: Sequence[Format]) -> tuple[Partition, DirectAccess]:
         """The ops that make the outputs for objects of these formats."""
@@ -60,20 +80,32 @@ class Program:
         for tensor, format in zip(self.outputs, sinks, strict=True):
             outputs.append(tensor)
             if (texture := format.texture) and _is_picture(format):
+                # A store to a normalised texture takes 0 to 1. Any other meaning of its bytes needs a conversion.
+                meaning = (1 / 255 if texture.texel.is_normalised else 1), 0
+                is_direct = tensor.dtype.kind == "f" and (format.scale, format.zero_point) == meaning
+                if is_direct and texture.texel.is_normalised:
+                    self._check_scale(tensor)
                 with self._trace.active():
                     outputs[-1] = self._end(tensor.name, _as_texels(TracedArray(tensor), format))
-                if texture.is_storable and tensor.dtype.kind == "f" and format.scale in (1, 1 / 255):
+                if is_direct and texture.is_storable and not texture.texel.is_integer:
                     textures[outputs[-1]] = TextureType(texture.texel.name.lower())
         states = [*self.states.values()]
         ops = needed_ops(self._trace.ops, [*outputs, *(state.after for state in states)])
         inputs = [*self.inputs, *filter(None, [self._parameters])]
         return Partition(True, ops, inputs, outputs, states), DirectAccess(textures, self._parameters)
 
-    def takes_any_size(self, picture: Tensor, ops: list[Op]) -> bool:
+    def takes_any_size(self, picture: Tensor) -> bool:
         """Whether the plan is right for a texture of another size than the one that was traced."""
-        readers = (op.kind for op in ops if picture in op.inputs)
+        readers = (op.kind for op in self._trace.ops if picture in op.inputs)
         is_open = picture in self._textures and not self._textures[picture].is_external
-        return is_open and not self._given[picture].shape_was_read and all(kind in _FOR_ANY_SIZE for kind in readers)
+        return is_open and picture not in self._trace.measured and all(kind in _FOR_ANY_SIZE for kind in readers)
+
+    def _check_scale(self, picture: Tensor) -> None:
+        if white := unscaled_white(self._trace.ops, picture):
+            raise ArgumentError(
+                f"expected floats from 0 to 1 for a texture, but {picture.name} is computed from an array of bytes, "
+                f"and may reach {white:.3g}: divide that array by 255, or convert the result with astype(np.uint8)"
+            )
 
     def _argument(self, name: str, given: ArgumentType, plane: int = 0) -> Any:
         if isinstance(given, Planes):
@@ -88,7 +120,9 @@ class Program:
             self._textures[tensor] = given.texture
         self.planes.append(plane)
         self._given[tensor] = array = TracedArray(tensor)
-        array.texel_bits = given.bits
+        array.is_mutable = True
+        if given.bits:
+            self._trace.texel_bits[tensor] = given.bits
         return array
 
     def _parameter(self, name: str, given: ParameterType) -> TracedArray:
@@ -96,15 +130,23 @@ class Program:
         first, size = sum(each.size for each in self.named_parameters), math.prod(given.shape)
         self.named_parameters.append(NamedParameter(name, first, size, given.dtype.kind == "i"))
         words = TracedArray(self._parameters)[first : first + size]
-        return xp.reshape(apply("BITCAST", words, dtype=given.dtype), given.shape, copy=True)
+        numbers = apply("BITCAST", words, dtype=stored_type(given.dtype)).astype(given.dtype)
+        return xp.reshape(numbers, given.shape, copy=True)
 
     def _end(self, name: str, array: TracedArray) -> Tensor:
         """A tensor that an op makes for this purpose alone, though the array may be an input or a constant."""
         if not array.size:
             raise ArgumentError(f"expected {name} to have elements, but got the shape {array.shape}")
+        array = array.astype(stored_type(array.dtype))
         end = Tensor(0, name, array.shape, array.dtype)
         self._trace.add(Op("RESHAPE", [array.tensor, constant(ints(array.shape))], [end]))
         return end
+
+
+def trace_program(*arguments: Any) -> Program:
+    """A model makes its states when it is first called, so a function that resets it before that is traced twice."""
+    program = Program(*arguments)
+    return Program(*arguments) if program.missed_states else program
 
 
 def _is_picture(format: Format) -> bool:

@@ -3,6 +3,7 @@
 import functools
 import weakref
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,6 @@ from ..delegate.runtime.tensor_formats import implied_def, scaling_for
 from ..gl.buffers import OwnedBuffer
 from ..gl.context import Context
 from ..interpreter.graph import Tensor
-from .result_tensor import ResultTensor
 
 #: Buffers that an output keeps for reuse. Any more are freed with their GpuTensors.
 _KEPT = 4
@@ -43,7 +43,7 @@ class OutputPool:
         handle._allocation = Allocation(self._context, owned, size)
         if owned in self.buffers or len(self.buffers) < _KEPT:
             self.buffers[owned] = weakref.ref(handle)
-        result = ResultTensor(handle, self._def, self._tensor.shape)
+        result = GpuTensor(handle, self._def, self._tensor.shape)
         result._holds_bools = self._tensor.dtype == bool
         return result
 
@@ -52,12 +52,13 @@ def given_sink(context: Context, tensor: Tensor, target: Any, sources: Sequence[
     """For an object that the caller gave as `out`. The caller holds the context."""
     name = f"`out` for {tensor.name}"
     if isinstance(target, np.ndarray):
-        if (target.shape, target.dtype) != (tensor.shape, tensor.dtype):
+        is_widened = target.dtype == np.int64 and tensor.dtype == np.int32
+        if target.shape != tensor.shape or not (target.dtype == tensor.dtype or is_widened):
             raise ArgumentError(
                 f"expected {name} to be {tensor.dtype} of shape {tensor.shape}, but got {target.dtype} {target.shape}"
             )
         check_writable(name, target)
-        return host_location(tensor, target)
+        return host_location(replace(tensor, dtype=target.dtype) if is_widened else tensor, target)
     if isinstance(target, OpenGlTexture):
         check_reach(context, name, target)
         obj, format = target, _texture_format(name, tensor, target._describe(context, name))

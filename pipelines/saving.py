@@ -17,11 +17,12 @@ from .results import OutputPool, given_sink
 
 def saved_plan(context: Context, program: Program, arguments: Arguments, out: Any, settings: Settings) -> bytes:
     """The context is entered. It serves only to describe the example objects."""
+    targets = targets_of(program, out) + [None] * len(program.changed_inputs)
     sinks = [
         (
             OutputPool(context, tensor) if target is None else given_sink(context, tensor, target, arguments.locations)
         ).format
-        for tensor, target in zip(program.outputs, targets_of(program, out), strict=True)
+        for tensor, target in zip(program.outputs, targets, strict=True)
     ]
     part, direct = program.partition(sinks)
     # Numbers in order, so that the file does not depend on what other states the process has made.
@@ -33,7 +34,7 @@ def saved_plan(context: Context, program: Program, arguments: Arguments, out: An
 
     plan.named_parameters = program.named_parameters
     plan.parameters[: len(arguments.parameters) // 4] = np.frombuffer(arguments.parameters, np.int32).tolist()
-    is_open = [program.takes_any_size(tensor, part.ops) for tensor in program.inputs]
+    is_open = [program.takes_any_size(tensor) for tensor in program.inputs]
     for number, (plane, (format, slot, transform)) in enumerate(zip(program.planes, ends, strict=False)):
         assert isinstance(slot, Slot)
         slot.plane = plane if format.texture and _is_chroma(ends[number - plane].format.shape, format.shape) else 0

@@ -1,12 +1,13 @@
 """The ops that a function has asked for so far. An op on constants is computed at once, by its NumPy kernel."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Sized
 from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
 
+from ..converters.tensor import is_tracing
 from ..core.arrays import Array
 from ..core.errors import OpError, StateError
 from ..delegate.compiler.compile import why_unsupported
@@ -25,15 +26,37 @@ class Trace:
         #: For each `State` that the function has used: its tensor at the start of a run, and its tensor now.
         self.states_before: dict[Any, Tensor] = {}
         self.states: dict[Any, Tensor] = {}
-        #: The traced arrays that `State.value` has given out.
-        self.state_values: list[Any] = []
+        #: The tensors that states had before a `cond` that assigns them on a side.
+        self.maybe_replaced: set[Tensor] = set()
+        #: The states of each model or pipeline that the function has reset, and how many there were then.
+        self.resets: list[tuple[Sized, int]] = []
+        #: The tensors whose shapes the function has asked for. A saved plan is fixed to those.
+        self.measured: set[Tensor] = set()
+        #: For each texture, the bits of a channel, or 8 if those are floats.
+        self.texel_bits: dict[Tensor, int] = {}
+        #: The results of `image_to_tensor` that go from 0 to 1 only because no range was given.
+        self.unscaled_pictures: set[Tensor] = set()
         #: Stands for the side of a `cond` that is being traced.
         self.branch = object()
         self._options = settings.compile_options(tuned=False)
         self._tensors: set[Tensor] = set()
+        self._state_logs: list[set[Any]] = []
 
     def active(self) -> contextlib.AbstractContextManager[None]:
         return _activated(self)
+
+    @contextlib.contextmanager
+    def states_used(self) -> Iterator[set[Any]]:
+        """Gives a set that gains each `State` that is used within the block."""
+        self._state_logs.append(set())
+        try:
+            yield self._state_logs[-1]
+        finally:
+            self._state_logs.pop()
+
+    def note_use(self, state: Any) -> None:
+        for log in self._state_logs:
+            log.add(state)
 
     def new_input(self, name: str, shape: Shape, dtype: np.dtype[Any]) -> Tensor:
         return self.adopt(Tensor(0, name, shape, dtype))
@@ -64,11 +87,12 @@ def outside_trace() -> contextlib.AbstractContextManager[None]:
 
 @contextlib.contextmanager
 def _activated(trace: Trace | None) -> Iterator[None]:
-    token = _active.set(trace)
+    token, flag_token = _active.set(trace), is_tracing.set(trace is not None)
     try:
         yield
     finally:
         _active.reset(token)
+        is_tracing.reset(flag_token)
 
 
 def constant(data: Array) -> Tensor:

@@ -11,7 +11,7 @@ from ..interpreter.ops.pictures import MOST_TAPS
 from ..pipelines import xp
 from ..pipelines.anywhere import anywhere
 from ..pipelines.array import TracedArray, apply, traced
-from .operands import all_finite, as_picture, like, rows
+from .operands import affine_maps, all_finite, as_picture, like
 from .resampling import resized, sample
 
 #: A wider blur runs on a copy that is shrunk until its sigma is about this many pixels.
@@ -31,7 +31,7 @@ def paste(picture: Any, tensor: Any, matrix: Any) -> TracedArray:
     Both have the same channels, or the tensor is RGB and the picture keeps its alpha. A batch of tensors is pasted in
     its order. A matrix with no inverse, as from an empty region, pastes nothing.
     """
-    canvas, patches, maps = as_picture("picture", picture), traced(tensor), rows("matrix", matrix, 3)
+    canvas, patches, maps = as_picture("picture", picture), traced(tensor), affine_maps("matrix", matrix)
     patches = patches if patches.ndim == 4 else patches[None]
     if maps.shape[-2:] != (3, 3) or maps.size != 9 * len(patches):
         raise ArgumentError(f"expected a 3×3 matrix for each of {len(patches)} tensors, but got {maps.shape}")

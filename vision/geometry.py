@@ -9,7 +9,7 @@ from ..core.errors import ArgumentError
 from ..pipelines import xp
 from ..pipelines.anywhere import anywhere
 from ..pipelines.array import TracedArray, traced
-from .operands import all_finite, floats, rows
+from .operands import affine_maps, all_finite, floats, rows
 
 
 @anywhere
@@ -18,7 +18,7 @@ def map_points(points: Any, matrix: Any) -> TracedArray:
 
     A third column is a depth, and is scaled as x is. With R matrices, the first axis of `points` has R entries.
     """
-    array, maps = rows("points", points, 2, 3), rows("matrix", matrix, 3)
+    array, maps = rows("points", points, 2, 3), affine_maps("matrix", matrix)
     batch = maps.shape[:-2]
     if maps.shape[-2:] != (3, 3) or array.shape[:-1][: len(batch)] != batch:
         raise ArgumentError(f"expected a 3×3 matrix, or one for each row of {array.shape}, but got {maps.shape}")

@@ -8,6 +8,7 @@ from ..core.errors import ArgumentError
 from ..pipelines import xp
 from ..pipelines.array import TracedArray, traced
 from ..pipelines.structures import check_one_array
+from ..pipelines.xp.elementwise import asserted
 
 
 def floats(name: str, given: Any) -> TracedArray:
@@ -26,6 +27,17 @@ def rows(name: str, given: Any, *widths: int, or_more: bool = False) -> TracedAr
         expected = " or ".join(map(str, widths)) + " or more" * or_more
         raise ArgumentError(f"expected {name} to have {expected} numbers on its last axis, but got {array.shape}")
     return array
+
+
+def affine_maps(name: str, given: Any) -> TracedArray:
+    """3×3 matrices whose last row is (0, 0, 1). One that is all zeros or not finite stands for an empty region."""
+    maps = rows(name, given, 3)
+    if maps.shape[-2:] != (3, 3):
+        return maps
+    last = maps[..., 2:, :]
+    is_off = (abs(last - (0.0, 0.0, 1.0)) > (1e-8, 1e-8, 1e-5)) & (last != 0) & xp.isfinite(last)
+    message = f"expected {name} to be affine, with the last row (0, 0, 1), but got another"
+    return asserted(maps, ~xp.any(is_off, axis=-1, keepdims=True), message)
 
 
 def all_finite(array: TracedArray) -> TracedArray:

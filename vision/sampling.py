@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ..converters.image import check_default_range, sample_textures
+from ..converters.image import default_range, sample_textures
 from ..converters.image_plan import USUAL_CHANNELS, check_channels, yuv_to_rgb
 from ..converters.objects import OpenGlTexture
-from ..converters.options import Numbers, natural_range, numbers, picture_extent
+from ..converters.options import Numbers, numbers, picture_extent
 from ..converters.tensor import GpuTensor, is_foreign, is_on_gpu
 from ..core.arrays import Array
 from ..core.errors import ArgumentError
@@ -60,7 +60,7 @@ def image_to_tensor(
     - border: the grey level, RGB or RGBA of the bars and of all outside the picture, from 0 to 1; or "replicate".
     - channels: a letter for each of the tensor's channels, from r, g, b, a and l (luma), such as "bgr".
     - value_range: what black and white become. By default 0 and 1, or the ends of a byte for a tensor of integers. If
-      `into` is a quantised input of a model, and the default is not its real range, there is one warning.
+      `into` is a quantised input of a model, the default is that input's real range.
     - mean, std: then give (value - mean) / std. With either, the default range is 0 to 1 for any tensor.
     - color_space, full_range, swap_chroma: how planes are read. `swap_chroma` is for NV21 and YV12.
     - antialias: averages over the area of each pixel, where the picture is shrunk.
@@ -104,10 +104,7 @@ def image_to_tensor(
         return _image_to_tensor(planes, _checked_shape(into), region, **options)
     context, (width, height, _) = context_of([planes, into]), picture_extent(into.shape, channels_first)
     if value_range is None and mean is None and std is None:
-        target = context._within(into._format, "into")
-        options["value_range"] = natural_range(target)
-        if into._ties.input:
-            check_default_range(into._ties.input, target, stacklevel=3)
+        options["value_range"] = default_range(into, context._within(into._format, "into"))
     _, matrix = _image_to_tensor(planes, into.shape, region, is_exact=True, out=into, **options)
     if has_gpu_region:
         return matrix
@@ -155,6 +152,8 @@ def _image_to_tensor(
         replicates=replicates,
     )
     tensor = _normalised(sampled, given["value_range"], given["mean"], given["std"])
+    if (trace := active_trace()) and all(given[key] is None for key in ("value_range", "mean", "std")):
+        trace.unscaled_pictures.add(tensor.tensor)
     return xp.moveaxis(tensor, 3, 1) if is_planar else tensor, _matrices(maps)
 
 

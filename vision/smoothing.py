@@ -10,7 +10,7 @@ from ..core.errors import ArgumentError
 from ..pipelines import xp
 from ..pipelines.anywhere import run_anywhere
 from ..pipelines.array import TracedArray, traced
-from ..pipelines.control import State
+from ..pipelines.state import State
 
 
 class OneEuro:

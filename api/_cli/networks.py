@@ -25,7 +25,7 @@ class Network(Protocol):
     def prepare(self, scene: Scene) -> list[TracedArray]: ...
 
     def run(self) -> list[Any]:
-        """The real values of the outputs, as arrays or GpuTensors."""
+        """The real values of the outputs, as arrays or GpuTensors, and then the counts of the padded ones."""
 
 
 class ModelNetwork:
@@ -50,8 +50,12 @@ class ModelNetwork:
         self._opened: Opened | None = None
         # `--shape` may also change sizes that the file does not leave open.
         self._model.inputs = tuple(i._replace(shape=s) for i, s in zip(self._model.inputs, entry.shapes, strict=True))
-        outputs = self._model._graph(tuple(entry.shapes)).outputs[: len(entry.graph.outputs)]
-        self.subject = subject_of_model(entry, options, position, [(tensor, tensor.shape) for tensor in outputs])
+        self._graph = graph = self._model._graph(tuple(entry.shapes))
+        outputs = graph.outputs[: len(entry.graph.outputs)]
+        subject = subject_of_model(entry, options, position, [(tensor, tensor.shape) for tensor in outputs])
+        axes = (graph.counts[tensor][0] if tensor in graph.counts else None for tensor in outputs)
+        counted = [output._replace(counted_axis=axis) for output, axis in zip(subject.outputs, axes, strict=True)]
+        self.subject = subject._replace(outputs=counted)
         self._holds_integers = self._tensor.dtype.kind in "iu" and not self._tensor.quantization
         self.targets = [np.empty(self._tensor.shape, np.float32)]
 
@@ -66,7 +70,10 @@ class ModelNetwork:
         """Makes the model a part of the pipeline that is being traced, or raises NeedsCpu."""
         (values,) = self.prepare(scene)
         outputs = self._model(*self._with(values.astype(np.int32) if self._holds_integers else values))
-        return [*outputs][: len(self.subject.outputs)] if isinstance(outputs, tuple) else [outputs]
+        by_tensor = dict(zip(self._graph.outputs, outputs if isinstance(outputs, tuple) else [outputs], strict=True))
+        listed = self._graph.outputs[: len(self.subject.outputs)]
+        counts = [self._graph.counts[tensor][1] for tensor in listed if tensor in self._graph.counts]
+        return [by_tensor[tensor] for tensor in listed + counts]
 
     def run(self) -> list[Any]:
         self._opened = self._opened or load(self._entry, self._gpu)
@@ -74,7 +81,15 @@ class ModelNetwork:
         arrays = self._opened.run(
             self._with(quantization.to_stored(values, dtype) if quantization else values.astype(dtype))
         )
-        return [tensor.real_values(array) for tensor, array in zip(self._opened.outputs, arrays, strict=True)]
+        outputs, counts = [], []
+        for tensor, array, output in zip(self._opened.outputs, arrays, self.subject.outputs, strict=True):
+            if output.counted_axis is not None:  # a pipeline takes fixed shapes, and no empty ones
+                counts.append(np.array(array.shape[output.counted_axis]))
+                array = np.pad(
+                    array, [(0, bound - size) for bound, size in zip(output.shape, array.shape, strict=True)]
+                )
+            outputs.append(tensor.real_values(array))
+        return outputs + counts
 
     def _with(self, frame: Any) -> list[Any]:
         return [frame if position == self._position else array for position, array in enumerate(self._inputs)]

@@ -11,7 +11,7 @@ release = metadata.version(project)
 
 extensions = ["breathe", "myst_parser", "sphinx.ext.autodoc", "navigation", "python_reference"]
 root_doc = "README"
-include_patterns = ["README.md", "CONTRIBUTING.md", "docs/*.md", "docs/site/*.rst"]
+include_patterns = ["README.md", "CHANGELOG.md", "CONTRIBUTING.md", "docs/*.md", "docs/site/*.rst"]
 # Sphinx would still search the other folders, and follow Wine's link in `build` through the whole disk.
 exclude_patterns = [path.name for path in Path(__file__).parents[2].iterdir() if path.is_dir() and path.name != "docs"]
 

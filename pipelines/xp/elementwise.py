@@ -7,6 +7,7 @@ import numpy as np
 
 from ...core.errors import ArgumentError
 from ..array import TracedArray, apply, traced
+from .manipulation import broadcast_to
 from .types import floats, promoted
 
 __all__ = [
@@ -18,6 +19,10 @@ __all__ = [
 ]  # fmt: skip
 
 Function = Callable[..., TracedArray]
+LARGE_INTEGERS = (
+    "expected integers of at most 16,777,216 beside floats, as float32 rounds larger ones, but got another: "
+    "subtract a starting value from them first"
+)
 _INFINITY_BITS, _MAGNITUDE_BITS = 0x7F800000, 0x7FFFFFFF
 
 
@@ -68,7 +73,7 @@ def _rounding(kind: str) -> Function:
 
 add, multiply = _arithmetic("ADD", "LOGICAL_OR"), _arithmetic("MUL", "LOGICAL_AND")
 maximum, minimum = map(keeping_nan, (_arithmetic("MAXIMUM", "LOGICAL_OR"), _arithmetic("MINIMUM", "LOGICAL_AND")))
-subtract, floor_divide, remainder = map(_arithmetic, ("SUB", "FLOOR_DIV", "FLOOR_MOD"))
+floor_divide, remainder = map(_arithmetic, ("FLOOR_DIV", "FLOOR_MOD"))
 abs, negative, square, pow = map(_arithmetic, ("ABS", "NEG", "SQUARE", "POW"))
 sign = keeping_nan(_arithmetic("SIGN"))
 bitwise_and, bitwise_or = _arithmetic("BitwiseAnd", "LOGICAL_AND"), _arithmetic("BitwiseOr", "LOGICAL_OR")
@@ -79,6 +84,35 @@ greater, greater_equal = map(_comparison, ("GREATER", "GREATER_EQUAL"))
 logical_and, logical_or, logical_not = map(_logical, ("LOGICAL_AND", "LOGICAL_OR", "LOGICAL_NOT"))
 logical_xor = _logical("NOT_EQUAL")
 ceil, floor, round = map(_rounding, ("CEIL", "FLOOR", "ROUND"))
+
+
+def subtract(x1: Any, x2: Any, /) -> TracedArray:
+    difference = _arithmetic("SUB")(x1, x2)
+    for operand in (x1, x2) if difference.dtype.kind == "f" else ():
+        # Clocks and counters come as numbers or lists. Rounding them matters where the difference cancels their digits.
+        if isinstance(operand, TracedArray) and operand.dtype in (np.int32, np.int64) and operand.ndim < 2:
+            fits = fits_float32(operand)
+            if fits.tensor.data is None or not fits.tensor.data.all():
+                is_large = abs(difference) >= abs(operand.astype(np.float32)) / 4096
+                difference = asserted(difference, fits | is_large, LARGE_INTEGERS)
+    return difference
+
+
+def fits_float32(integers: TracedArray) -> TracedArray:
+    return (integers >= -(2**24)) & (integers <= 2**24)
+
+
+def asserted(x: TracedArray, holds: Any, message: str) -> TracedArray:
+    """`x`. Unless all of `holds` is true, `message` is raised: now if that is known, and else at the next wait.
+
+    The GPU tests only those elements of `holds`, broadcast to `x`, whose elements of `x` are used.
+    """
+    condition = traced(holds)
+    if condition.tensor.data is not None:
+        if not condition.tensor.data.all():
+            raise ArgumentError(message)
+        return x
+    return apply("Assert", x, broadcast_to(condition, x.shape), message=message)
 
 
 def positive(x: Any, /) -> TracedArray:
@@ -166,7 +200,7 @@ def nextafter(x1: Any, x2: Any, /) -> TracedArray:
     start, towards = floats(x1, x2)
     if start.dtype != np.float32:
         raise ArgumentError(f"expected float32 for nextafter, but got {start.dtype}")
-    step = where(equal(start < towards, start > 0), 1, -1)
+    step = where(equal(start < towards, start > 0), 1, -1).astype(np.int32)
     bits = where(start == 0, _bits(towards) & ~_MAGNITUDE_BITS | 1, _bits(start) + step)
     moved = where(start == towards, towards, apply("BITCAST", bits, dtype=np.float32))
     return where(isnan(start) | isnan(towards), np.nan, moved)

@@ -1,4 +1,4 @@
-"""`x[key]` and `x[key] = value`, by NumPy's rules. A traced index out of range reads zero, and writes nothing."""
+"""`x[key]` and `x[key] = value`, by NumPy's rules. For a traced index out of range, the next wait raises."""
 
 import operator
 from typing import Any
@@ -39,7 +39,7 @@ def _from_start(indices: Any, size: int) -> TracedArray:
     array = traced(array, np.int32)
     if (known := array.tensor.data) is not None and known.size and not -size <= known.min() <= known.max() < size:
         raise ArgumentError(f"expected indices from {-size} to {size - 1}, but got {known.min()} to {known.max()}")
-    return where(array < 0, array + size, array)
+    return apply("FromStart", array, size=size)
 
 
 def get_item(x: TracedArray, key: Any) -> TracedArray:
@@ -63,6 +63,8 @@ def set_item(x: TracedArray, key: Any, value: Any) -> None:
         x.assign(_updated(x, _items(x, key), new))
     else:
         x.assign(_masked(x, given[:place], traced(given[place]), given[place + 1 :], new))
+    if x.on_set_item:
+        x.on_set_item()
 
 
 def _is_open_mask(item: Any) -> bool:
@@ -159,12 +161,11 @@ def _updated(x: TracedArray, items: list[Any], value: TracedArray) -> TracedArra
         spans = _ranges(x, items)
         block = reshape(_filling(value, shape_after(lambda like: like[tuple(items)], x)), [*map(len, spans)])
         return apply("DYNAMIC_UPDATE_SLICE", x, block, ints([s.start for s in spans])) if block.size else x
-    # The numbering starts at 1, so that the zero of an index out of range names no element.
-    numbers = traced(np.arange(1, x.size + 1).reshape(x.shape))
-    targets = (_gathered if has_arrays else _sliced)(numbers, items) - 1
+    numbers = traced(np.arange(x.size, dtype=np.int32).reshape(x.shape))
+    targets = (_gathered if has_arrays else _sliced)(numbers, items)
     if not targets.size:
         return x
-    last_write = apply("UNSORTED_SEGMENT_MAX", np.arange(targets.size), reshape(targets, -1), ints(x.size))
+    last_write = apply("UNSORTED_SEGMENT_MAX", ints(range(targets.size)), reshape(targets, -1), ints(x.size))
     sources = where(last_write < 0, np.arange(x.size), last_write + x.size)
     return reshape(take(concat([x, _filling(value, targets.shape)], axis=None), sources), x.shape)
 

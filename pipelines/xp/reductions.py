@@ -24,7 +24,7 @@ Function = Callable[..., TracedArray]
 
 def _for_totals(x: Any, dtype: Any = None) -> TracedArray:
     array = traced(x)
-    return traced(array, np.int32 if dtype is None and array.dtype.kind != "f" else dtype)
+    return traced(array, np.int64 if dtype is None and array.dtype.kind != "f" else dtype)
 
 
 def _reduction(kind: str, prepare: Function) -> Function:
@@ -63,7 +63,7 @@ def _arg_extreme(kind: str) -> Function:
         array = order_keys(traced(x), nan_is_lowest=kind == "ARG_MIN")
         _check_not_empty(array, axis)
         axes = axes_of(array, axis)
-        found = apply(kind, reshape(array, -1) if axis is None else array, ints(axis or 0), dtype=np.int32)
+        found = apply(kind, reshape(array, -1) if axis is None else array, ints(axis or 0), dtype=np.int64)
         return reshape(found, [1 if i in axes else size for i, size in enumerate(array.shape)]) if keepdims else found
 
     return function

@@ -18,7 +18,7 @@ def argsort(x: Any, /, *, axis: int = -1, descending: bool = False, stable: bool
     keys = order_keys(moveaxis(x, axis, -1))
     if not descending:
         keys = ~keys
-    _, order = apply_with_results("TOPK_V2", (keys, ints(keys.shape[-1])), [keys.dtype, np.int32])
+    _, order = apply_with_results("TOPK_V2", (keys, ints(keys.shape[-1])), [keys.dtype, np.int64])
     return moveaxis(order, -1, axis)
 
 
@@ -31,5 +31,5 @@ def searchsorted(x1: Any, x2: Any, /, *, side: str = "left", sorter: Any = None)
         raise ArgumentError(f"expected side to be 'left' or 'right', but got {side!r}")
     vector, queries = promoted(x1 if sorter is None else take(x1, sorter), x2)
     if vector.shape == (0,):
-        return traced(np.zeros(queries.shape, np.int32))
-    return apply("SearchSorted", order_keys(vector), order_keys(queries), dtype=np.int32, right=side == "right")
+        return traced(np.zeros(queries.shape, np.int64))
+    return apply("SearchSorted", order_keys(vector), order_keys(queries), dtype=np.int64, right=side == "right")

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..array import TracedArray, traced
-from ..dtypes import TYPES, DType, dtype_of, result_type
+from ..dtypes import TYPES, DType, dtype_of, result_type, stored_type
 
 __all__ = ["astype", "can_cast", "finfo", "iinfo", "isdtype"]
 
@@ -34,7 +34,8 @@ def finfo(type: Any, /) -> np.finfo[Any]:
 
 
 def iinfo(type: Any, /) -> np.iinfo[Any]:
-    return np.iinfo(dtype_of(type))
+    """int64 has the ends of int32, beyond which its results raise."""
+    return np.iinfo(stored_type(dtype_of(type)))
 
 
 def isdtype(dtype: Any, kind: Any) -> bool:
@@ -56,7 +57,7 @@ class Info:
         return [TracedArray.device]
 
     def default_dtypes(self, *, device: object = None) -> dict[str, DType]:
-        return {"real floating": np.dtype(np.float32), "integral": np.dtype(np.int32), "indexing": np.dtype(np.int32)}
+        return {"real floating": np.dtype(np.float32), "integral": np.dtype(np.int64), "indexing": np.dtype(np.int64)}
 
     def dtypes(self, *, device: object = None, kind: Any = None) -> dict[str, DType]:
         return {dtype.name: dtype for dtype in TYPES if kind is None or isdtype(dtype, kind)}

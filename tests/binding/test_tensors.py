@@ -1,7 +1,5 @@
 """A GpuTensor of a delegate's: as an array, in the report, and as the target of a picture."""
 
-import warnings
-
 import numpy as np
 import pytest
 
@@ -86,41 +84,39 @@ def reverser(type):
 
 @pytest.mark.parametrize("is_mine", [False, True])
 @pytest.mark.parametrize(
-    ("type", "real_range"),
-    [
-        (MOBILENET, "-1 to 0.9922"),
-        (quantised("int8", 1, -128), "0 to 255"),
-        (quantised("int16", 1 / 128), "-256 to 256"),
-    ],
-    ids=["uint8", "int8", "int16"],
+    ("type", "low", "high"), [(MOBILENET, -1, 127 / 128), (quantised("int8", 1, -128), 0, 255)], ids=["uint8", "int8"]
 )
-def test_a_default_range_that_is_not_the_inputs_gives_one_warning(es, type, real_range, is_mine):
+def test_floats_for_a_quantised_input_get_its_real_range_by_default(es, type, low, high, is_mine):
     gpu, _ = load(reverser(type), es)
     mine, pixels = Holder.empty("float32", SHAPE).tensor(), random_values("uint8", (3, 5, 4))
-    with pytest.warns(UserWarning, match=f"black 0 and white 1 .* real range {real_range}: pass value_range") as seen:
-        for _ in range(3):
-            gpu.set_input_object(0, *([mine] if is_mine else [None, OWNED]))
-            into = mine if is_mine else gpu.get_input_object(0)
-            glinfer.image_to_tensor(make_texture("RGBA8", pixels), into.reshape(SHAPE))
-    assert [warning.filename for warning in seen] == [__file__]
-    np.testing.assert_allclose(into.numpy()[0], pixels[..., :3] / 255, atol=1e-6)
+    gpu.set_input_object(0, *([mine] if is_mine else [None, OWNED]))
+    into = mine if is_mine else gpu.get_input_object(0)
+    for picture in (make_texture("RGBA8", pixels), pixels):
+        glinfer.image_to_tensor(picture, into.reshape(SHAPE))
+        np.testing.assert_allclose(into.numpy()[0], low + (high - low) * (pixels[..., :3] / 255), 1e-6, 1e-6)
+
+
+def test_an_input_of_16_bits_does_not_tell_its_range(es):
+    gpu, _ = load(reverser(quantised("int16", 1 / 128)), es)
+    gpu.set_input_object(0, None, OWNED)
+    with pytest.raises(glinfer.GlinferError, match=r"expected value_range.* real range -256 to 256"):
+        glinfer.image_to_tensor(make_texture("RGBA8", (3, 5)), gpu.get_input_object(0))
 
 
 @pytest.mark.parametrize(
     ("type", "dtype", "options"),
     [
         (MOBILENET, "float32", {"value_range": (0, 1)}),
-        (MOBILENET, "float32", {"mean": 0.5, "std": 0.5}),
-        (MOBILENET, "uint8", {}),
+        (MOBILENET, "float32", {"mean": 0, "std": 1}),
         (quantised("uint8", 1 / 256), "float32", {}),
         (quantised("int8", 0.98 / 255, -128), "float16", {}),
         (quantised("int16", 1 / 32767), "float32", {}),
         (F32, "float32", {}),
     ],
 )
-def test_a_range_that_suits_or_is_stated_gives_no_warning(es, type, dtype, options):
+def test_a_range_that_suits_or_is_stated_stays(es, type, dtype, options):
     gpu, _ = load(reverser(type), es)
     gpu.set_input_object(0, None, define(dtype, user_provided=False))
-    with warnings.catch_warnings(record=True, action="always") as seen:
-        glinfer.image_to_tensor(make_texture("RGBA8", (3, 5)), gpu.get_input_object(0), **options)
-    assert not seen
+    pixels, into = random_values("uint8", (3, 5, 4)), gpu.get_input_object(0)
+    glinfer.image_to_tensor(make_texture("RGBA8", pixels), into, **options)
+    np.testing.assert_allclose(into.numpy()[0], pixels[..., :3] / 255, atol=1e-3 if dtype == "float16" else 1e-6)

@@ -15,6 +15,8 @@ from PIL import Image
 from glinfer._cli.video.clock import Clock
 from glinfer._cli.video.processing import Processor
 from support.commands import glinfer_command, refusal_of, result_of, save
+from support.models import ModelBuilder
+from support.operands import f
 from support.videos import (
     LOSSLESS,
     QUARTERS,
@@ -208,3 +210,12 @@ def test_what_cannot_be_read_or_written(monkeypatch):
     monkeypatch.setitem(sys.modules, "av", None)
     assert "pip install 'glinfer[video]'" in refusal_of("run", model, video)
     assert sorted(os.listdir()) == files
+
+
+@pytest.mark.parametrize("where", [[], ["--cpu"]], ids=["gpu", "cpu"])
+def test_an_output_whose_size_depends_on_data_is_listed_without_padding(where):
+    m = ModelBuilder()
+    brightness = m.op("MEAN", m.add(f(1, 8, 8, 3), "image"), [0, 1, 2])
+    model = save(Path("where.tflite"), m.build(m.op("WHERE", m.op("GREATER", brightness, np.float32([2, 0, 2])))))
+    (line,) = lines_of(model, make_video("in.mp4"), "--draw", "none", "--frames", 1, *where)
+    assert [output["values"] for output in line["outputs"]] == [[[1]]]

@@ -11,7 +11,7 @@ from glinfer.delegate.compiler.passes import SWITCHES
 from support.commands import ROOT, call
 from support.gl_models import segmenter
 
-PAGES = {page.name: page for page in [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]}
+PAGES = {page.name: page for page in [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]}
 SAMPLES = {name: re.findall(r"(?s)```python\n(.*?)```", page.read_text("utf-8")) for name, page in PAGES.items()}
 
 

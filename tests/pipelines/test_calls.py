@@ -24,7 +24,7 @@ def test_one_trace_for_each_set_of_shapes_and_types(pipeline):
     double = pipeline(lambda x: traces.append((x.shape, x.dtype)) or x * 2)
     for x in (X, X + 1, X.astype(float), X[::-1], X[:2], np.arange(3), X):
         assert_array_equal(double(x), x * 2)
-    assert traces == [((3,), np.float32), ((2,), np.float32), ((3,), np.int32)]
+    assert traces == [((3,), np.float32), ((2,), np.float32), ((3,), np.int64)]
 
 
 def test_numbers_change_with_no_new_trace_and_no_upload(pipeline):
@@ -176,7 +176,7 @@ def test_a_result_of_one_element_is_tested_by_its_value(pipeline):
     has_any, count, same = pipeline(lambda x: ((x > 5).any(), (x > 1).sum(), x))(values)
     assert not has_any and not has_any.reshape(1)
     assert (count == 2, count != 2, count > 2, 1 < count, int(count), float(count)) == (True, False, False, True, 2, 2)  # noqa: SIM300
-    assert count in [same, count] and len({count, same}) == 2
+    assert count in [has_any, count] and len({count, same}) == 2
     with pytest.raises(glinfer.GlinferError, match=r"one element .* \(3,\)"):
         bool(same)
     with pytest.raises(glinfer.GlinferError, match="pass this GpuTensor in"):

@@ -83,13 +83,9 @@ def test_closing_its_context_resets_a_state(pipeline):
 def test_misuse_of_a_state(pipeline):
     counts = State(np.arange(3))
 
-    def change_a_copy(x):
-        counts.value[0] = 1
-
     for function, message in [
-        (change_a_copy, "state.value = x"),
         (lambda x: State(0), "make it outside"),
-        (lambda x: setattr(counts, "value", x), "state of int32, but got float32"),
+        (lambda x: setattr(counts, "value", x), "state of int64, but got float32"),
         (lambda x: setattr(counts, "value", [1, 2]), r"shape \(3,\), but got \(2,\)"),
     ]:
         with pytest.raises(glinfer.GlinferError, match=message):

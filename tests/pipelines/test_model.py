@@ -51,7 +51,7 @@ def test_inputs_by_name(load):
         (lambda: model(X, a=X), "each input once"),
         (lambda: model(X, c=X), "c"),
         (lambda: model(X, X[:2]), r"shape \(3,\) for the input self, but got \(2,\)"),
-        (lambda: model(X, np.arange(3)), "float32 for the input self, but got int32"),
+        (lambda: model(X, np.arange(3)), "float32 for the input self, but got int64"),
     ]:
         with pytest.raises(ArgumentError, match=message):
             call()
@@ -137,10 +137,11 @@ def test_a_pipeline_shares_the_state_of_its_model(load, pipeline):
     assert model(one) == 11
 
 
-def test_a_size_that_depends_on_data_is_padded_and_counted(load):
+def test_on_the_gpu_a_size_that_depends_on_data_is_padded_and_counted(context, load):
     m = ModelBuilder()
     x = m.add(i32(4))
-    values, count = load(m.build(m.op("GATHER_ND", x, m.op("WHERE", m.op("GREATER", x, 0)))))([5, -1, 7, 0])
+    model = load(m.build(m.op("GATHER_ND", x, m.op("WHERE", m.op("GREATER", x, 0)))))
+    values, count = map(np.asarray, model(glinfer.GpuTensor.from_numpy([5, -1, 7, 0], context=context)))
     assert (values.shape, values[:2].tolist(), count.item()) == ((4,), [5, 7], 2)
 
 

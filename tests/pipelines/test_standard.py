@@ -159,11 +159,6 @@ def test_a_descending_sort_is_stable_and_puts_nan_first(context):
     np.testing.assert_array_equal(values, [np.nan, np.nan, 3, 1, 0])
 
 
-def test_a_traced_index_out_of_range_reads_zero_and_writes_nothing(context):
-    read, pairs, written = on_gpu(context, ["j[k * 4, 0]", "j[k, k * 2]", "j[k * 4] = 9; j"])
-    assert (read.tolist(), pairs.tolist(), written.tolist()) == ([0, 0, 2, 0], [0, 0, 2, 0], [[9], [1], [3]])
-
-
 def test_what_the_namespace_says_about_types():
     info = xp.__array_namespace_info__()
     assert info.capabilities()["data-dependent shapes"] is False

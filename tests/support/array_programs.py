@@ -10,7 +10,7 @@ import numpy as np
 
 import glinfer
 from glinfer.pipelines import xp
-from glinfer.pipelines.dtypes import narrowed
+from glinfer.pipelines.dtypes import stored_type
 
 from .gl_layouts import random_values
 
@@ -69,7 +69,7 @@ def assert_as_numpy(program, got):
         want = evaluate(program, np, ARRAYS)
     pairs = zip(got, want, strict=True) if isinstance(want, list | tuple) else [(got, want)]
     for mine, theirs in (map(np.asarray, pair) for pair in pairs):
-        assert (mine.shape, mine.dtype) == (theirs.shape, narrowed(theirs.dtype)), program
+        assert (mine.shape, stored_type(mine.dtype)) == (theirs.shape, stored_type(theirs.dtype)), program
         if mine.dtype.kind == "f":
             tolerance = 2e-3 if mine.dtype == np.float16 else 1e-5
             np.testing.assert_allclose(mine, theirs.astype(mine.dtype), tolerance, tolerance / 10, err_msg=program)

@@ -12,11 +12,8 @@ import glinfer
 from glinfer import GlinferError, GpuTensor, image_to_tensor
 from glinfer.converters.texture_formats import TEXELS
 from support.gl_host import external_view
-from support.gl_layouts import Holder, define
-from support.gl_models import load
+from support.gl_layouts import Holder
 from support.gl_objects import make_picture, make_texture
-from support.models import single_op
-from support.operands import of, quantised
 from support.results import check, downloaded, on_gpu
 
 RANDOM = np.random.default_rng(0)
@@ -218,14 +215,14 @@ def test_a_wrong_tensor_is_named(es, shape, message):
         image_to_tensor(RGB, Holder.empty("float32", shape).tensor())
 
 
-def test_a_default_range_that_is_not_the_inputs_gives_a_warning(es):
-    gpu, _ = load(single_op("REVERSE_V2", of(quantised("uint8", 1 / 128, 128), 1, 2, 2, 3), [0]), es)
-    with gpu, pytest.warns(UserWarning, match="real range -1 to 0.9922") as seen:
-        gpu.set_input_object(0, None, define(user_provided=False))
-        check(image_to_tensor(BYTES, gpu.get_input_object(0)), np.diag([9, 6, 1]))
-    assert [warning.filename for warning in seen] == [__file__]
-
-
 def test_the_shape_may_be_that_of_an_inputs_details():
     tensor, _ = glinfer.image_to_tensor(np.zeros((4, 6, 3), np.uint8), np.int32([1, 2, 3, 3]))
     assert tensor.shape == (1, 2, 3, 3)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8])
+def test_a_texture_of_bytes_as_the_tensor_gets_the_pictures_bytes(es, dtype):
+    form = {"layout": glinfer.DataLayout.BHWC4, "object_type": glinfer.ObjectType.OPENGL_TEXTURE}
+    into = glinfer.GpuTensor.empty((1, 2, 2, 4), dtype, **form)
+    glinfer.image_to_tensor(np.full((2, 2, 4), 100, np.uint8), into)
+    assert (into.numpy() == (100 if dtype == np.uint8 else -28)).all()

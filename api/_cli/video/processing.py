@@ -87,7 +87,10 @@ class Processor:
         return Scene((y[None], xp.concat([u, v], axis=-1)[None]), format.yuv)
 
     def _finish(self, scene: Scene, outputs: Sequence[Any], memory: Any) -> tuple[Planes, Found]:
-        found = self._view.decode([traced(output) for output in outputs], scene.size, traced(memory))
+        arrays, listed = [traced(output) for output in outputs], self._network.subject.outputs
+        found = self._view.decode(arrays[: len(listed)], scene.size, traced(memory))
+        counts = (f"count {position}" for position, output in enumerate(listed) if output.counted_axis is not None)
+        found |= zip(counts, arrays[len(listed) :], strict=True)
         # A pipeline must have a result, though a view may have nothing to report.
         kept = reported(found) or {"memory": traced(memory)}
         if not self._target:

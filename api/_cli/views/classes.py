@@ -42,5 +42,5 @@ class Label(View):
 
 
 def recognise(subject: Subject) -> View | None:
-    (_, shape, is_float), *others = subject.outputs
+    (_, shape, is_float, _), *others = subject.outputs
     return Label(subject) if is_float and not others and math.prod(shape) in shape and max(shape) > 1 else None

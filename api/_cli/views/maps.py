@@ -41,7 +41,8 @@ class Map(NamedTuple):
 def find_map(subject: Subject) -> Map | None:
     """An output with an axis for channels comes first. One without may be a table, so its proportions must fit."""
     height, width = subject.input_size
-    for position, (_, shape, is_float) in sorted(enumerate(subject.outputs), key=lambda each: len(each[1].shape) != 4):
+    for position, output in sorted(enumerate(subject.outputs), key=lambda each: len(each[1].shape) != 4):
+        shape, is_float = output.shape, output.is_float
         if shape in ((1, height * width), (1, height * width, 1), (1, height * width, 2)) and min(height, width) > 1:
             return Map(position, (height, width), (*shape, 1)[2], False, is_float)
         axes = (2, 3, 1) if len(shape) == 4 and shape[2:] == (height, width) != shape[1:3] else picture_axes(shape)

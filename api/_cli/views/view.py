@@ -28,6 +28,8 @@ class Output(NamedTuple):
     name: str
     shape: Shape
     is_float: bool
+    #: The axis along which it is padded to an upper bound, if it is. The counts follow the outputs, in their order.
+    counted_axis: int | None = None
 
 
 class Subject(NamedTuple):
@@ -76,11 +78,18 @@ class View:
         return pixels
 
     def describe(self, found: Mapping[str, Array]) -> Result:
-        listed = [(output, found[str(i)]) for i, output in enumerate(self.subject.outputs) if str(i) in found]
-        return {"outputs": [{"name": output.name, "values": values.tolist()} for output, values in listed]}
+        listed = [(i, output) for i, output in enumerate(self.subject.outputs) if str(i) in found]
+        return {"outputs": [{"name": output.name, "values": _valid(found, i, output).tolist()} for i, output in listed]}
 
     def captions(self, described: Result) -> list[Caption]:
         return []
+
+
+def _valid(found: Mapping[str, Array], position: int, output: Output) -> Array:
+    values = found[str(position)]
+    return (
+        values if output.counted_axis is None else values.take(range(found[f"count {position}"]), output.counted_axis)
+    )
 
 
 def line_width(frame: Size) -> float:
