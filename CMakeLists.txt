@@ -13,7 +13,17 @@ endif()
 
 include(GNUInstallDirs)
 
-file(GLOB sources CONFIGURE_DEPENDS native/*.c native/library/*.c)
+# Gives the files of one of the lists in native/sources.mk.
+function(glinfer_sources name result)
+    file(STRINGS native/sources.mk line REGEX "^${name} := ")
+    string(REGEX MATCHALL "[^ ]+\\.c" patterns "${line}")
+    list(TRANSFORM patterns PREPEND native/)
+    file(GLOB files CONFIGURE_DEPENDS ${patterns})
+    set(${result} ${files} PARENT_SCOPE)
+endfunction()
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS native/sources.mk)
+
+glinfer_sources(LIBRARY_SOURCES sources)
 if(GLINFER_STATIC)
     add_library(glinfer STATIC ${sources})
 else()
@@ -52,8 +62,8 @@ endif()
 
 # The delegate that LiteRT loads. It is built only on request: cmake --build . --target glinfer_delegate
 if(NOT WIN32)
-    file(GLOB plugin_sources CONFIGURE_DEPENDS native/plugin/*.c)
-    add_library(glinfer_delegate SHARED EXCLUDE_FROM_ALL ${sources} ${plugin_sources})
+    glinfer_sources(PLUGIN_SOURCES plugin_sources)
+    add_library(glinfer_delegate SHARED EXCLUDE_FROM_ALL ${plugin_sources})
     set_target_properties(glinfer_delegate PROPERTIES C_STANDARD 11 C_EXTENSIONS ON C_VISIBILITY_PRESET hidden)
     target_compile_options(glinfer_delegate PRIVATE $<TARGET_PROPERTY:glinfer,COMPILE_OPTIONS>)
     target_link_libraries(glinfer_delegate PRIVATE ${CMAKE_DL_LIBS} $<TARGET_NAME_IF_EXISTS:Threads::Threads>)

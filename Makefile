@@ -28,8 +28,11 @@ PYTEST_FLAGS ?= -n auto --maxprocesses 8
 BIN := $(VENV)/bin
 INSTALL_HERE := $(BIN)/python -m pip install --quiet --disable-pip-version-check --editable
 EXTENSION := native/_native.abi3.so
-ENGINE_SOURCES := $(wildcard native/*.c)
-ENGINE_HEADERS := $(wildcard native/*.h native/*.def)
+include native/sources.mk
+# The files of one of those lists, and their objects in a folder.
+sources = $(wildcard $(addprefix native/,$1))
+objects = $(patsubst native/%.c,$2/objects/%.o,$(call sources,$1))
+HEADERS := $(call sources,*.h *.def */*.h */*.def)
 
 DEMO_PACKAGES := libegl1 libgles2 libgl1 libgl1-mesa-dri gcc libc6-dev python3-dev python3-venv
 TEST_PACKAGES := $(DEMO_PACKAGES) libegl-dev libgles-dev xvfb xauth libglfw3 glslang-tools g++ pkg-config git
@@ -79,7 +82,8 @@ $(VENV)/has-dev-tools: $(VENV)/has-glinfer
 	touch $@
 
 # The step above may just have built it, after make looked at its age.
-$(EXTENSION): $(ENGINE_SOURCES) $(ENGINE_HEADERS) native/build_extension.py | $(VENV)/has-glinfer
+$(EXTENSION): $(call sources,$(EXTENSION_SOURCES)) $(HEADERS) native/sources.mk native/build_extension.py \
+    | $(VENV)/has-glinfer
 	@test -f $@ && test -z "$$(find $^ -newer $@)" || { echo "Rebuilding the C extension"; $(INSTALL_HERE) . --no-deps; }
 	@touch $@
 
@@ -92,11 +96,11 @@ SONAME ?= libglinfer.so.1
 LIBS ?= -ldl -lpthread
 WARNINGS := -Wall -Wextra
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' pyproject.toml)
-OBJECTS := $(patsubst native/%.c,$(BUILD)/objects/%.o,$(ENGINE_SOURCES) $(wildcard native/library/*.c))
+OBJECTS := $(call objects,$(LIBRARY_SOURCES),$(BUILD))
 
 lib: $(BUILD)/libglinfer.so $(BUILD)/libglinfer.a $(BUILD)/run_plan
 
-$(BUILD)/objects/%.o: native/%.c $(ENGINE_HEADERS) $(wildcard native/library/*.h)
+$(BUILD)/objects/%.o: native/%.c $(HEADERS)
 	@mkdir -p $(@D)
 	$(CC) -std=gnu11 $(WARNINGS) -fPIC -fvisibility=hidden $(CPPFLAGS) $(CFLAGS) -c $< -o $@
 

@@ -18,7 +18,7 @@ packages = [
 setup(
     packages=packages,
     package_dir=FOLDERS,
-    package_data={"": ["*.glsl", "glinfer.h", "plugin/litert_abi.h", "texels.def", "py.typed"]},
+    package_data={"": ["*.glsl", "glinfer.h", "plugin/litert_options.def", "texels.def", "py.typed"]},
     cffi_modules=["native/build_extension.py:builder"],
     options={"bdist_wheel": {"py_limited_api": "cp311"}},
 )

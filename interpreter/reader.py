@@ -7,7 +7,7 @@ until the subgraph with that op is allocated.
 import math
 import struct
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -21,37 +21,17 @@ from .flatbuffer import Source, Table
 from .graph import Graph, Model, Op, Options, Shape, Signature, Tensor, printable
 from .model_limits import ModelLimits
 from .schema import OP_NAMES, NotSupported, check_type, dtype_of, options_table, read_options, type_name
+from .slots import BUFFER, CODE, MODEL, OPERATOR, QUANTIZATION, SIGNATURE, SUBGRAPH, TENSOR
 from .structure import check_dataflow, link_subgraphs, link_variables, spread_reasons
 
 Item = TypeVar("Item")
 
 
-class _Slots:
-    """The slots of one of the schema's tables, by the names of its fields."""
-
-    def __init__(self, fields: str) -> None:
-        vars(self).update((name, slot) for slot, name in enumerate(fields.split()))
-
-    if TYPE_CHECKING:
-
-        def __getattr__(self, name: str) -> int: ...
-
-
-_MODEL = _Slots("version operator_codes subgraphs description buffers metadata_buffer metadata signatures")
-_SUBGRAPH = _Slots("tensors inputs outputs operators")
-_TENSOR = _Slots("shape type buffer name quantization is_variable sparsity shape_signature has_rank variants external")
-_QUANTIZATION = _Slots("min max scale zero_point details_type details axis")
-_BUFFER = _Slots("data offset size")
-_CODE = _Slots("deprecated_builtin_code custom_code version builtin_code")
-_OPERATOR = _Slots(
-    "code inputs outputs options_type options custom_options custom_format mutating intermediates"
-    " custom_offset custom_size options2_type options2"
-)
-_SIGNATURE = _Slots("inputs outputs key deprecated_tag subgraph")
-
 _NOTHING = np.empty(0, np.uint8)
 _NEWER_QUANTIZATION = {1: "custom", 3: "multi-axis"}
 _BLOCKWISE = 2
+#: The slot of a field of FullyConnectedOptions that is newer than our schema.
+_QUANT_SPEC = 5
 
 
 @collector_paused()
@@ -68,31 +48,31 @@ class _Reader:
     def __init__(self, content: bytes, limits: ModelLimits) -> None:
         self._root = Table(Source(content), 0)
         self._limits = limits
-        self._codes = self._root.tables(_MODEL.operator_codes)
+        self._codes = self._root.tables(MODEL.operator_codes)
         self._kinds: dict[int, str] = {}
-        self._buffers = [_buffer(table) for table in self._root.tables(_MODEL.buffers)]
+        self._buffers = [buffer_data(table) for table in self._root.tables(MODEL.buffers)]
         self._constant_bytes = 0
         #: Signatures share their weights, which are then unpacked once.
         self._decoded: dict[tuple[int, str, Shape], Array] = {}
 
     def read(self) -> Model:
         root = self._root
-        if (version := root.number(_MODEL.version)) != 3:
+        if (version := root.number(MODEL.version)) != 3:
             raise ModelError(f"expected version 3 of the schema, but got {version}")
-        if not (tables := root.tables(_MODEL.subgraphs)):
+        if not (tables := root.tables(MODEL.subgraphs)):
             raise ModelError("expected at least one subgraph, but the model has none")
-        self._limits.check("max_ops", sum(table.length(_SUBGRAPH.operators) for table in tables))
-        self._limits.check("max_tensors", sum(table.length(_SUBGRAPH.tensors) for table in tables))
+        self._limits.check("max_ops", sum(table.length(SUBGRAPH.operators) for table in tables))
+        self._limits.check("max_tensors", sum(table.length(SUBGRAPH.tensors) for table in tables))
         graphs = [self._graph(table) for table in tables]
         link_subgraphs(graphs)
         spread_reasons(graphs)
         link_variables(graphs)
-        signatures = {table.text(_SIGNATURE.key): _signature(table, graphs) for table in root.tables(_MODEL.signatures)}
+        signatures = {table.text(SIGNATURE.key): _signature(table, graphs) for table in root.tables(MODEL.signatures)}
         if graphs[0].unsupported_reason and all(
             graphs[signature.subgraph].unsupported_reason for signature in signatures.values()
         ):
             raise ModelError(graphs[0].unsupported_reason)
-        return Model(graphs, signatures, dict(map(self._metadata, root.tables(_MODEL.metadata))))
+        return Model(graphs, signatures, dict(map(self._metadata, root.tables(MODEL.metadata))))
 
     def _metadata(self, table: Table) -> tuple[str, bytes]:
         data = _pick(self._buffers, table.number(1), "buffer")
@@ -102,15 +82,15 @@ class _Reader:
     def _graph(self, table: Table) -> Graph:
         graph = Graph([], [], [], [], limits=self._limits)
         tensors = graph.tensors
-        entries = table.tables(_SUBGRAPH.tensors)
+        entries = table.tables(SUBGRAPH.tensors)
         for entry in entries:
             self._add_tensor(graph, entry)
         for tensor, entry in zip(tensors, entries, strict=True):
             _add_blockwise(graph, tensor, entry)
-        graph.inputs = [_pick(tensors, index, "tensor") for index in table.numbers(_SUBGRAPH.inputs)]
-        graph.outputs = [_pick(tensors, index, "tensor") for index in table.numbers(_SUBGRAPH.outputs)]
+        graph.inputs = [_pick(tensors, index, "tensor") for index in table.numbers(SUBGRAPH.inputs)]
+        graph.outputs = [_pick(tensors, index, "tensor") for index in table.numbers(SUBGRAPH.outputs)]
         try:
-            graph.ops = [self._op(i, entry, tensors) for i, entry in enumerate(table.tables(_SUBGRAPH.operators))]
+            graph.ops = [self._op(i, entry, tensors) for i, entry in enumerate(table.tables(SUBGRAPH.operators))]
             _check_supported(graph)
             check_readers(graph)
         except NotSupported as reason:
@@ -120,9 +100,9 @@ class _Reader:
         return graph
 
     def _add_tensor(self, graph: Graph, table: Table) -> None:
-        shape, signature = table.numbers(_TENSOR.shape), table.numbers(_TENSOR.shape_signature)
-        kind = type_name(table.number(_TENSOR.type, "b"))
-        graph.tensors.append(tensor := Tensor(len(graph.tensors), table.text(_TENSOR.name), shape, dtype_of(kind)))
+        shape, signature = table.numbers(TENSOR.shape), table.numbers(TENSOR.shape_signature)
+        kind = type_name(table.number(TENSOR.type, "b"))
+        graph.tensors.append(tensor := Tensor(len(graph.tensors), table.text(TENSOR.name), shape, dtype_of(kind)))
         tensor.shape_signature = signature if len(signature) == len(shape) else shape
         try:
             self._limits.check("max_rank", len(shape))
@@ -136,9 +116,9 @@ class _Reader:
             graph.unreadable[tensor.index] = f"{tensor}: {error}"
 
     def _load(self, tensor: Tensor, table: Table, kind: str) -> None:
-        if table.number(_TENSOR.external):
+        if table.number(TENSOR.external):
             raise ModelError("weights in external buffers are not supported")
-        buffer = table.number(_TENSOR.buffer)
+        buffer = table.number(TENSOR.buffer)
         raw = _pick(self._buffers, buffer, "buffer") if buffer else _NOTHING
         if kind == "STRING":
             if raw.size:
@@ -147,9 +127,9 @@ class _Reader:
                 tensor.data = decode_strings(tensor, raw)
             return
         check_type(kind)
-        if parameters := table.table(_TENSOR.quantization):
+        if parameters := table.table(TENSOR.quantization):
             tensor.quantization = _quantization(tensor, parameters)
-        if sparsity := table.table(_TENSOR.sparsity):
+        if sparsity := table.table(TENSOR.sparsity):
             tensor.sparsity = read_sparsity(sparsity)
         if raw.size or sparsity:
             key = buffer, kind, tensor.shape
@@ -160,29 +140,27 @@ class _Reader:
                 self._decoded[key] = tensor.data
         elif kind == "INT4":
             raise ModelError("type INT4 is supported for constants only")
-        tensor.is_variable = bool(table.number(_TENSOR.is_variable, "B"))
+        tensor.is_variable = bool(table.number(TENSOR.is_variable, "B"))
 
     def _count_constant(self, tensor: Tensor) -> None:
         self._limits.check("max_memory_bytes", self._constant_bytes + tensor.extent)
         self._constant_bytes += tensor.extent
 
     def _op(self, index: int, table: Table, tensors: list[Tensor]) -> Op:
-        if (code := table.number(_OPERATOR.code)) not in self._kinds:
+        if (code := table.number(OPERATOR.code)) not in self._kinds:
             self._kinds[code] = _op_kind(_pick(self._codes, code, "operator code"))
         kind = self._kinds[code]
-        custom_options = table.blob(_OPERATOR.custom_options)
-        if (offset := table.number(_OPERATOR.custom_offset, "Q")) > 1:
-            table.source.spend(size := table.number(_OPERATOR.custom_size, "Q"))
-            custom_options = table.source.array("u1", offset, size).tobytes()
+        if kind == "FULLY_CONNECTED" and (options := _options_of(kind, table)) and options.has(_QUANT_SPEC):
+            raise NotSupported("FULLY_CONNECTED with a quant_spec is not supported")
         return Op(
             kind,
-            [None if i == -1 else _pick(tensors, i, "tensor") for i in table.numbers(_OPERATOR.inputs)],
-            [_pick(tensors, i, "tensor") for i in table.numbers(_OPERATOR.outputs)],
-            _options(kind, table),
-            custom_options,
+            [None if i == -1 else _pick(tensors, i, "tensor") for i in table.numbers(OPERATOR.inputs)],
+            [_pick(tensors, i, "tensor") for i in table.numbers(OPERATOR.outputs)],
+            builtin_options(kind, table),
+            custom_options(table),
             index,
             intermediates=tuple(
-                _pick(tensors, i, "tensor").quantization for i in table.numbers(_OPERATOR.intermediates)
+                _pick(tensors, i, "tensor").quantization for i in table.numbers(OPERATOR.intermediates)
             ),
         )
 
@@ -207,22 +185,26 @@ def _check_supported(graph: Graph) -> None:
             raise NotSupported(graph.unreadable[tensor.index])
 
 
-def _buffer(table: Table) -> Array:
+def buffer_data(table: Table) -> Array:
     # Models past flatbuffers' 2 GiB keep their weights after the flatbuffer. An offset of 1 is a placeholder.
-    if (offset := table.number(_BUFFER.offset, "Q")) > 1:
-        return table.source.array("u1", offset, table.number(_BUFFER.size, "Q"))
-    return table.array(_BUFFER.data) if table.has(_BUFFER.data) else _NOTHING
+    if (offset := table.number(BUFFER.offset, "Q")) > 1:
+        return table.source.array("u1", offset, table.number(BUFFER.size, "Q"))
+    return table.array(BUFFER.data) if table.has(BUFFER.data) else _NOTHING
+
+
+def builtin_code(code: Table) -> int:
+    return max(code.number(CODE.builtin_code), code.number(CODE.deprecated_builtin_code, "b"))
 
 
 def _op_kind(code: Table) -> str:
-    number = max(code.number(_CODE.builtin_code), code.number(_CODE.deprecated_builtin_code, "b"))
+    number = builtin_code(code)
     if number not in OP_NAMES:
         raise NotSupported(
             f"builtin op {number} is not supported: the schema that glinfer reads ends at {max(OP_NAMES)}"
         )
     if OP_NAMES[number] != "CUSTOM":
         return OP_NAMES[number]
-    name = code.text(_CODE.custom_code)
+    name = code.text(CODE.custom_code)
     if name == "edgetpu-custom-op":
         raise NotSupported("the model is compiled for an Edge TPU: use the .tflite file that it was compiled from")
     if name in OP_NAMES.values():
@@ -230,21 +212,32 @@ def _op_kind(code: Table) -> str:
     return name
 
 
-def _options(kind: str, op: Table) -> Options:
+def builtin_options(kind: str, op: Table) -> Options:
+    expected, table = options_table(kind), _options_of(kind, op)
+    return read_options(expected[0], table) if expected and table else Options()
+
+
+def _options_of(kind: str, op: Table) -> Table | None:
     """As in TFLite, a table of another op's type counts as none."""
-    if expected := options_table(kind):
-        name, union, number = expected
-        slot = _OPERATOR.options2_type if union else _OPERATOR.options_type
-        if op.number(slot, "B") == number and (table := op.table(slot + 1)):
-            return read_options(name, table)
-    return Options()
+    if not (expected := options_table(kind)):
+        return None
+    _, union, number = expected
+    slot = OPERATOR.options2_type if union else OPERATOR.options_type
+    return op.table(slot + 1) if op.number(slot, "B") == number else None
+
+
+def custom_options(op: Table) -> bytes:
+    if (offset := op.number(OPERATOR.custom_offset, "Q")) > 1:
+        op.source.spend(size := op.number(OPERATOR.custom_size, "Q"))
+        return op.source.array("u1", offset, size).tobytes()
+    return op.blob(OPERATOR.custom_options)
 
 
 def _add_blockwise(graph: Graph, tensor: Tensor, table: Table) -> None:
-    parameters = table.table(_TENSOR.quantization)
-    if parameters and parameters.number(_QUANTIZATION.details_type, "B") == _BLOCKWISE:
+    parameters = table.table(TENSOR.quantization)
+    if parameters and parameters.number(QUANTIZATION.details_type, "B") == _BLOCKWISE:
         try:
-            if not (details := parameters.table(_QUANTIZATION.details)):
+            if not (details := parameters.table(QUANTIZATION.details)):
                 raise ModelError("expected the parameters of its blockwise quantisation, but they are missing")
             tensor.quantization = read_blockwise(graph, tensor, details)
         except ModelError as error:
@@ -253,20 +246,20 @@ def _add_blockwise(graph: Graph, tensor: Tensor, table: Table) -> None:
 
 
 def _quantization(tensor: Tensor, table: Table) -> Quantization | None:
-    if (details := table.number(_QUANTIZATION.details_type, "B")) == _BLOCKWISE:
+    if (details := table.number(QUANTIZATION.details_type, "B")) == _BLOCKWISE:
         return None  # its scales may be a later tensor
     if details:
         raise ModelError(f"{_NEWER_QUANTIZATION.get(details, f'kind {details} of')} quantisation is not supported")
-    scales = table.numbers(_QUANTIZATION.scale, "f")
+    scales = table.numbers(QUANTIZATION.scale, "f")
     if tensor.dtype.kind not in "iu" or scales in ((), (0,)):  # converters write a scale of 0 for "none"
         return None
     if not all(0 <= scale < math.inf for scale in scales):
         raise ModelError(f"expected finite scales of 0 or more, but got {list(scales[:8])}")
-    zero_points = table.numbers(_QUANTIZATION.zero_point, "q") or (0,)
+    zero_points = table.numbers(QUANTIZATION.zero_point, "q") or (0,)
     if len(zero_points) == 1:
         zero_points *= len(scales)
     # Early converters gave a bias the axis of its filter.
-    axis = table.number(_QUANTIZATION.axis) if len(tensor.shape) > 1 else 0
+    axis = table.number(QUANTIZATION.axis) if len(tensor.shape) > 1 else 0
     if len(scales) > 1 and (axis < 0 or tensor.shape[axis : axis + 1] != (len(scales),)):
         raise ModelError(
             f"expected a scale for each index on axis {axis} of {list(tensor.shape)}, but got {len(scales)}"
@@ -277,12 +270,12 @@ def _quantization(tensor: Tensor, table: Table) -> Quantization | None:
 
 
 def _signature(table: Table, graphs: list[Graph]) -> Signature:
-    subgraph = table.number(_SIGNATURE.subgraph)
+    subgraph = table.number(SIGNATURE.subgraph)
     graph = _pick(graphs, subgraph, "subgraph")
     ends = []
-    for slot, tensors in ((_SIGNATURE.inputs, graph.inputs), (_SIGNATURE.outputs, graph.outputs)):
+    for slot, tensors in ((SIGNATURE.inputs, graph.inputs), (SIGNATURE.outputs, graph.outputs)):
         ends.append(dict(sorted((entry.text(0), entry.number(1)) for entry in table.tables(slot))))
         if strays := set(ends[-1].values()) - {tensor.index for tensor in tensors}:
-            key = printable(table.text(_SIGNATURE.key))
+            key = printable(table.text(SIGNATURE.key))
             raise ModelError(f"signature '{key}' names tensor {min(strays)}, which is no input or output")
     return Signature(subgraph, *ends)

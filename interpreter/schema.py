@@ -71,8 +71,6 @@ def options_table(kind: str) -> tuple[str, int, int] | None:
 
 
 def read_options(name: str, table: Table) -> Options:
-    if name == "FullyConnectedOptions" and table.has(5):
-        raise NotSupported("FULLY_CONNECTED with a quant_spec is not supported")
     reader = getattr(tflite, name)()
     reader.Init(table.source.content, table.position)
     options = Options()

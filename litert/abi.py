@@ -1,9 +1,7 @@
-"""LiteRT's structs, as `native/plugin/litert_abi.h` declares them."""
+"""Helpers for LiteRT's structs, which `native/plugin/litert_abi.h` declares."""
 
-import re
 import sys
 from collections.abc import Sequence
-from importlib.resources import files
 from typing import Any
 
 import cffi
@@ -11,12 +9,12 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..core.errors import StateError
+from ..native import ffi
 
-ffi: Any = cffi.FFI()
-ffi.cdef(re.sub(r"(?m)^#.*$", "", files("glinfer.native").joinpath("plugin/litert_abi.h").read_text("utf-8")))
-ffi.cdef("void *malloc(size_t); void free(void *);")
-#: The header's constants, and the allocator that LiteRT uses for shapes and for dynamic tensors.
-lib = ffi.dlopen("ucrtbase" if sys.platform == "win32" else None)
+_runtime = cffi.FFI()
+_runtime.cdef("void *malloc(size_t); void free(void *);")
+#: The allocator that LiteRT uses for shapes and for dynamic tensors. On Windows the extension may have another.
+allocator: Any = _runtime.dlopen("ucrtbase" if sys.platform == "win32" else None)
 
 
 def address_of(pointer: Any) -> int:
@@ -34,7 +32,7 @@ def memory_of(tensor: Any, dtype: np.dtype[Any]) -> Array:
 
 
 def resize(context: Any, tensor: Any, shape: Sequence[int]) -> None:
-    sizes = ffi.cast("TfLiteIntArray *", lib.malloc(ffi.sizeof("int") * (len(shape) + 1)))
+    sizes = ffi.cast("TfLiteIntArray *", allocator.malloc(ffi.sizeof("int") * (len(shape) + 1)))
     if not sizes:
         raise MemoryError
     sizes.size = len(shape)
@@ -49,13 +47,3 @@ def execution_plan(context: Any) -> Any:
     if context.GetExecutionPlan(context, nodes):
         raise StateError("LiteRT gave no execution plan")
     return nodes[0]
-
-
-def nodes_of(context: Any) -> list[tuple[Any, Any]]:
-    """Each node of the execution plan, with its registration."""
-    node, registration, found = ffi.new("TfLiteNode **"), ffi.new("TfLiteRegistration **"), []
-    for index in ints(execution_plan(context)):
-        if context.GetNodeAndRegistration(context, index, node, registration):
-            raise StateError(f"LiteRT has no node {index}")
-        found.append((node[0], registration[0]))
-    return found

@@ -8,10 +8,10 @@ from weakref import WeakValueDictionary
 from ..core.errors import ArgumentError, GlinferError, ModelError
 from ..delegate.runtime.gpu_delegate import GpuDelegate
 from ..interpreter.interpreter import Interpreter
-from .abi import address_of, execution_plan, ffi, lib
-from .fingerprints import Fingerprint, file_fingerprints
+from ..native import ffi, lib
+from .abi import address_of, execution_plan
+from .fingerprints import ExpectedModel
 from .kernel import Kernel
-from .matching import find_subgraph
 from .support import entries_of, tied_by_variables, why_declined
 
 #: By the address of their `TfLiteDelegate`. A handle in that struct would be a cycle, and delay freeing GL objects.
@@ -27,8 +27,7 @@ class LiteRtDelegate(GpuDelegate):
         self._struct = ffi.new(
             "TfLiteDelegate *", {"Prepare": _on_offer, "flags": lib.kTfLiteDelegateFlagsAllowDynamicTensors}
         )
-        #: By the index of the subgraph: those that LiteRT has not offered yet, and those that are to be taken.
-        self._unseen: dict[int, Fingerprint] = {}
+        #: The subgraphs that are to be taken, by their indices.
         self._kernels: dict[int, Kernel] = {}
         #: The index of the subgraph behind each of LiteRT's contexts.
         self._indices: dict[int, int] = {}
@@ -53,7 +52,7 @@ class LiteRtDelegate(GpuDelegate):
         for index in tied_by_variables(net._model, set(entries) - reasons.keys()):
             reasons[index] = "it may share resource variables with another subgraph that LiteRT runs"
         self._kernels = {index: Kernel(net._subgraph(index)) for index in entries if index not in reasons}
-        self._unseen = dict(enumerate(file_fingerprints(content)))
+        self._expected = ExpectedModel(content)
         return {f"subgraph {index}": reason for index, reason in reasons.items()}
 
     def _take(self, context: Any) -> None:
@@ -61,8 +60,7 @@ class LiteRtDelegate(GpuDelegate):
         if not self._kernels:
             return
         if (address := address_of(context)) not in self._indices:
-            self._indices[address] = find_subgraph(context, self._unseen)
-            del self._unseen[self._indices[address]]
+            self._indices[address] = self._expected.find_subgraph(context)
         if self._indices[address] in self._kernels:
             nodes = execution_plan(context)
             if context.ReplaceNodeSubsetsWithDelegateKernels(context, _REGISTRATION[0], nodes, self._struct):

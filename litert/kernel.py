@@ -3,7 +3,8 @@
 from typing import Any
 
 from ..interpreter.subgraph import Subgraph
-from .abi import ffi, ints, lib, memory_of, resize
+from ..native import ffi, lib
+from .abi import allocator, ints, memory_of, resize
 
 
 class Kernel:
@@ -61,7 +62,7 @@ class Kernel:
         A buffer handle would not serve: LiteRT's Python interface downloads those at the end of every run.
         """
         if tensor.allocation_type == lib.kTfLiteDynamic:
-            lib.free(tensor.data)
+            allocator.free(tensor.data)
         elif tensor.data:
             self._withheld[index] = tensor.data
         tensor.data = ffi.NULL

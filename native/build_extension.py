@@ -7,6 +7,8 @@ from pathlib import Path
 from cffi import FFI
 
 FOLDER = Path("native")
+HEADERS = "engine.h", "plan_types.h", "plugin/litert_abi.h", "plugin/fingerprint.h"
+(PATTERNS,) = re.findall(r"(?m)^EXTENSION_SOURCES := (.*)$", (FOLDER / "sources.mk").read_text())
 
 if sys.platform == "win32":
     LIBRARIES, FLAGS = ["opengl32", "gdi32", "user32"], ["/std:c11"]
@@ -14,13 +16,13 @@ else:
     LIBRARIES, FLAGS = ["dl", "pthread"], ["-O2", "-Wall", "-Wextra", "-fvisibility=hidden"]
 
 builder = FFI()
-for header in ("engine.h", "plan_types.h"):
+for header in HEADERS:
     builder.cdef(re.sub(r"(?m)^#.*$", "", (FOLDER / header).read_text()))
 builder.set_source(
     "glinfer.native._native",
-    '#include "plan_types.h"',
-    sources=sorted(map(str, FOLDER.glob("*.c"))),
-    depends=sorted(map(str, [*FOLDER.glob("*.h"), *FOLDER.glob("*.def")])),
+    "".join(f'#include "{header}"\n' for header in HEADERS),
+    sources=sorted(str(path) for pattern in PATTERNS.split() for path in FOLDER.glob(pattern)),
+    depends=sorted(map(str, [*FOLDER.rglob("*.h"), *FOLDER.rglob("*.def")])),
     include_dirs=[str(FOLDER)],
     libraries=LIBRARIES,
     extra_compile_args=FLAGS,

@@ -15,7 +15,7 @@ from support.operands import f
 
 MAY_IMPORT = {
     "api": {"litert", "vision", "pipelines", "delegate", "native", "converters", "gl", "interpreter", "core"},
-    "litert": {"delegate", "interpreter", "core"},
+    "litert": {"delegate", "native", "interpreter", "core"},
     "vision": {"pipelines", "converters", "gl", "interpreter", "core"},
     "pipelines": {"delegate", "converters", "gl", "interpreter", "core"},
     "delegate": {"converters", "gl", "native", "interpreter", "core"},
@@ -88,11 +88,13 @@ def test_the_interpreter_and_the_compiler_work_with_no_gl(tmp_path):
     np.save(tmp_path / "in.npy", [1.0, 2.0])
     script = """
 import sys
-sys.modules["OpenGL"] = sys.modules["glinfer.native"] = None  # importing them raises
+sys.modules["OpenGL"] = sys.modules["glinfer.gl"] = sys.modules["glinfer.native"] = None  # importing them raises
 import glinfer
 from glinfer._cli.main import main
 glinfer.Interpreter("model.tflite").allocate_tensors()
-sys.exit(main("run model.tflite in.npy --cpu -o out.npy".split()) or main("compile model.tflite -o plan".split()))
+assert not main("run model.tflite in.npy --cpu -o out.npy".split())
+del sys.modules["glinfer.native"]  # which takes the fingerprints that a plan holds
+sys.exit(main("compile model.tflite -o plan".split()))
 """
     call(sys.executable, "-c", script, cwd=tmp_path)
     assert np.load(tmp_path / "out.npy").tolist() == [-1, -2]

@@ -15,7 +15,6 @@ from ..delegate.runtime.settings import Settings
 from ..interpreter.entry import Entry
 from ..interpreter.pictures import picture_axes
 from ..litert.embedding import embed_plan
-from ..litert.plan_source import SOURCE_KEY, describe_source
 from .files import check_output, write_output
 from .options import add_model_options, add_picture_options, gpu_for, keyed, normalisation_for, read_entry
 from .plans import describe_plan, show_plan
@@ -50,6 +49,8 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> Result:
+    from ..litert.plan_source import describe_source  # only now, so that `run --cpu` needs no C extension
+
     if not options.for_this_device and (options.tune or options.device is not None):
         raise ArgumentError("expected --for-this-device with --tune and with --device")
     if options.for_this_device and options.target is not None:
@@ -86,7 +87,7 @@ def execute(options: argparse.Namespace) -> Result:
         entries = [Entry(options.model, options.member, key) for key in keys] or [entry]
         settings = replace(settings, shares_weights=len(entries) > 1)
         plan, *others = (export_plan(each, settings, {**defs, **pictures}, outputs) for each in entries)
-    plan.metadata[SOURCE_KEY] = describe_source(entries, [plan, *others])
+    plan.metadata |= describe_source(entries, [plan, *others])
     content = plan_file([plan, *others], settings)
     if options.embed:
         content = embed_plan(entry.content, content)

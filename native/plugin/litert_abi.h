@@ -2,7 +2,7 @@
  * tflite/core/c/common.h and its names for the fields that are used here. A struct that only LiteRT allocates stops
  * after the last of those.
  *
- * litert/abi.py gives this file to cffi without its preprocessor lines, so it holds only plain declarations. */
+ * cffi reads this file without its preprocessor lines, so it holds only plain declarations. */
 #ifndef GI_LITERT_ABI_H
 #define GI_LITERT_ABI_H
 
@@ -24,7 +24,9 @@ enum {
     kTfLiteFloat64 = 11
 };
 enum { kTfLiteMmapRo = 1, kTfLiteDynamic = 4 };
-enum { kTfLiteAffineQuantization = 1 };
+enum { kTfLiteAffineQuantization = 1, kTfLiteBlockwiseQuantization = 2 };
+enum { kTfLiteDimDense = 0 };
+enum { kTfLiteBuiltinCustom = 32 };
 enum { kTfLiteDelegateFlagsAllowDynamicTensors = 1 };
 
 typedef struct TfLiteContext TfLiteContext;
@@ -43,7 +45,24 @@ typedef struct {
 typedef struct {
     TfLiteFloatArray *scale;
     TfLiteIntArray *zero_point;
+    int32_t quantized_dimension;
 } TfLiteAffineQuantization;
+
+/* The first two are indices of tensors. */
+typedef struct {
+    int32_t scale, zero_point, blocksize;
+} TfLiteBlockwiseQuantization;
+
+typedef struct {
+    int format, dense_size;
+    TfLiteIntArray *array_segments, *array_indices;
+} TfLiteDimensionMetadata;
+
+typedef struct {
+    TfLiteIntArray *traversal_order, *block_map;
+    TfLiteDimensionMetadata *dim_metadata;
+    int dim_metadata_size;
+} TfLiteSparsity;
 
 /* LiteRT keeps these in an array, so the size has to be exact. */
 typedef struct {
@@ -61,9 +80,9 @@ typedef struct {
     bool data_is_stale, is_variable;
     struct {
         int type;
-        TfLiteAffineQuantization *params;
+        void *params;
     } quantization;
-    void *sparsity;
+    TfLiteSparsity *sparsity;
     const TfLiteIntArray *dims_signature;
 } TfLiteTensor;
 
@@ -75,8 +94,8 @@ typedef struct {
     TfLiteDelegate *delegate;
 } TfLiteNode;
 
-/* It is passed by value, on the stack or through a pointer to a copy. Releases add fields at its end, where zero means
- * none, so the spare words stand in for as many of those as a release has. */
+/* It is passed by value, so the size has to be exact: on 32-bit Arm and x86 the arguments after it follow it on the
+ * stack. These are the fields of TensorFlow Lite 2.14 and of every release since. */
 typedef struct {
     void *(*init)(TfLiteContext *context, const char *buffer, size_t length);
     void (*free)(TfLiteContext *context, void *user_data);
@@ -88,12 +107,12 @@ typedef struct {
     int version;
     void *registration_external, *async_kernel;
     uint64_t inplace_operator;
-    uint64_t spare[8];
 } TfLiteRegistration;
 
-/* The `buffer` of a delegate kernel's `init`. */
+/* The ops that one node replaces. It is also the `buffer` of a delegate kernel's `init`. */
 typedef struct {
     TfLiteDelegate *delegate;
+    TfLiteIntArray *nodes_to_replace, *input_tensors, *output_tensors;
 } TfLiteDelegateParams;
 
 struct TfLiteContext {
@@ -113,10 +132,14 @@ struct TfLiteContext {
     void *GetExternalContext, *SetExternalContext;
     bool allow_fp32_relax_to_fp16;
     void *profiler, *AllocatePersistentBuffer, *AllocateBufferForEval, *RequestScratchBufferInArena, *GetScratchBuffer;
-    void *ResizeTensorExplicit, *PreviewDelegatePartitioning, *GetTensor, *GetEvalTensor;
+    void *ResizeTensorExplicit;
+    TfLiteStatus (*PreviewDelegatePartitioning)(TfLiteContext *context, const TfLiteIntArray *nodes,
+                                                TfLiteDelegateParams **parts, int *count);
+    void *GetTensor, *GetEvalTensor;
     TfLiteStatus (*GetModelMetadata)(const TfLiteContext *context, const char *name, const char **bytes, size_t *size);
 };
 
+/* LiteRT only gets its address, so it can have spare zeros for the fields that later releases add. */
 struct TfLiteDelegate {
     void *data_;
     TfLiteStatus (*Prepare)(TfLiteContext *context, TfLiteDelegate *delegate);

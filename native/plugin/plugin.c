@@ -15,8 +15,8 @@ typedef struct {
     /* The plan came as an option. If not, it is the one in the model's metadata that begins with `header`. */
     int has_own_plan;
     char header[PLAN_HEADER];
-    /* The subgraph that LiteRT offered last, and the one that it should offer next. */
-    size_t offered, next;
+    /* The subgraph that LiteRT offered last. */
+    size_t offered;
     /* LiteRT's Python interface can free a delegate before its nodes, so the last of them to go frees it. */
     size_t node_count;
     int is_destroyed;
@@ -106,14 +106,22 @@ static void decline(size_t index, int64_t why) {
                                        : "the plan does not hold it");
 }
 
-/* LiteRT offers every subgraph in turn, so the weights of those that ops call are checked too. */
+static gi_status find_offered(plugin *self, TfLiteContext *context, gi_error *error) {
+    gi_status status = gi_find_subgraph(context, &self->source.expected, &self->offered, error);
+    if (status != GI_BAD_PLAN) return status;
+    gi_error difference = *error;
+    return gi_fail(error, status,
+                   "expected the model that the plan was compiled from, but the interpreter has one with %s: "
+                   "run `glinfer compile` again",
+                   difference.message);
+}
+
+/* LiteRT offers every subgraph in turn, so those that ops call are checked too. */
 static gi_status take_subgraph(plugin *self, TfLiteContext *context, gi_error *error) {
     if (!self->has_own_plan) GI_TRY(load_embedded_plan(self, context, error));
-    self->offered = self->next;
-    GI_TRY(gi_find_subgraph(context, &self->source, &self->offered, error));
+    GI_TRY(find_offered(self, context, error));
     const gi_subgraph *subgraph = &self->source.subgraphs[self->offered];
     if (subgraph->is_taken) return already_serving(error);
-    self->next = self->offered + 1;
     if (subgraph->signature < 0) return decline(self->offered, subgraph->signature), GI_OK;
 
     /* An earlier interpreter may have left its values in the resource variables. */

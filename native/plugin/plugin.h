@@ -3,14 +3,13 @@
 #define GI_PLUGIN_H
 
 #include "../library/model.h"
-#include "litert_abi.h"
+#include "fingerprint.h"
 
 /* What a subgraph has in place of the position of its signature, if it is left to LiteRT. */
 enum { GI_CALLED = -1, GI_NOT_COMPILED = -2, GI_SHARES_VARIABLES = -3 };
 
 /* A subgraph of the model that the plan was compiled from. litert/plan_source.py writes these numbers. */
 typedef struct {
-    int64_t tensor_count, structure, weights;
     int64_t signature;
     /* LiteRT's tensor index of each input. */
     int64_t input_count;
@@ -24,18 +23,15 @@ typedef struct {
 
 typedef struct {
     int64_t *numbers;
+    /* Both have an entry for each subgraph. */
     gi_subgraph *subgraphs;
-    size_t count;
+    gi_expected_model expected;
 } gi_source;
 
 /* source.c */
 /* Every tensor index in the result is below its subgraph's count, and every signature is one of the model's. */
 gi_status gi_source_read(const glinfer_model *model, gi_source *source, gi_error *error);
 void gi_source_free(gi_source *source);
-
-/* fingerprint.c */
-/* The first subgraph that has the offered ops, tensor names and weights. The search starts at `*index`, and wraps. */
-gi_status gi_find_subgraph(TfLiteContext *context, const gi_source *source, size_t *index, gi_error *error);
 
 /* elements.c */
 /* Whether the plan has the tensor's own bytes, and whether the two functions below can convert it if not. */

@@ -26,7 +26,7 @@ def test_inspect_agrees_with_compile():
     (signature,) = result["signatures"]
     assert signature == {"name": ""} | {key: made[key] for key in ("dispatches", "inputs", "outputs", "parameters")}
     assert (result["plan_format"], result["memory_bytes"] > 0) == (2, True)
-    assert result["metadata"].pop("source model")
+    assert result["metadata"].pop("source model") and result["metadata"].pop("source checksums")
     assert result["metadata"] == {"glinfer version": version("glinfer"), "precision": "float16"}
     text = glinfer_command("inspect", "plan").out
     assert "float32 bhwc in an SSBO or host memory of 2,304 bytes" in text

@@ -7,6 +7,7 @@ from ai_edge_litert import interpreter as litert
 import glinfer
 from support.gl_models import doubler, segmenter
 from support.litert_models import accumulators, int8_lstm, lstm, odd_ends, positives, requantiser, run, two_signatures
+from support.near_misses import NEAR_MISSES
 from support.oracle import assert_agree
 
 RNG = np.random.default_rng(0)
@@ -102,6 +103,14 @@ def test_each_signature_runs_its_own_subgraph(delegate_for):
     ids=["retrained", "recalibrated", "in a called subgraph", "one op", "another model"],
 )
 def test_another_model_is_refused(delegate_for, known, given, difference):
+    with pytest.raises(RuntimeError, match=f"glinfer: expected the model .* has one with {difference}"):
+        litert.Interpreter(model_content=given, experimental_delegates=[delegate_for(known)])
+
+
+@pytest.mark.parametrize("name", NEAR_MISSES)
+def test_a_model_that_differs_in_one_detail_is_refused(delegate_for, name):
+    known, given, difference = NEAR_MISSES[name]()
+    litert.Interpreter(model_content=known, experimental_delegates=[delegate_for(known)])
     with pytest.raises(RuntimeError, match=f"glinfer: expected the model .* has one with {difference}"):
         litert.Interpreter(model_content=given, experimental_delegates=[delegate_for(known)])
 

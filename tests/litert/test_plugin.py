@@ -2,6 +2,7 @@
 
 import io
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -41,6 +42,17 @@ def test_an_embedded_plan(plugin, compiled):
     again.resize_tensor_input(0, [3])
     again.allocate_tensors()
     assert run(again, [1, 2, 3])[0].tolist() == [3, 5, 7]
+
+
+def test_a_plan_with_only_the_first_two_checksums_still_runs_and_knows_its_weights(plugin):
+    """An earlier release embedded it in `accumulators()`. The file is never made anew."""
+    content = Path(__file__).with_name("embedded_version_2.tflite").read_bytes()
+    net = load(plugin, content)
+    assert net._get_ops_details()[-1]["op_name"] == "DELEGATE"
+    totals = [net.get_signature_runner(key)(x=np.float32([1, 2]))["total"].tolist() for key in ("add", "other")]
+    assert totals == [[11, 22], [11, 44]]
+    with pytest.raises(RuntimeError, match="other weights"):
+        load(plugin, bytes(8).join(content.rsplit(np.float32([10, 20]).tobytes(), 1)))
 
 
 def test_embedding_keeps_metadata_a_zip_and_weights_after_the_flatbuffer(plugin, compiled):

@@ -3,7 +3,7 @@
 import numpy as np
 from ai_edge_litert import interpreter as litert
 
-#: Of an output's largest value, or of 1 if that is more.
+#: As a fraction of the largest expected value, however small that is.
 TOLERANCE = 2e-5
 #: The same in float16 mode, where a stored value has 11 bits.
 HALF_TOLERANCE = 3e-3
@@ -28,7 +28,7 @@ def assert_agree(got, want, steps=0, tolerance=TOLERANCE):
     """Same shape and type; floats within `tolerance`, and integers within `steps`."""
     assert (got.shape, got.dtype) == (want.shape, want.dtype)
     if want.dtype.kind in "fc":
-        largest = np.abs(want[np.isfinite(want)]).max(initial=1)
+        largest = np.abs(want[np.isfinite(want)]).max(initial=0)
         np.testing.assert_allclose(got, want, rtol=0, atol=tolerance * float(largest))
     elif steps:
         np.testing.assert_allclose(got.astype(np.int64), want.astype(np.int64), rtol=0, atol=steps)

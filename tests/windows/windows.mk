@@ -6,8 +6,7 @@ WINDOWS := $(BUILD)/windows
 # ISO C with no variable-length arrays is what MSVC takes.
 WINDOWS_CC = $(MINGW)gcc -std=c11 -pedantic -Wvla $(WARNINGS) $(CFLAGS)
 WINDOWS_LIBS := -lopengl32 -lgdi32 -luser32
-WINDOWS_ENGINE := $(patsubst native/%.c,$(WINDOWS)/objects/%.o,$(ENGINE_SOURCES))
-WINDOWS_LIBRARY := $(patsubst native/%.c,$(WINDOWS)/objects/%.o,$(wildcard native/library/*.c))
+WINDOWS_EXTENSION := $(call objects,$(EXTENSION_SOURCES),$(WINDOWS))
 WINDOWS_PYTHON := $(WINDOWS)/python
 
 WINDOWS_TESTS ?= tests/windows tests/binding tests/c tests/gl tests/ops/test_gpu.py
@@ -25,11 +24,11 @@ wine-packages: mingw-packages
 
 lib-windows: $(WINDOWS)/glinfer.dll $(WINDOWS)/run_plan.exe
 
-$(WINDOWS)/objects/%.o: native/%.c $(ENGINE_HEADERS) $(wildcard native/library/*.h) | mingw-packages
+$(WINDOWS)/objects/%.o: native/%.c $(HEADERS) | mingw-packages
 	@mkdir -p $(@D)
 	$(WINDOWS_CC) -DGI_BUILDING_DLL -c $< -o $@
 
-$(WINDOWS)/glinfer.dll: $(WINDOWS_ENGINE) $(WINDOWS_LIBRARY)
+$(WINDOWS)/glinfer.dll: $(call objects,$(LIBRARY_SOURCES),$(WINDOWS))
 	$(WINDOWS_CC) -shared $^ $(WINDOWS_LIBS) -Wl,--out-implib,$(@D)/libglinfer.dll.a -o $@
 
 # Resource 1 of type 24 is a program's manifest.
@@ -61,9 +60,9 @@ $(WINDOWS_PYTHON)/has-packages: pyproject.toml tests/windows/install_wheels.py |
 $(WINDOWS_PYTHON)/bcryptprimitives.dll: tests/windows/process_prng.c $(WINDOWS_PYTHON)/has-packages | mingw-packages
 	$(WINDOWS_CC) -shared $< -lbcrypt -o $@
 
-$(WINDOWS)/_native.pyd: $(WINDOWS_ENGINE) native/build_extension.py $(WINDOWS_PYTHON)/has-packages
+$(WINDOWS)/_native.pyd: $(WINDOWS_EXTENSION) native/build_extension.py $(WINDOWS_PYTHON)/has-packages
 	$(BIN)/python -c 'import runpy; runpy.run_path("native/build_extension.py")["builder"].emit_c_code("$(WINDOWS)/_native.c")'
-	$(MINGW)gcc -shared -DMS_WIN64 -Inative -I$(WINDOWS_PYTHON)/include $(WINDOWS)/_native.c $(WINDOWS_ENGINE) \
+	$(MINGW)gcc -shared -DMS_WIN64 -Inative -I$(WINDOWS_PYTHON)/include $(WINDOWS)/_native.c $(WINDOWS_EXTENSION) \
 	    $(WINDOWS_PYTHON)/python3.dll $(WINDOWS_LIBS) -o $@
 
 test-windows: WARNINGS += -Werror
