@@ -115,8 +115,9 @@ $(BUILD)/libglinfer.a: $(OBJECTS)
 	$(AR) rcs $@ $(BUILD)/objects/libglinfer.o
 
 $(BUILD)/render_and_run $(BUILD)/face_tracker: EXAMPLE_LIBS := -lEGL -lGLESv2
-$(BUILD)/run_plan $(BUILD)/render_and_run $(BUILD)/face_tracker: $(BUILD)/%: examples/c/%.c $(BUILD)/libglinfer.a
-	$(CC) -std=c99 -pedantic $(WARNINGS) -Inative $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) $^ $(EXAMPLE_LIBS) $(LIBS) -o $@
+$(BUILD)/run_plan $(BUILD)/render_and_run $(BUILD)/face_tracker: $(BUILD)/%: examples/c/%.c $(BUILD)/libglinfer.a \
+    examples/c/output_file.h
+	$(CC) -std=c99 -pedantic $(WARNINGS) -Inative $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) $(filter-out %.h,$^) $(EXAMPLE_LIBS) $(LIBS) -o $@
 
 install: lib
 	install -d "$(DESTDIR)$(PREFIX)/include" "$(DESTDIR)$(LIBDIR)/pkgconfig"

@@ -8,6 +8,7 @@ import sys
 import numpy as np
 from OpenGL import GL
 from PIL import Image
+from saving import save_picture
 
 import glinfer
 from glinfer import DataLayout, DataType, ObjectDef, ObjectType, OpenGlTexture
@@ -41,4 +42,4 @@ with glinfer.Context.headless():
 
     print(gpu.report())
     GL.glReadPixels(0, 0, width, height, GL.GL_RGBA, GL.GL_UNSIGNED_BYTE, pixels)
-    Image.fromarray(pixels[..., :3]).save(result_path)
+    save_picture(Image.fromarray(pixels[..., :3]), result_path, model_path, picture_path)

@@ -9,6 +9,7 @@ import assets
 import numpy as np
 from OpenGL import GL
 from PIL import Image, ImageOps
+from saving import save_picture
 
 import glinfer
 
@@ -53,12 +54,10 @@ def main():
     options = parser.parse_args()
     try:
         photo = ImageOps.exif_transpose(Image.open(options.photo or assets.portrait())).convert("RGB")
-        if options.photo and options.output.exists() and options.output.samefile(options.photo):
-            parser.error(f"expected -o to name a file other than the photo, but got {options.output}")
         mask = segment(options.model or assets.model("selfie_segmentation"), photo)
         dusk = ImageOps.colorize(Image.linear_gradient("L").resize(photo.size), "#102a63", "#f2a65a")
         options.output.parent.mkdir(parents=True, exist_ok=True)
-        Image.composite(photo, dusk, mask).save(options.output)
+        save_picture(Image.composite(photo, dusk, mask), options.output, options.photo, options.model)
     except (glinfer.GlinferError, assets.AssetError, OSError) as error:
         raise SystemExit(f"demo: {error}") from None
     print(f"Wrote {options.output}")

@@ -11,6 +11,7 @@ import glfw
 import numpy as np
 from OpenGL import GL
 from PIL import Image
+from saving import save_picture
 
 import glinfer
 from glinfer import DataLayout, DataType, ObjectDef, ObjectType, OpenGlTexture
@@ -57,7 +58,8 @@ with glinfer.GpuDelegate() as gpu:  # borrows the window's context
 
         if arguments.screenshot:
             shown = GL.glReadPixels(0, 0, width, height, GL.GL_RGBA, GL.GL_UNSIGNED_BYTE)
-            Image.frombytes("RGBA", (width, height), shown).transpose(Image.FLIP_TOP_BOTTOM).save(arguments.screenshot)
+            upright = Image.frombytes("RGBA", (width, height), shown).transpose(Image.FLIP_TOP_BOTTOM)
+            save_picture(upright, arguments.screenshot, arguments.model, arguments.picture)
         glfw.swap_buffers(window)
         glfw.poll_events()
         if arguments.screenshot or glfw.window_should_close(window):

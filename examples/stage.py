@@ -9,8 +9,10 @@ import assets
 import numpy as np
 from OpenGL import GL
 from PIL import Image, ImageOps
+from saving import save_picture
 
 import glinfer
+from glinfer.core.files import check_outputs
 
 
 def make_texture(pixels):
@@ -50,14 +52,17 @@ def main(description, make_pipeline, *needed_files):
     options = parser.parse_args()
     try:
         pixels = np.asarray(ImageOps.exif_transpose(Image.open(options.photo or assets.portrait())).convert("RGBA"))
-        if options.photo and options.output.exists() and options.output.samefile(options.photo):
-            parser.error(f"expected -o to name a file other than the photo, but got {options.output}")
-        with glinfer.Context.headless(), make_pipeline(*(vars(options)[name] for name in needed_files)) as pipeline:
+        files = [vars(options)[name] for name in needed_files]
+        if options.save:
+            check_outputs([options.save], [options.photo, *files], "--save")
+            if options.save.resolve() == options.output.resolve():
+                parser.error(f"expected -o and --save to name two files, but both are {options.save}")
+        with glinfer.Context.headless(), make_pipeline(*files) as pipeline:
             frame, screen = make_texture(pixels), make_texture(pixels)
             times = [frame_milliseconds(pipeline, frame, screen) for _ in range(5)]
             print(f"{pipeline.report()}\n{'A frame':<12}{statistics.median(times):.2f} ms")
-            Image.fromarray(read_texture(screen)[..., :3]).save(options.output)
+            save_picture(Image.fromarray(read_texture(screen)[..., :3]), options.output, options.photo, *files)
             if options.save:
                 pipeline.save(options.save, frame, out=screen)
-    except (glinfer.GlinferError, assets.AssetError, OSError, ValueError) as error:  # Pillow: an unknown suffix
+    except (glinfer.GlinferError, assets.AssetError, OSError) as error:
         raise SystemExit(f"{parser.prog}: {error}") from None

@@ -7,6 +7,7 @@ import sys
 
 import moderngl
 from PIL import Image
+from saving import save_picture
 
 import glinfer
 from glinfer import DataLayout, DataType, ObjectDef, ObjectType, OpenGlTexture
@@ -49,4 +50,4 @@ glinfer.image_to_tensor(OpenGlTexture(frame), gpu.get_input_object(0))
 net.invoke()  # all that was bound above is still bound
 gl.vertex_array(gl.program(VERTEX, FRAGMENT), []).render(vertices=3)
 
-Image.frombytes("RGB", picture.size, screen.read()).save(result_path)
+save_picture(Image.frombytes("RGB", picture.size, screen.read()), result_path, model_path, picture_path)

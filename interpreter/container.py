@@ -38,6 +38,15 @@ def load(path: FilePath | None, content: Content | None, member: str | None, lim
     return _checked(data)
 
 
+def check_no_model_at(path: str) -> None:
+    """A pipeline does not know which files its models came from, so its plan may take the place of none."""
+    if os.path.isfile(path) and os.access(path, os.R_OK):
+        with open(path, "rb") as file:
+            start = file.read(8)
+        if start[4:] == b"TFL3" or _is_zip(start):
+            raise ArgumentError(f"expected a path for a plan, but {path!r} holds a model or a bundle")
+
+
 def _read(given: FilePath, limits: ModelLimits) -> bytes:
     if not isinstance(given, str | bytes | os.PathLike):
         raise ArgumentError(f"expected a str, bytes or a Path as `model_path`, but got {type(given).__name__}")

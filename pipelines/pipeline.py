@@ -7,7 +7,6 @@ import sys
 import threading
 from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, Self, overload
 from weakref import WeakSet
 
@@ -15,11 +14,13 @@ from ..converters.objects import OpenGlTexture, allocation_of
 from ..converters.running import Recent
 from ..converters.tensor import GpuTensor
 from ..core.errors import ArgumentError, StateError
+from ..core.files import write_output
 from ..core.limits import DeviceLimits
 from ..delegate.runtime.executable import Environment
 from ..delegate.runtime.gpu_delegate import GpuDelegate
 from ..delegate.runtime.report import Report
 from ..gl.context import Context, context_for, default_context
+from ..interpreter.container import check_no_model_at
 from .arguments import Arguments, needs_gl
 from .loaded import LoadedProgram, report_of
 from .program import trace_program
@@ -97,7 +98,8 @@ class Pipeline:
             return saved_plan(context, program, arguments, out, settings)
 
         content = environment.context._within(compile_plan)
-        Path(path).expanduser().write_bytes(content)
+        check_no_model_at(path := os.path.expanduser(path))
+        write_output(path, content)
 
     def close(self) -> None:
         """Frees its weights and working memory. Results that were given out stay valid."""

@@ -9,13 +9,13 @@ from ..converters.image_plan import Framing, Preprocessing, Sampling
 from ..converters.object_def import DataLayout, DataType
 from ..converters.texture_formats import TEXELS, TEXTURE_2D, TEXTURE_EXTERNAL_OES, TextureFormat
 from ..core.errors import ArgumentError
+from ..core.files import check_outputs, write_output
 from ..core.limits import DeviceLimits
 from ..delegate.runtime.export import TensorSpec, export_plan, plan_file
 from ..delegate.runtime.settings import Settings
 from ..interpreter.entry import Entry
 from ..interpreter.pictures import picture_axes
 from ..litert.embedding import embed_plan
-from .files import check_output, write_output
 from .options import add_model_options, add_picture_options, gpu_for, keyed, normalisation_for, read_entry
 from .plans import describe_plan, show_plan
 from .terminal import Result, busy, harmless
@@ -66,7 +66,7 @@ def execute(options: argparse.Namespace) -> Result:
         )
     if options.embed and (options.input_def or options.output_def or options.picture):
         raise ArgumentError("expected no --input-def, --output-def or --picture with --embed: LiteRT holds the tensors")
-    check_output(options.output, [options.model])
+    check_outputs([options.output], [options.model])
     entry = read_entry(options)
     defs = {position: _tensor_spec(words) for position, words in keyed(entry, options.input_def).items()}
     pictures = {

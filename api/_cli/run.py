@@ -11,9 +11,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..core.errors import ArgumentError
+from ..core.files import check_outputs, writing
 from ..core.plan import Plan
 from ..interpreter.entry import Entry
-from .files import check_output, writing
 from .images import is_image_suffix
 from .options import add_model_options, add_picture_options, read_entry
 from .outputs import check_suffix
@@ -113,7 +113,7 @@ def _jobs(source: Entry | Plan, options: argparse.Namespace) -> tuple[list[Job],
     if output is not None and videos and not writes_video:
         raise ArgumentError(f"expected -o to end in one of {', '.join(MUXERS)} for a video, but got {output!r}")
     if output is not None:
-        check_output(output, [options.model, options.labels, *options.inputs])
+        check_outputs([output], _files_read(options))
     if output is not None and not videos:
         outputs = source.graph.outputs if isinstance(source, Entry) else [s for s in source.slots if s.is_output]
         check_suffix(output, len(outputs))
@@ -138,9 +138,16 @@ def _jobs_in_folder(options: argparse.Namespace) -> tuple[list[Job], list[Job]]:
     clips = [job(path, "" if suffix_of(path) in MUXERS else ".mp4") for path in videos]
     if repeated := [name for name, count in Counter(each.output for each in stills + clips).items() if count > 1]:
         raise ArgumentError(f"expected a name for each result, but two would be {repeated[0]!r}")
-    for inputs, output in [] if is_new else stills + clips:
-        check_output(output or "", [options.model, options.labels, *inputs])
+    if not is_new:
+        check_outputs([each.output or "" for each in stills + clips], [*_files_read(options), *videos])
     return stills, clips
+
+
+def _files_read(options: argparse.Namespace) -> list[str | None]:
+    """The pictures of a folder are among them. Its videos are not, as one may be the result of an earlier run."""
+    folders = filter(os.path.isdir, options.inputs)
+    pictures = [path for folder in folders for path in list_folder(folder, is_quiet=True)[0]]
+    return [options.model, options.labels, *options.inputs, *pictures]
 
 
 def _check_numbers(options: argparse.Namespace) -> None:
@@ -164,7 +171,7 @@ def _check_options(options: argparse.Namespace, stills: list[Job], videos: list[
         raise ArgumentError("expected either --json or --jsonl -, since both write to standard output")
     if options.jsonl not in (None, "-"):
         read = [path for job in stills + videos for path in job.inputs]
-        check_output(options.jsonl, [options.model, options.labels, *read], "--jsonl")
+        check_outputs([options.jsonl], [*_files_read(options), *read], "--jsonl")
         if Path(options.jsonl).resolve() in (Path(job.output).resolve() for job in stills + videos if job.output):
             raise ArgumentError(f"expected -o and --jsonl to name two files, but both are {options.jsonl!r}")
 

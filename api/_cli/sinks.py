@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
-from .files import replacing, writing
+from ..core.files import replacing, writing
 from .terminal import Result, to_json
 
 if TYPE_CHECKING:

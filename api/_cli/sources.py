@@ -29,7 +29,7 @@ def is_video(path: str) -> bool:
     return is_camera(path) or (suffix_of(path) in _VIDEO_SUFFIXES and not os.path.isdir(path))
 
 
-def list_folder(folder: str) -> tuple[list[str], list[str]]:
+def list_folder(folder: str, *, is_quiet: bool = False) -> tuple[list[str], list[str]]:
     """Its pictures and its videos, with frame 2 before frame 10. Hidden files and other folders are passed over."""
 
     def order(name: str) -> list[object]:
@@ -45,6 +45,6 @@ def list_folder(folder: str) -> tuple[list[str], list[str]]:
     pictures, videos = [path for path in paths if suffix_of(path) in formats], list(filter(is_video, paths))
     if not (pictures or videos):
         raise ArgumentError(f"expected pictures or videos in {folder!r}, but none of its {len(paths)} files is one")
-    if others := sorted({*paths} - {*pictures, *videos}):
+    if not is_quiet and (others := sorted({*paths} - {*pictures, *videos})):
         note(f"files that are neither pictures nor videos are passed over: {len(others)}, such as {others[0]!r}")
     return pictures, videos

@@ -10,10 +10,10 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..core.errors import ArgumentError
+from ..core.files import write_output
 from ..core.plan import Plan
 from ..interpreter.entry import Entry
 from ..interpreter.graph import Tensor
-from .files import write_output
 from .images import decode_image, encode_pixels, fit_image, is_image_suffix
 from .inputs import InputReader
 from .options import describe_device, gpu_for, load

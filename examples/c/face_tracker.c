@@ -7,6 +7,8 @@
  * Binary PPM files stand in for a camera, and have the size of the photo that the plan was saved with. After the last
  * frame it writes that frame's picture, and prints its points if they show a face.
  */
+#include "output_file.h"
+
 #include <EGL/egl.h>
 #include <EGL/eglext.h>
 #include <GLES3/gl31.h>
@@ -15,7 +17,7 @@
 #include <stdlib.h>
 
 /* The pipeline's results, in its order. */
-enum { PICTURE, POINTS, IS_FACE, OUTPUTS };
+enum { PICTURE, LANDMARKS, IS_FACE, OUTPUTS };
 
 static void require(int is_fine, const char *problem) {
     if (is_fine) return;
@@ -73,11 +75,11 @@ static void save_picture(const char *path, GLuint texture, int width, int height
     glFramebufferTexture2D(GL_FRAMEBUFFER, GL_COLOR_ATTACHMENT0, GL_TEXTURE_2D, texture, 0);
     glReadPixels(0, 0, width, height, GL_RGBA, GL_UNSIGNED_BYTE, pixels);
     require(!glGetError(), "GL reported an error");
-    FILE *file = fopen(path, "wb");
-    require(file != NULL, "the picture cannot be written");
-    fprintf(file, "P6 %d %d 255\n", width, height);
-    for (int i = 0; i < width * height; i++) fwrite(pixels[i], 1, 3, file);
-    require(!fclose(file), "the picture cannot be written");
+    output_file out;
+    require(open_output(&out, path), "the picture cannot be written");
+    fprintf(out.file, "P6 %d %d 255\n", width, height);
+    for (int i = 0; i < width * height; i++) fwrite(pixels[i], 1, 3, out.file);
+    require(close_output(&out), "the picture cannot be written");
 }
 
 static const void *map(GLuint buffer, size_t size) {
@@ -89,6 +91,8 @@ static const void *map(GLuint buffer, size_t size) {
 
 int main(int argc, char **argv) {
     require(argc > 3, "usage: face_tracker PLAN OUTPUT.ppm FRAME.ppm...");
+    for (int i = 1; i < argc; i++)
+        if (i != 2 && !check_output(argv[2], argv[i])) return 1;
     make_context();
 
     glinfer_model *tracker;
@@ -116,8 +120,8 @@ int main(int argc, char **argv) {
 
     /* Nothing has been read back until here. An application would draw the texture instead. */
     save_picture(argv[2], outputs[PICTURE].id, width, height, pixels);
-    size_t size = glinfer_output(tracker, POINTS)->size;
-    const float *points = map(outputs[POINTS].id, size);
+    size_t size = glinfer_output(tracker, LANDMARKS)->size;
+    const float *points = map(outputs[LANDMARKS].id, size);
     const unsigned char *is_face = map(outputs[IS_FACE].id, 1);
     for (size_t i = 0; *is_face && i + 2 < size / sizeof *points; i += 3)
         printf("%.3f %.3f %.3f\n", points[i], points[i + 1], points[i + 2]);

@@ -7,6 +7,8 @@
  *
  * It draws into a pbuffer, so that it needs no screen. With a window, only make_context and save would differ.
  */
+#include "output_file.h"
+
 #include <EGL/egl.h>
 #include <EGL/eglext.h>
 #include <GLES3/gl31.h>
@@ -134,16 +136,17 @@ static void save(const char *path) {
     static unsigned char pixels[HEIGHT][PANELS * WIDTH][4];
     glReadPixels(0, 0, PANELS * WIDTH, HEIGHT, GL_RGBA, GL_UNSIGNED_BYTE, pixels);
     require(!glGetError(), "GL reported an error");
-    FILE *file = fopen(path, "wb");
-    require(file != NULL, "the picture cannot be written");
-    fprintf(file, "P6 %d %d 255\n", PANELS * WIDTH, HEIGHT);
+    output_file out;
+    require(open_output(&out, path), "the picture cannot be written");
+    fprintf(out.file, "P6 %d %d 255\n", PANELS * WIDTH, HEIGHT);
     for (int y = HEIGHT; y--;)
-        for (int x = 0; x < PANELS * WIDTH; x++) fwrite(pixels[y][x], 1, 3, file);
-    require(!fclose(file), "the picture cannot be written");
+        for (int x = 0; x < PANELS * WIDTH; x++) fwrite(pixels[y][x], 1, 3, out.file);
+    require(close_output(&out), "the picture cannot be written");
 }
 
 int main(int argc, char **argv) {
     require(argc == 3, "usage: render_and_run PLAN PICTURE.ppm");
+    if (!check_output(argv[2], argv[1])) return 1;
     make_context();
 
     glinfer_model *model;

@@ -6,6 +6,8 @@
  * A frame is all the inputs, or all the outputs, in order. A texture is its tightly packed texels, and a picture's
  * planes follow each other. State is carried from frame to frame.
  */
+#include "output_file.h"
+
 #include <glinfer.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -217,15 +219,16 @@ static int read_exactly(const char *path, char *data, size_t size) {
 }
 
 static int write_all(const char *path, const char *data, size_t size) {
-    FILE *file = fopen(path, "wb");
-    int is_written = file && fwrite(data, 1, size, file) == size;
-    if ((file && fclose(file)) || !is_written) return perror(path), 0;
-    return 1;
+    output_file out;
+    if (!open_output(&out, path)) return 0;
+    fwrite(data, 1, size, out.file);
+    return close_output(&out);
 }
 
 static int run_files(const options *given) {
     glinfer_model *model;
     glinfer_error error;
+    if (!check_output(given->paths[2], given->paths[0]) || !check_output(given->paths[2], given->paths[1])) return 0;
     if (glinfer_create_from_file(given->paths[0], GLINFER_HEADLESS_CONTEXT, &model, &error))
         return FAIL("%s", error.message);
 

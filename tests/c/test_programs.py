@@ -44,7 +44,7 @@ def test_run_plan_leaves_the_output_alone_after_a_failure(build, compiled, tmp_p
     for size in (2303, 2305):
         message = call(build / "run_plan", plan, save(tmp_path / "in", bytes(size)), output, status=1)
         assert re.match(f"expected 2304 bytes in .*, but got (at least )?{size}", message)
-    assert "GLPL" in call(build / "run_plan", output, output, output, status=1)
+    assert "GLPL" in call(build / "run_plan", tmp_path / "in", tmp_path / "in", output, status=1)
     assert output.read_bytes() == b"earlier"
 
 

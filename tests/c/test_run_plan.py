@@ -1,6 +1,8 @@
 """run_plan's options: pictures, parameters, signatures and frames."""
 
+import os
 import re
+import subprocess
 
 import numpy as np
 import pytest
@@ -11,6 +13,7 @@ from support.gl_layouts import random_values
 from support.gl_models import segmenter
 from support.oracle import oracle, run
 from support.plans import picture_plan, sound_plan, tinted
+from support.systems import not_on_windows
 
 
 @pytest.fixture
@@ -70,3 +73,37 @@ def test_a_signature_is_chosen_by_name(run_plan):
 )
 def test_refusals(run_plan, options, status, message):
     assert re.search(message, run_plan(to_bytes(picture_plan()), [bytes(12)], *options.split(), status=status))
+
+
+@pytest.fixture
+def files(tmp_path):
+    """A plan that copies its input, and an input for it."""
+    x = random_values("float32", (2, 3, 4))
+    return save(tmp_path / "plan", to_bytes(sound_plan())), save(tmp_path / "in", x.tobytes())
+
+
+@pytest.mark.parametrize(
+    "link", [None, os.link, pytest.param(os.symlink, marks=not_on_windows("it needs a privilege"))]
+)
+@pytest.mark.parametrize("position", [0, 1], ids=["plan", "input"])
+def test_the_output_may_not_be_a_file_that_is_read(build, files, tmp_path, position, link):
+    output, before = files[position], files[position].read_bytes()
+    if link:
+        link(output, output := tmp_path / "link")
+    assert "other than those that are read" in call(build / "run_plan", *files, output, status=1)
+    assert files[position].read_bytes() == before
+
+
+@not_on_windows("it needs a shell, modes and /dev/stdout")
+def test_the_output_is_replaced_whole_or_not_at_all(build, files, tmp_path):
+    old, link, result = save(tmp_path / "old", b"earlier"), tmp_path / "link", files[1].read_bytes()
+    link.symlink_to("old")
+    old.chmod(0o640)
+    before = sorted(tmp_path.iterdir())
+    full_disk = "sh", "-c", 'trap "" XFSZ; ulimit -f 0; exec "$@"', "sh"
+    assert "File too large" in call(*full_disk, build / "run_plan", *files, link, status=1, LC_ALL="C")
+    assert (old.read_bytes(), sorted(tmp_path.iterdir())) == (b"earlier", before)
+
+    call(build / "run_plan", *files, link)
+    assert link.is_symlink() and (old.read_bytes(), old.stat().st_mode & 0o777) == (result, 0o640)
+    assert subprocess.check_output([build / "run_plan", *files, "/dev/stdout"]) == result

@@ -12,7 +12,7 @@ GCC_ONLY = re.compile(
 
 
 def test_the_c_is_ascii_and_has_no_extension_of_gcc():
-    paths = [*(ROOT / "native").rglob("*.[ch]"), ROOT / "examples/c/run_plan.c"]
+    paths = [*(ROOT / "native").rglob("*.[ch]"), ROOT / "examples/c/run_plan.c", ROOT / "examples/c/output_file.h"]
     lines = [line for path in paths for line in path.read_text("utf-8").splitlines()]
     assert len(lines) > 1000
     assert [line for line in lines if GCC_ONLY.search(line) and not line.startswith(GUARDED)] == []

@@ -36,13 +36,13 @@ $(WINDOWS)/objects/utf8.o: examples/c/utf8.manifest | mingw-packages
 	@mkdir -p $(@D)
 	echo '1 24 "$<"' | $(MINGW)windres -o $@
 
-$(WINDOWS)/run_plan.exe: examples/c/run_plan.c $(WINDOWS)/objects/utf8.o $(WINDOWS)/glinfer.dll
-	$(WINDOWS_CC) -Inative $^ -o $@
+$(WINDOWS)/run_plan.exe: examples/c/run_plan.c examples/c/output_file.h $(WINDOWS)/objects/utf8.o $(WINDOWS)/glinfer.dll
+	$(WINDOWS_CC) -Inative $(filter-out %.h,$^) -o $@
 
 # The other examples are written for EGL and ES, whose headers serve any system. Windows exports no function of modern
 # GL, so each one that an example names is made a macro that looks it up.
 $(WINDOWS)/%.exe: examples/c/%.c tests/windows/egl_on_wgl.c tests/windows/egl_on_wgl.h $(WINDOWS)/objects/utf8.o \
-    $(WINDOWS)/glinfer.dll | wine-packages
+    examples/c/output_file.h $(WINDOWS)/glinfer.dll | wine-packages
 	$(WINDOWS_CC) -Inative -idirafter /usr/include -include tests/windows/egl_on_wgl.h -c $< -o $(WINDOWS)/objects/$*.example.o \
 	    $$(grep -ow 'gl[A-Z][[:alnum:]]*' $< | sort -u | sed 's/.*/-D&=((PFN\U&\EPROC)find_gl("&"))/')
 	$(WINDOWS_CC) -idirafter /usr/include $(WINDOWS)/objects/$*.example.o $(filter-out $< %.h,$^) $(WINDOWS_LIBS) -o $@

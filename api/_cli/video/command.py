@@ -7,9 +7,9 @@ import time
 from collections.abc import Callable, Iterator
 
 from ...core.errors import ArgumentError
+from ...core.files import replacing
 from ...core.plan import Plan
 from ...interpreter.entry import Entry
-from ..files import replacing
 from ..networks import ModelNetwork, Network
 from ..options import describe_device, gpu_for
 from ..plan_network import PlanNetwork
