@@ -207,6 +207,11 @@ def reachable_ops(*roots: Graph) -> Iterator[Op]:
 
 @dataclass
 class Signature:
+    """Converters that quantise a model's ends have left signatures naming tensors that are now inner ones, or gone.
+
+    LiteRT loads such a file, so an index here is checked only when it is used.
+    """
+
     subgraph: int
     #: Tensor indices by name.
     inputs: dict[str, int]
@@ -239,4 +244,4 @@ class Model:
             if entry.subgraph == subgraph and signature in (None, key):
                 aliases |= entry.outputs if is_output else entry.inputs
         names = aliases | own if signature is None else own | aliases
-        return {name: indices.index(index) for name, index in names.items()}
+        return {name: indices.index(index) for name, index in names.items() if index in indices}

@@ -1,5 +1,7 @@
 """Flatbuffer to Model. What comes out is well formed: every index is in range and every tensor has one source.
 
+The tensor indices of signatures are the exception: see `Signature`.
+
 What is not supported is refused only if an op uses it. If another of the model's signatures can run, the refusal waits
 until the subgraph with that op is allocated.
 """
@@ -18,7 +20,7 @@ from ..core.quantization import Quantization
 from .blockwise import check_readers, read_blockwise
 from .constants import decode, decode_strings, read_sparsity
 from .flatbuffer import Source, Table
-from .graph import Graph, Model, Op, Options, Shape, Signature, Tensor, printable
+from .graph import Graph, Model, Op, Options, Shape, Signature, Tensor
 from .model_limits import ModelLimits
 from .schema import OP_NAMES, NotSupported, check_type, dtype_of, options_table, read_options, type_name
 from .slots import BUFFER, CODE, MODEL, OPERATOR, QUANTIZATION, SIGNATURE, SUBGRAPH, TENSOR
@@ -271,11 +273,6 @@ def _quantization(tensor: Tensor, table: Table) -> Quantization | None:
 
 def _signature(table: Table, graphs: list[Graph]) -> Signature:
     subgraph = table.number(SIGNATURE.subgraph)
-    graph = _pick(graphs, subgraph, "subgraph")
-    ends = []
-    for slot, tensors in ((SIGNATURE.inputs, graph.inputs), (SIGNATURE.outputs, graph.outputs)):
-        ends.append(dict(sorted((entry.text(0), entry.number(1)) for entry in table.tables(slot))))
-        if strays := set(ends[-1].values()) - {tensor.index for tensor in tensors}:
-            key = printable(table.text(SIGNATURE.key))
-            raise ModelError(f"signature '{key}' names tensor {min(strays)}, which is no input or output")
-    return Signature(subgraph, *ends)
+    _pick(graphs, subgraph, "subgraph")
+    ends = (table.tables(slot) for slot in (SIGNATURE.inputs, SIGNATURE.outputs))
+    return Signature(subgraph, *(dict(sorted((entry.text(0), entry.number(1)) for entry in end)) for end in ends))

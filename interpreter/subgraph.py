@@ -32,6 +32,8 @@ class Subgraph:
         self._backend = backend
         self._variables = variables
         self._keep_all = keep_all
+        #: The indices of the inner tensors that a run keeps as it does the outputs.
+        self._kept: list[int] = []
         self._input_shapes = {tensor.index: tensor.shape for tensor in graph.inputs}
         #: The shapes that other tensors were resized to. Only those of recurrent states outlast an allocation.
         self._other_shapes: dict[int, Shape] = {}
@@ -56,13 +58,29 @@ class Subgraph:
             return
         if tensor.data is not None:
             raise _ResizeRefused(f"{tensor} is a constant: expected its shape, {list(now)}, but got {list(shape)}")
+        self._release("this resize")
+        (self._input_shapes if index in self._input_shapes else self._other_shapes)[index] = shape
+
+    def keep(self, indices: Sequence[int]) -> None:
+        """Makes these results of ops readable after a run. If it was allocated, it stays so, with the same states."""
+        if not (added := [index for index in indices if index not in self._kept]):
+            return
+        was_allocated = bool(self._execution)
+        states = {t.index: self.get(t.index) for t in self.graph.tensors if t.is_variable and was_allocated}
+        self._release("keeping an inner tensor")
+        self._kept += added
+        if was_allocated:
+            self.allocate()
+        for index, value in states.items():
+            self.set(index, value)
+
+    def _release(self, cause: str) -> None:
         if self._views:
-            raise StateError("an array from tensor() still refers to memory that this resize would free: delete it")
+            raise StateError(f"an array from tensor() still refers to memory that {cause} would free: delete it")
         if self._execution:
             self._variables.hand_to(None)
             self._execution.close()
             self._execution = None
-        (self._input_shapes if index in self._input_shapes else self._other_shapes)[index] = shape
         self._advice = _ALLOCATE_FIRST
 
     def allocate(self) -> None:
@@ -78,13 +96,20 @@ class Subgraph:
         self._other_shapes = {i: shape for i, shape in self._other_shapes.items() if self.graph.tensors[i].is_variable}
         try:
             shapes = self._input_shapes | self._other_shapes
-            return prepare_graph(self.graph, shapes, self._keep_all, for_delegate=for_delegate)
+            return prepare_graph(self._with_kept_outputs(), shapes, self._keep_all, for_delegate=for_delegate)
         except ShapeMismatch as error:
             # Open sizes start as 1, at which many models cannot run. Scripts still allocate before they resize.
             if not any(-1 in t.shape_signature and self._input_shapes[t.index] == t.shape for t in self.graph.inputs):
                 raise
             self._advice = f"give the open sizes of the inputs with resize_tensor_input(), as now {error}"
             return None
+
+    def _with_kept_outputs(self) -> Graph:
+        if not self._kept:
+            return self.graph
+        graph = self.graph.copy()
+        graph.outputs += [graph.tensors[index] for index in self._kept]
+        return graph
 
     def invoke(self) -> None:
         self.hold_variables().run()
@@ -142,8 +167,9 @@ class Subgraph:
 
     def is_bound(self, index: int, *, is_output: bool = False) -> bool:
         ends = self.graph.outputs if is_output else self.graph.inputs
-        position = ends.index(self.graph.tensors[index])
-        return bool(self._backend and self._backend.is_bound(self._index, is_output, position))
+        if not self._backend or (tensor := self.graph.tensors[index]) not in ends:
+            return False
+        return self._backend.is_bound(self._index, is_output, ends.index(tensor))
 
     def view(self, index: int) -> Array:
         tensor = self._tensor(index)

@@ -10,6 +10,7 @@ from ..core.errors import ArgumentError, DeviceError, StateError
 from ..interpreter.container import Content, FilePath
 from ..interpreter.graph import Signature, Tensor
 from ..interpreter.interpreter import Interpreter
+from ..interpreter.signatures import inner_outputs
 from ..interpreter.subgraph import Subgraph
 from .loading import load_delegate
 from .options import HardwareAccelerator, Options
@@ -31,6 +32,8 @@ class CompiledModel:
         self._net: Interpreter | None = net
         self._gpu = gpu
         self._signatures = _signatures_of(net)
+        #: Those whose tensors have been checked, and will be kept by a run.
+        self._ready: list[Signature] = []
 
     @classmethod
     def from_file(
@@ -192,6 +195,9 @@ class CompiledModel:
 
     def _allocated(self, signature: Signature) -> Subgraph:
         subgraph = self._subgraph(signature)
+        if signature not in self._ready:
+            subgraph.keep(inner_outputs(signature, subgraph.graph))
+            self._ready.append(signature)
         subgraph.allocate()
         return subgraph
 
@@ -217,7 +223,8 @@ def _signatures_of(net: Interpreter) -> dict[str, Signature]:
     for key, signature in model.signatures.items():
         graph, ends = model.subgraphs[signature.subgraph], []
         for names, tensors in ((signature.inputs, graph.inputs), (signature.outputs, graph.outputs)):
-            ends.append({name: t.index for t in tensors for name, index in names.items() if index == t.index})
+            listed = {name: t.index for t in tensors for name, index in names.items() if index == t.index}
+            ends.append(listed | names)
         signatures[key] = Signature(signature.subgraph, *ends)
     main = model.subgraphs[0]
     return signatures or {_PLACEHOLDER: Signature(0, _by_name(main.inputs), _by_name(main.outputs))}

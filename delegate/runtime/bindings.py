@@ -37,7 +37,10 @@ def find_address(model: Model, key: Key, signature: str | None, *, is_output: bo
         listed = list(range(len(tensors)))
         if signature is not None:
             entry = model.signatures[signature]
-            listed = [names[name] for name in (entry.outputs if is_output else entry.inputs)]
+            named = entry.outputs if is_output else entry.inputs
+            if strays := [name for name, index in named.items() if index not in indices]:
+                raise ArgumentError(f"expected a signature of {side}s only, but {strays[0]!r} is another tensor")
+            listed = [names[name] for name in named]
         if not 0 <= key < len(listed):
             raise ArgumentError(
                 f"expected a position in get_{side}_details(), from 0 to {len(listed) - 1}, but got {key}: "
