@@ -74,7 +74,7 @@ $(VENV)/has-glinfer: pyproject.toml setup.py | demo-packages
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("expected Python 3.11 or later, but got " \
 	    + sys.version.split()[0] + ": name another with make PYTHON=...")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
-	$(INSTALL_HERE) .
+	$(INSTALL_HERE) '.[demo]'
 	touch $@
 
 $(VENV)/has-dev-tools: $(VENV)/has-glinfer
