@@ -96,4 +96,5 @@ def baseline_shaders():
     plans = [plan for case in CASES + share(RANDOM_GRAPHS, 4) for plan in plans_for(case.content)]
     sources = sorted({step.program.source for plan in plans for step in plan.steps if step.program})
     assert len(sources) > len(CASES) / 2
+    assert all(map(str.isascii, sources))
     return sources

@@ -110,7 +110,7 @@ vec4 widen_int8(uint bytes) {
     return uintBitsToFloat(BIT_XOR(bits, uvec2(0x4b000080u, 0x47008000u).xyxy)) - vec2(8388736.0, 32896.0).xyxy;
 }
 
-// Rounds to four signed bytes. Adding 1.5 × 2^23 leaves the nearest whole number in the low bits of the mantissa.
+// Rounds to four signed bytes. Adding 1.5 * 2^23 leaves the nearest whole number in the low bits of the mantissa.
 uint to_int8(vec4 value) {
     uvec4 bytes = BIT_AND(floatBitsToUint(value + 12582912.0), 255u);
     return bytes.x | bytes.y << 8 | bytes.z << 16 | bytes.w << 24;
