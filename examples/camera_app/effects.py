@@ -1,59 +1,93 @@
-"""Draws a frame with its background changed and its faces boxed."""
+"""The two pipelines: one finds people and faces, and the other changes the background and draws the boxes."""
 
-from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-from OpenGL import GL
 from PIL import Image, ImageOps
 
 import glinfer
-from glinfer import OpenGlTexture, vision
+from glinfer import GpuTensor, vision
 
-from .graphics import Program, Size, Texture
-from .inference import Slot
-from .settings import Background
+from . import AppError
+from .sources import Size, read_image
 
+BACKGROUNDS = "blur", "replace", "keep"
 #: The blur works on a copy whose longer side is this, so that it looks and costs the same at any size.
 _BLUR_SIDE, _BLUR_SIGMA = 128, 2.5
-_BOX_COLOUR = 0.2, 1.0, 0.4
+_STRIDES = 8, 16, 16, 16
+
+
+@dataclass(frozen=True)
+class Settings:
+    """It is frozen, so that it can pass between threads with no lock."""
+
+    segmenter: Path
+    detector: Path
+    backdrop: Path | None = None
+    background: str = "blur"
+    faces: bool = True
+    zero_copy: bool = True
 
 
 class Effects:
-    def __init__(self, scope: ExitStack, size: Size, backdrop: Image.Image | None) -> None:
-        self._size = size
-        self._show = Program(scope, "show")
-        self._compose = scope.enter_context(glinfer.pipeline(_compose))
-        self._composed, self._backdrop = Texture(scope, size), Texture(scope, size)
-        #: Drawing the same results again needs no new run.
-        self._composed_from: dict[str, Any] | None = None
-        backdrop = backdrop or ImageOps.colorize(Image.linear_gradient("L"), "#0b3d4f", "#9fd8cb")
-        self._backdrop.upload(np.array(ImageOps.fit(backdrop.convert("RGBA"), size)))
+    """It is made and used on the inference thread, and goes with that thread's context."""
 
-    def draw(self, picture: Texture, slot: Slot, screen: int, screen_size: Size) -> None:
-        """Fits the picture into the framebuffer `screen`, keeping its proportions."""
-        is_live = picture is not slot.picture
-        if slot.found and (is_live or slot.found is not self._composed_from):
-            replaces = slot.settings and slot.settings.background == Background.REPLACE
-            backdrop = OpenGlTexture(self._backdrop.id) if replaces else None
-            self._compose(OpenGlTexture(picture.id), backdrop, **slot.found, out=OpenGlTexture(self._composed.id))
-            self._composed_from = None if is_live else slot.found
-        scale = min(screen_size[0] / self._size[0], screen_size[1] / self._size[1])
-        width, height = (round(scale * side) for side in self._size)
-        GL.glBindFramebuffer(GL.GL_FRAMEBUFFER, screen)
-        GL.glViewport((screen_size[0] - width) // 2, (screen_size[1] - height) // 2, width, height)
-        self._show.draw(self._composed if slot.found else picture)
+    def __init__(self, settings: Settings, size: Size) -> None:
+        self._segmenter, self._detector = glinfer.Model(settings.segmenter), glinfer.Model(settings.detector)
+        _check_outputs(self._segmenter, settings.segmenter, [1])
+        _check_outputs(self._detector, settings.detector, [16, 1])
+        gradient = ImageOps.colorize(Image.linear_gradient("L"), "#0b3d4f", "#9fd8cb")
+        backdrop = read_image(settings.backdrop) if settings.backdrop else gradient
+        self._backdrop = GpuTensor.from_numpy(np.array(ImageOps.fit(backdrop.convert("RGB"), size))[None])
+        self._find, self._compose = glinfer.pipeline(self.find), glinfer.pipeline(_compose)
+
+    def apply(self, frame: GpuTensor, settings: Settings, result: GpuTensor) -> int:
+        """Gives the bytes of the frame, the mask and the boxes that went through host memory."""
+        wanted, host_bytes = (settings.background != "keep", settings.faces), 0
+        if settings.zero_copy:
+            found = self._find(frame.object, *wanted) if any(wanted) else {}
+        else:  # as an app must when its runtime takes only host memory
+            found = self.find(pixels := frame.numpy(), *wanted)
+            host_bytes = pixels.nbytes + sum(array.nbytes for array in found.values())
+        backdrop = self._backdrop if settings.background == "replace" else None
+        self._compose(frame.object, backdrop, **found, out=result.object)
+        return host_bytes
+
+    def find(self, picture: Any, wants_mask: bool, wants_faces: bool) -> dict[str, Any]:
+        """A `mask` that is 1 on a person, and `count` `boxes` in pixels. It is traced, or runs as it is on an array."""
+        found = {}
+        if wants_mask:
+            found["mask"] = self._segmenter(vision.image_to_tensor(picture, self._segmenter.input_size)[0])
+        if wants_faces:
+            size = self._detector.input_size
+            image, matrix = vision.image_to_tensor(picture, size, letterbox=True, value_range=(-1, 1))
+            raw, logits = self._detector(image)
+            scores = (1 + np.tanh(logits / 2)) / 2  # the logistic function
+            # The full-range BlazeFace is known by its size. It has one grid, with one anchor in each cell.
+            anchors = vision.ssd_anchors(size, [4])[::2] if size == (192, 192) else vision.ssd_anchors(size, _STRIDES)
+            boxes = vision.decode_ssd(raw[..., :4], anchors)
+            # The mean of a face's boxes jitters less than the best one alone.
+            faces = vision.nms(boxes, scores, 16, iou=0.3, min_score=0.5, weighted=True)
+            found["boxes"] = vision.map_points(faces.boxes.reshape(-1, 2), matrix).reshape(-1, 4)
+            found["count"] = faces.count
+        return found
+
+
+def _check_outputs(model: glinfer.Model, path: Path, channels: list[int]) -> None:
+    shapes = [list(output.shape) for output in model.outputs]
+    if [shape[-1] for shape in shapes if shape] != channels:
+        raise AppError(f"expected {path} to have outputs with {channels} channels, but their shapes are {shapes}")
 
 
 def _compose(frame: Any, backdrop: Any, mask: Any = None, boxes: Any = None, count: Any = None) -> Any:
-    picture, (_, height, width, _) = frame[..., :3], frame.shape
+    picture, size = frame[..., :3], frame.shape[1:3]
     if mask is not None:
-        background = _blurred(frame, mask) if backdrop is None else backdrop[..., :3]
-        picture = vision.blend(background, picture, _person(mask, (height, width)))
+        background = _blurred(frame, mask) if backdrop is None else _resized(backdrop, size)
+        picture = vision.blend(background, picture, _person(mask, size))
     if boxes is not None:
-        thickness = max(1, height // 200)
-        inside = boxes.clip(0, [width, height] * 2) + np.array([1, 1, -1, -1]) * thickness / 2
-        picture = vision.draw_boxes(picture, inside, count=count, color=_BOX_COLOUR, thickness=thickness)
+        picture = vision.draw_boxes(picture, boxes, count=count, color=(0.2, 1, 0.4), thickness=max(2, size[0] // 200))
     return picture
 
 
@@ -70,10 +104,9 @@ def _blurred(frame: Any, mask: Any) -> Any:
 
 
 def _person(mask: Any, size: Any) -> Any:
-    """The mask at that height and width, with a steeper edge: GLSL's smoothstep from 0.25 to 0.75."""
-    ramp = (2 * _resized(mask, size, channels="r") - 0.5).clip(0, 1)
-    return ramp * ramp * (3 - 2 * ramp)
+    """The mask at that height and width, with a steeper edge than the model's."""
+    return (2 * _resized(mask, size, channels="r") - 0.5).clip(0, 1)
 
 
 def _resized(picture: Any, size: Any, **options: Any) -> Any:
-    return glinfer.image_to_tensor(picture, size, border="replicate", **options)[0]
+    return vision.image_to_tensor(picture, size, border="replicate", **options)[0]

@@ -1,72 +1,71 @@
-"""Where frames go without a window: a video, one PNG, or a folder of PNGs. No file is ever overwritten."""
+"""A surface with no window, whose frames go into a video or PNGs: on Android, a MediaCodec's input surface."""
 
-import contextlib
-import itertools
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
+from OpenGL import GL
 from PIL import Image
+from tqdm import tqdm
 
-from .errors import AppError
-from .graphics import Pixels, Size
+import glinfer
 
-Sink = Callable[[Pixels], None]
+from . import AppError
+from .camera import new_picture
+from .sources import Size
 
-VIDEO_SUFFIXES = ".mp4", ".mkv", ".mov"
 #: FFmpeg's AVCOL_SPC_SMPTE170M, which its conversion from RGB uses. Players take an untagged HD video for BT.709.
 _BT601 = 6
 
 
-def recording(path: Path, size: Size, rate: Fraction) -> contextlib.AbstractContextManager[Sink]:
-    if path.exists() and (not path.is_dir() or any(path.iterdir())):
-        raise AppError(f"expected the output to be a new file or an empty folder, but {path} is there already")
-    suffix = "" if path.is_dir() else path.suffix.lower()
-    if suffix not in ("", ".png", *VIDEO_SUFFIXES):
-        raise AppError(f"expected the output to be a folder, .png or {', '.join(VIDEO_SUFFIXES)}, but got {path}")
-    (path.parent if suffix else path).mkdir(parents=True, exist_ok=True)
-    if suffix in VIDEO_SUFFIXES:
-        return _video(path, size, rate)
-    return _last_frame(path) if suffix else _folder(path)
+class Recorder:
+    def __init__(self, path: Path, size: Size, rate: Fraction) -> None:
+        if path.exists() and (not path.is_dir() or any(path.iterdir())):
+            raise AppError(f"expected the output to be a new file or an empty folder, but {path} is there already")
+        if path.suffix not in ("", ".png", ".mp4", ".mkv", ".mov"):
+            raise AppError(f"expected the output to be a folder, .png, .mp4, .mkv or .mov, but got {path}")
+        (path.parent if path.suffix else path).mkdir(parents=True, exist_ok=True)
+        self.size, self._path, self._video, self._progress = size, path, None, tqdm(unit="frame")
+        if path.suffix not in ("", ".png"):
+            import av  # only now, as PNGs need no FFmpeg
 
+            self._video = av.open(str(path.absolute()), "w").add_stream("h264", rate, options={"crf": "18"})
+            # H.264 as players expect it has one chroma sample for four pixels, so its sides are even.
+            self._video.width, self._video.height = (side + side % 2 for side in size)
+            self._video.codec_context.colorspace = _BT601
 
-@contextlib.contextmanager
-def _folder(path: Path) -> Iterator[Sink]:
-    numbers = itertools.count()
-    yield lambda pixels: Image.fromarray(pixels[..., :3]).save(path / f"{next(numbers):06}.png", compress_level=1)
+    @contextmanager
+    def current(self) -> Iterator[None]:
+        with closing(glinfer.Context.headless()) as context, context:
+            self._screen, target = new_picture(self.size), GL.GL_FRAMEBUFFER
+            GL.glBindFramebuffer(target, GL.glGenFramebuffers(1))
+            GL.glFramebufferTexture2D(target, GL.GL_COLOR_ATTACHMENT0, GL.GL_TEXTURE_2D, self._screen.object.id, 0)
+            yield
 
+    def swap(self) -> None:
+        pixels = np.ascontiguousarray(self._screen.numpy()[0, ::-1, :, :3])
+        if self._video:
+            from av import VideoFrame
 
-@contextlib.contextmanager
-def _last_frame(path: Path) -> Iterator[Sink]:
-    last: list[Pixels] = []
+            even = np.pad(pixels, [(0, self.size[1] % 2), (0, self.size[0] % 2), (0, 0)], "edge")
+            self._video.container.mux(self._video.encode(VideoFrame.from_ndarray(even)))
+        else:
+            path = self._path if self._path.suffix else self._path / f"{self._progress.n:06}.png"
+            Image.fromarray(pixels).save(path, compress_level=1)
+        self._progress.update()
 
-    def keep(pixels: Pixels) -> None:
-        last[:] = [pixels]
+    def show_status(self, status: str) -> None:
+        self._progress.set_postfix_str(status, refresh=False)
 
-    try:
-        yield keep
-    finally:
-        if last:
-            Image.fromarray(last[0][..., :3]).save(path)
+    def wait_for_events(self) -> list[str]:
+        time.sleep(0.1)
+        return []
 
-
-@contextlib.contextmanager
-def _video(path: Path, size: Size, rate: Fraction) -> Iterator[Sink]:
-    import av  # PNGs need no FFmpeg
-
-    # H.264 as players expect it has one chroma sample for four pixels, so an odd side gains a row or column.
-    padding = (0, size[1] % 2), (0, size[0] % 2), (0, 0)
-    with av.open(str(path.absolute()), "w") as container:
-        stream = container.add_stream("h264", rate, options={"crf": "18"})
-        stream.width, stream.height, stream.pix_fmt = size[0] + size[0] % 2, size[1] + size[1] % 2, "yuv420p"
-        stream.codec_context.colorspace = _BT601
-
-        def write(pixels: Pixels) -> None:
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(np.pad(pixels, padding, "edge"), format="rgba")))
-
-        try:
-            yield write
-        finally:
-            if stream.codec_context.is_open:
-                container.mux(stream.encode())  # what the encoder still holds, so that Ctrl-C leaves a whole file
+    def close(self) -> None:
+        self._progress.close()
+        if self._video and self._progress.n:
+            self._video.container.mux(self._video.encode())  # what the encoder holds, so Ctrl-C leaves a whole file
+            self._video.container.close()

@@ -1,107 +1,78 @@
-"""Android's GLSurfaceView.Renderer: all that happens on the render thread."""
+"""Android's GLSurfaceView.Renderer, and the inference thread to which it hands the frames."""
 
+import time
 from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import ExitStack
 
 from OpenGL import GL
-from PIL import Image
 
-from .camera import Camera
-from .effects import Effects
-from .graphics import Framebuffer, Program, Size, Texture, check_errors
-from .inference import Inference
-from .networks import Models
-from .overlay import Overlay
-from .settings import Settings
-from .sources import Source
-from .stats import Stats
-from .surface_texture import SurfaceTexture
+import glinfer
+
+from . import egl
+from .camera import Camera, new_picture
+from .effects import Effects, Settings
+from .sources import Size, Source
 
 
 class Renderer:
     """With `every_frame`, for recording, no frame is dropped and each is drawn once."""
 
-    def __init__(
-        self,
-        source: Source,
-        models: Models,
-        settings: Settings,
-        *,
-        backdrop: Image.Image | None = None,
-        mirror: bool = False,
-        every_frame: bool = False,
-    ) -> None:
+    def __init__(self, source: Source, settings: Settings, *, mirror: bool = False, every_frame: bool = False) -> None:
+        self._source, self._mirror, self._every_frame = source, mirror, every_frame
         #: Any thread may replace it.
         self.settings = settings
-        self.stats = Stats()
         #: Whether the source has ended and its last frame has been drawn.
         self.is_finished = False
-        self._source, self._models, self._backdrop = source, models, backdrop
-        self._mirror, self._every_frame = mirror, every_frame
+        self._results, self._latency, self._host_bytes = 0, 0.0, 0
+
+    def status(self) -> str:
+        frames = f"{self._results} of {self._source.count} frames"
+        return f"{frames}; the last took {1e3 * self._latency:.1f} ms, with {self._host_bytes:,} bytes via the host"
 
     def on_surface_created(self, scope: ExitStack, request_render: Callable[[], None]) -> None:
         """Makes everything. When the app pauses or loses its context, `scope` undoes it all in reverse."""
-        size, stats = self._source.size, self.stats
-        self._copy, self._framebuffer = Program(scope, "camera"), Framebuffer(scope)
-        self._preview = Texture(scope, size)
-        self._effects, self._overlay = Effects(scope, size, self._backdrop), Overlay(scope, stats)
-        self._frames = SurfaceTexture(scope, size, stats, request_render, mirror=self._mirror)
-        self._inference = Inference(scope, self._models, size, stats, request_render)
-        self._camera = Camera(scope, self._source, self._frames, request_render, every_frame=self._every_frame)
-        self._has_unused_frame = False
+        self._request_render = request_render
+        # The inference thread reads `_frame` and writes `_back`, while this one draws from `_front`.
+        self._frame, self._back, self._front = (new_picture(self._source.size) for _ in range(3))
+        self._task: Future[int] | None = None
+        self._has_picture = False
+        self._inference = egl.start_thread(scope, "inference")
+        self._effects = self._inference.submit(Effects, self.settings, self._source.size)
+        self._camera = Camera(scope, self._source, request_render, every_frame=self._every_frame)
 
-    def on_surface_changed(self, width: int, height: int) -> None:
-        self._screen_size: Size = width, height
-
-    @property
-    def expects_result(self) -> bool:
-        """A fence has no callback, so while this is true the view has to ask `has_result` from time to time."""
-        return self._inference.is_queued
-
-    def has_result(self) -> bool:
-        return self._inference.is_done()
-
-    def on_draw_frame(self) -> bool:
+    def on_draw_frame(self, size: Size) -> bool:
         """Draws into the bound framebuffer, and says whether it did. It waits for neither the camera nor the models."""
-        settings, screen = self.settings, int(GL.glGetIntegerv(GL.GL_DRAW_FRAMEBUFFER_BINDING))
-        source_has_ended = self._camera.has_ended()
-        has_new_result = self._inference.swap_if_done()
-        self._feed_models(settings)
-        self.is_finished = source_has_ended and not (self._frames.has_frame or self._inference.is_busy)
-        if self._every_frame and not has_new_result:
+        is_new = self._take_result()
+        if not self._task and self._camera.update_tex_image():
+            # The frame is copied, as a SurfaceTexture takes its buffer back at the next update.
+            glinfer.image_to_tensor(self._camera.texture, self._frame, mirror=self._mirror)
+            self._submitted = time.perf_counter()
+            self._task = self._inference.submit(self._infer, self.settings, glinfer.Fence())
+            self._task.add_done_callback(lambda _: self._request_render())
+        self.is_finished = self._camera.has_ended() and not self._task
+        if self._every_frame and not is_new:
             return False
-        with self.stats.timing("draw"):
-            self._draw(settings, screen)
-            check_errors()
-        self.stats.count("draw")
+        GL.glClear(GL.GL_COLOR_BUFFER_BIT)
+        if self._has_picture:  # until then it is black: a bare frame would give away what the user wants hidden
+            scale = min(room / side for room, side in zip(size, self._source.size, strict=True))
+            width, height = (max(1, round(scale * side)) for side in self._source.size)
+            viewport = (size[0] - width) // 2, (size[1] - height) // 2, width, height
+            glinfer.draw(self._front, viewport=viewport, flip=True, smooth=True)
         return True
 
-    def _feed_models(self, settings: Settings) -> None:
-        """Gives them the newest frame when they are free. Those that came in between are dropped."""
-        is_free = not self._inference.is_busy
-        if (is_free or not self._every_frame) and self._frames.update_tex_image():
-            if self._has_unused_frame:
-                self.stats.count("dropped")
-            self._has_unused_frame = True
-        if is_free and self._has_unused_frame:
-            self._copy_frame(self._inference.back.picture)
-            self._inference.submit(settings)
-            self._has_unused_frame = False
+    def _take_result(self) -> bool:
+        """Says whether `_front` is new. It raises what the inference thread raised."""
+        if not (self._task and self._task.done()):
+            return False
+        self._host_bytes, self._task = self._task.result(), None
+        self._results, self._latency = self._results + 1, time.perf_counter() - self._submitted
+        self._front, self._back, self._has_picture = self._back, self._front, True
+        return True
 
-    def _copy_frame(self, into: Texture) -> None:
-        """On the GPU. The camera takes its buffer back at the next frame, which may be before the models are done."""
-        self._framebuffer.aim_at(into)
-        self._copy.draw(self._frames.texture, transform=self._frames.transform)
-
-    def _draw(self, settings: Settings, screen: int) -> None:
-        result = self._inference.front
-        picture = result.picture
-        if result.settings and settings.live and not self._every_frame:
-            self._copy_frame(picture := self._preview)
-        GL.glBindFramebuffer(GL.GL_FRAMEBUFFER, screen)
-        GL.glClearColor(0, 0, 0, 1)
-        GL.glClear(GL.GL_COLOR_BUFFER_BIT)
-        if result.settings:  # black until then: a bare frame would give away what the user wants hidden
-            self._effects.draw(picture, result, screen, self._screen_size)
-        if settings.overlay:
-            self._overlay.draw(settings, self._screen_size, refresh=self._every_frame)
+    def _infer(self, settings: Settings, ready: glinfer.Fence) -> int:
+        """Runs on the inference thread. The fence follows the copy into `_frame`, and the last draw from `_back`."""
+        ready.wait_on_gpu()
+        host_bytes = self._effects.result().apply(self._frame, settings, self._back)
+        glinfer.Fence().wait()  # here, so that the render thread never has to
+        return host_bytes

@@ -1,133 +1,71 @@
-"""Where frames come from: a still image, a video file or a webcam."""
+"""Where frames come from: a still picture, a video file or a Video4Linux webcam."""
 
-import itertools
 from collections.abc import Generator
+from contextlib import suppress
 from fractions import Fraction
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from .errors import AppError
-from .graphics import Pixels
+from . import AppError
 
-if TYPE_CHECKING:
-    import av
-
-Frames = Generator[Pixels, None, None]
-
-_USUAL_RATE = Fraction(30)
-
-
-class Source:
-    """Frames of one size. A subclass gives them in `_open`."""
-
-    rate = _USUAL_RATE
-    #: How many frames there are, if that is known.
-    length: int | None = None
-    #: Whether frames come at their own pace.
-    is_live = False
-
-    def __init__(self) -> None:
-        self._frames = self._open()
-        self._ahead = next(self._frames, None)
-        if self._ahead is None:
-            raise AppError("expected a source with at least one frame, but got an empty one")
-        self.size = self._ahead.shape[1], self._ahead.shape[0]
-        self._count = 0
-        self._limit: int | None = None
-        self._loops = False
-
-    def play(self, *, loop: bool, limit: int | None) -> None:
-        """Sets whether it starts again at its end, and after how many frames it stops all the same."""
-        self._loops, self._limit = loop, limit
-        self.length = limit if loop else min(filter(None, (self.length, limit)), default=None)
-
-    def read(self) -> Pixels | None:
-        """The next frame, or None at the end."""
-        if self._count == self._limit:
-            return None
-        self._count += 1
-        pixels, self._ahead = next(self._frames, None) if self._ahead is None else self._ahead, None
-        if pixels is None and (self._loops or self.is_live):
-            self._frames = self._open()
-            pixels = next(self._frames, None)
-        return pixels
-
-    def pause(self) -> None:
-        """A device is given up until the next `read`, and a file keeps its place."""
-        if self.is_live:
-            self.close()
-
-    def close(self) -> None:
-        self._frames.close()
-
-    def _open(self) -> Frames:
-        raise NotImplementedError
-
-
-class Still(Source):
-    length = 1
-
-    def __init__(self, path: Path) -> None:
-        self._pixels = np.array(read_image(path))
-        super().__init__()
-
-    def _open(self) -> Frames:
-        yield self._pixels
-
-
-class Video(Source):
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        super().__init__()
-
-    def _open(self) -> Frames:
-        import av  # a still image needs no FFmpeg
-
-        try:
-            with self._container() as container:
-                if not container.streams.video:
-                    raise AppError(f"expected {self._path} to have a video stream, but it has none")
-                stream = container.streams.video[0]
-                self.rate, self.length = stream.average_rate or _USUAL_RATE, self.length or stream.frames or None
-                frames = container.decode(stream)
-                for first in itertools.islice(frames, 1):
-                    for frame in itertools.chain([first], frames):
-                        pixels = frame.to_ndarray(format="rgba", width=first.width, height=first.height)
-                        yield np.rot90(pixels, round(first.rotation / 90))  # phones store their films sideways
-        except av.FFmpegError as error:
-            raise AppError(f"expected a picture, video or webcam at {self._path}, but got: {error.strerror}") from None
-
-    def _container(self) -> "av.container.InputContainer":
-        import av
-
-        return av.open(str(self._path.absolute()))  # or FFmpeg would take what is before a colon for a protocol
-
-
-class Webcam(Video):
-    """A Video4Linux device, in the size and format that it is set to."""
-
-    is_live = True
-
-    def _container(self) -> "av.container.InputContainer":
-        import av
-
-        return av.open(str(self._path), format="v4l2")
-
-
-def open_source(path: Path) -> Source:
-    if path.is_char_device():
-        return Webcam(path)
-    try:
-        with Image.open(path) as image:
-            is_still = not (image.format == "MPEG" or (image.format != "MPO" and getattr(image, "is_animated", False)))
-    except UnidentifiedImageError:
-        is_still = False
-    return Still(path) if is_still else Video(path)
+#: Width and height.
+Size = tuple[int, int]
 
 
 def read_image(path: Path) -> Image.Image:
     with Image.open(path) as image:
         return ImageOps.exif_transpose(image).convert("RGBA")
+
+
+class Source:
+    """With `loops` it starts again at its end, and so does a still picture until it has given `limit` frames."""
+
+    def __init__(self, path: Path, *, loops: bool, limit: int | None) -> None:
+        if limit is not None and limit < 1:
+            raise AppError(f"expected --frames to be 1 or more, but got {limit}")
+        self._path, self._limit, self._still = path, limit, None
+        self.is_live, self.rate, self.count = path.is_char_device(), Fraction(30), 0
+        if not self.is_live:
+            with suppress(UnidentifiedImageError), Image.open(path) as image:
+                is_film = image.format == "MPEG" or (image.format != "MPO" and getattr(image, "is_animated", False))
+                self._still = None if is_film else np.array(read_image(path))
+        self._loops = loops or self.is_live or (self._still is not None and limit is not None)
+        if (first := next(self._decode(), None)) is None:
+            raise AppError(f"expected a frame in {path}, but it has none")
+        self.size: Size = first.shape[1], first.shape[0]
+        self._frames = self._decode()
+
+    def read(self) -> NDArray[np.uint8] | None:
+        """The next frame in RGBA, or None at the end."""
+        if self.count == self._limit:
+            return None
+        if (pixels := next(self._frames, None)) is None and self._loops:
+            self._frames = self._decode()
+            pixels = next(self._frames, None)
+        self.count += pixels is not None
+        return pixels
+
+    def pause(self) -> None:
+        """A webcam is given up until the next `read`, and a file keeps its place."""
+        if self.is_live:
+            self._frames.close()
+
+    def _decode(self) -> Generator[NDArray[np.uint8], None, None]:
+        if self._still is not None:
+            yield self._still
+            return
+        import av  # only now, as a still picture needs no FFmpeg
+
+        try:
+            # The path is absolute, or FFmpeg would take what is before a colon for a protocol.
+            with av.open(str(self._path.absolute()), format="v4l2" if self.is_live else None) as container:
+                for stream in container.streams.video[:1]:
+                    self.rate, size = stream.average_rate or self.rate, None
+                    for frame in container.decode(stream):
+                        size = size or {"width": frame.width, "height": frame.height}  # it may change on the way
+                        yield np.rot90(frame.to_ndarray(format="rgba", **size), round(frame.rotation / 90))
+        except av.FFmpegError as error:
+            raise AppError(f"expected a picture, video or webcam at {self._path}, but got: {error.strerror}") from None

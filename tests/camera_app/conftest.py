@@ -7,7 +7,7 @@ sys.path.append(str(Path(__file__).parents[2]))  # the examples are not installe
 
 
 @pytest.fixture(scope="session")
-def models(tmp_path_factory):
+def settings(tmp_path_factory):
     from camera_app.rig import write_models
 
     return write_models(tmp_path_factory.mktemp("models"))

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import glfw
 import numpy as np
-from camera_app.rig import HEIGHT, PATIENCE, SIZE, WIDTH, Moving, looks_like, make_renderer, number_of, write_models
+from camera_app.rig import HEIGHT, PATIENCE, SIZE, WIDTH, Moving, looks_like, number_of, read_screen, write_models
 from PIL import ImageGrab
 
 from examples.camera_app.activity import Activity
-from examples.camera_app.graphics import read_pixels
+from examples.camera_app.renderer import Renderer
 from examples.camera_app.window import Window
 from support.gl_state import count_objects
 
@@ -20,33 +20,24 @@ BAR = 20
 
 
 class Watched(Window):
-    """Checks every frame that it shows, and can report a reset as the driver would."""
+    """Checks every frame that it shows."""
 
     def __init__(self):
-        self.numbers, self.last, self.was_reset, self.is_resizing = [], None, False, False
+        self.numbers, self.last, self.is_resizing, self.swaps = [], None, False, 0
         super().__init__(SIZE)
 
     def swap(self):
-        self.last = read_pixels(self.size)[::-1]
+        self.last, self.swaps = read_screen(self.size), self.swaps + 1
         if not self.is_resizing:
             left = (self.size[0] - WIDTH) // 2
             self.numbers.append(number_of(self.last[:, left : left + WIDTH]))
         super().swap()
 
-    def is_lost(self):
-        return self.was_reset or super().is_lost()
-
-    def recreate(self):
-        self.was_reset = False
-        super().recreate()
-
 
 def run_until(condition):
     deadline = time.monotonic() + PATIENCE
     while not condition():
-        assert activity.is_running() and time.monotonic() < deadline
-        for event in window.events(0.005):
-            activity.on_event(event)
+        assert activity.step() and time.monotonic() < deadline
 
 
 def see_frames(count=4):
@@ -59,8 +50,7 @@ def press(key):
     glfw.set_key_callback(window.handle, callback)
     for action in glfw.PRESS, glfw.RELEASE:
         callback(window.handle, key, glfw.get_key_scancode(key), action, 0)
-    for event in window.events(0):
-        activity.on_event(event)
+    return activity.step()
 
 
 def census():
@@ -73,37 +63,33 @@ def is_on_screen():
     return looks_like(np.array(ImageGrab.grab((left, top, left + window.size[0], top + HEIGHT))), window.last)
 
 
-renderer = make_renderer(Moving(), write_models(Path(sys.argv[1])))
+renderer = Renderer(Moving(), write_models(Path(sys.argv[1])))
 with contextlib.closing(Watched()) as window:
     empty = census()
     with Activity(window, renderer) as activity:
         see_frames()
         press(glfw.KEY_Z)
-        run_until(lambda: renderer.stats.median(("bytes", False)))
+        run_until(lambda: " 0 bytes" not in renderer.status())
         see_frames()
 
         press(glfw.KEY_P)
-        assert activity.view.is_paused and census() == empty
+        assert activity.is_paused and census() == empty
         run_until(is_on_screen)
         press(glfw.KEY_P)
         see_frames()
 
         press(glfw.KEY_X)
         see_frames()
-        window.was_reset = True
-        run_until(lambda: not window.was_reset)
-        see_frames()
 
         window.is_resizing = True
         glfw.set_window_size(window.handle, WIDTH + 2 * BAR, HEIGHT)
         run_until(lambda: window.size != SIZE)
-        drawn = renderer.stats.totals["draw"]
-        run_until(lambda: renderer.stats.totals["draw"] > drawn + 3)  # the driver's buffers follow a swap later
+        drawn = window.swaps
+        run_until(lambda: window.swaps > drawn + 3)  # the driver's buffers follow a swap later
         window.is_resizing = False
         see_frames()
         assert not window.last[:, :BAR, :3].any() and not window.last[:, -BAR:, :3].any()
 
-        press(glfw.KEY_ESCAPE)
-        assert not activity.is_running()
+        assert not press(glfw.KEY_ESCAPE)
     assert census() == empty
 print("all seen")

@@ -3,29 +3,26 @@
 Frame n has a red square at a place of its own, and n in the green channel of every pixel.
 """
 
-import contextlib
-import itertools
 import queue
 import threading
 import time
+from dataclasses import replace
 
 import numpy as np
+from OpenGL import GL
 from PIL import Image
 
 import glinfer
 from examples.camera_app.activity import Activity
-from examples.camera_app.networks import Models
-from examples.camera_app.offscreen import Offscreen
+from examples.camera_app.effects import Settings
+from examples.camera_app.recording import Recorder
 from examples.camera_app.renderer import Renderer
-from examples.camera_app.settings import Background, Settings
-from examples.camera_app.sources import Source
 from support.models import ModelBuilder
 from support.operands import f
 
 WIDTH, HEIGHT = SIZE = 128, 96
 SIDE = 16
 BACKDROP = 0, 200, 255
-PLAIN = Settings(Background.REPLACE, faces=False, overlay=False)
 #: Only a test that has hung waits this long, in seconds.
 PATIENCE = 60
 
@@ -42,16 +39,15 @@ def scene(n):
     return pixels
 
 
-def replaced(picture, mask_from=None):
-    """What the app should show: the red parts of one frame, by default the same one, let the picture through."""
-    red = (picture if mask_from is None else mask_from)[::2, ::2, 0] / np.float32(255)
-    ramp = (2 * np.array(Image.fromarray(red).resize(SIZE, Image.Resampling.BILINEAR)) - 0.5).clip(0, 1)[..., None]
-    person = ramp * ramp * (3 - 2 * ramp)
+def replaced(picture):
+    """What the app should show: the red parts of the frame let the picture through."""
+    red = picture[::2, ::2, 0] / np.float32(255)
+    person = (2 * np.array(Image.fromarray(red).resize(SIZE, Image.Resampling.BILINEAR)) - 0.5).clip(0, 1)[..., None]
     return person * picture[..., :3] + (1 - person) * BACKDROP
 
 
 def looks_like(shown, want):
-    """GL may keep as few as 8 bits of a filter's weights, and the ramp triples the error that comes of it."""
+    """GL may keep as few as 8 bits of a filter's weights, and the ramp doubles the error that comes of it."""
     return np.abs(shown[..., :3] - np.float32(want[..., :3])).max() <= 3
 
 
@@ -64,29 +60,36 @@ def number_of(shown):
     return n
 
 
-class Moving(Source):
-    rate = 200
+class Moving:
+    """A source with the scene's frames. A number has to fit in a byte."""
 
-    def __init__(self, count=None):
-        self._numbers = itertools.islice(itertools.cycle(range(256)), count)  # a number has to fit in a byte
-        super().__init__()
+    size, rate, is_live = SIZE, 200, False
 
-    def _open(self):
-        yield from map(scene, self._numbers)
+    def __init__(self, limit=None):
+        self.count, self._limit = 0, limit
+
+    def read(self):
+        if self.count == self._limit:
+            return None
+        self.count += 1
+        return scene((self.count - 1) % 256)
+
+    def pause(self):
+        pass
 
 
-class Fed(Source):
-    """Frame 0, and then those that the test puts into `numbers`, until it puts None."""
+class Fed(Moving):
+    """The frames that the test puts into `numbers`, until it puts None. `reads` counts the camera's requests."""
 
-    rate = 1000
+    is_live = True
 
     def __init__(self):
-        self.numbers = queue.Queue()
         super().__init__()
+        self.numbers, self.reads = queue.Queue(), 0
 
-    def _open(self):
-        yield scene(0)
-        yield from map(scene, iter(lambda: self.numbers.get(timeout=PATIENCE), None))
+    def read(self):
+        self.reads += 1
+        return None if (n := self.numbers.get(timeout=PATIENCE)) is None else scene(n)
 
 
 #: A run of the gated segmenter takes one permit, and so lasts as long as the test likes.
@@ -120,27 +123,51 @@ def detector():
 
 
 def write_models(folder, gated=False):
-    models = Models(folder / "segmenter.tflite", folder / "detector.tflite")
-    models.segmenter.write_bytes(segmenter(gated))
-    models.detector.write_bytes(detector())
-    return models
+    """Gives the settings that use them, with a plain backdrop and no boxes."""
+    settings = Settings(folder / "segmenter.tflite", folder / "detector.tflite", folder / "backdrop.png", "replace")
+    settings.segmenter.write_bytes(segmenter(gated))
+    settings.detector.write_bytes(detector())
+    Image.new("RGB", (5, 3), BACKDROP).save(settings.backdrop)
+    return replace(settings, faces=False)
 
 
-def make_renderer(source, models, settings=PLAIN, **options):
-    return Renderer(source, models, settings, backdrop=Image.new("RGB", (5, 3), BACKDROP), **options)
+def read_screen(size):
+    pixels = np.empty((size[1], size[0], 4), np.uint8)
+    GL.glReadPixels(0, 0, *size, GL.GL_RGBA, GL.GL_UNSIGNED_BYTE, pixels)
+    return pixels[::-1]
+
+
+class Screen(Recorder):
+    """Keeps what is drawn in `shown`, and writes no file."""
+
+    def __init__(self, size=SIZE):
+        self.size, self.shown = size, []
+
+    def swap(self):
+        self.shown.append(read_screen(self.size))
+
+    def show_status(self, status):
+        pass
+
+    def wait_for_events(self):
+        time.sleep(0.002)
+        return []
+
+    def recreate(self):
+        pass
 
 
 def wait_until(activity, condition):
     """Plays the main loop."""
     deadline = time.monotonic() + PATIENCE
     while not condition():
-        assert activity.is_running(0.002) or condition(), "the app ended first"
+        assert activity.step() or condition(), "the app ended first"
         assert time.monotonic() < deadline
 
 
-def play(renderer, size=SIZE):
-    """All that is drawn, up to the source's end."""
-    shown = []
-    with contextlib.closing(Offscreen(size, shown.append)) as surface, Activity(surface, renderer) as activity:
-        wait_until(activity, lambda: not activity.is_running())
-    return shown
+def record(settings, count=1, size=SIZE, mirror=False):
+    """All that is drawn of that many frames, and the renderer's status."""
+    screen, renderer = Screen(size), Renderer(Moving(count), settings, mirror=mirror, every_frame=True)
+    with Activity(screen, renderer) as activity:
+        wait_until(activity, lambda: not activity.step())
+    return screen.shown, renderer.status()

@@ -1,5 +1,6 @@
 """The command line, and what it reads and writes."""
 
+import contextlib
 import os
 import subprocess
 import sys
@@ -10,9 +11,9 @@ import pytest
 from camera_app.rig import BACKDROP, HEIGHT, WIDTH, number_of, scene, square
 from PIL import Image
 
-from examples.camera_app.command_line import main
-from examples.camera_app.recording import recording
-from examples.camera_app.sources import Webcam, open_source
+from examples.camera_app.__main__ import main
+from examples.camera_app.recording import Recorder
+from examples.camera_app.sources import Source
 from support.gl_models import doubler
 
 
@@ -22,13 +23,13 @@ def av():
 
 
 @pytest.fixture
-def arguments(models, tmp_path, monkeypatch):
+def arguments(settings, tmp_path, monkeypatch):
     """Moves into a folder with still.png in it, and completes a command line."""
     monkeypatch.chdir(tmp_path)
     Image.fromarray(scene(3)).save("still.png")
     Image.new("RGB", (4, 4), BACKDROP).save("backdrop.png")
-    common = f"--backdrop {tmp_path}/backdrop.png --no-faces --no-overlay"
-    return lambda line: f"--segmenter {models.segmenter} --detector {models.detector} {common} {line}".split()
+    common = f"--backdrop {tmp_path}/backdrop.png --no-faces"
+    return lambda line: f"--segmenter {settings.segmenter} --detector {settings.detector} {common} {line}".split()
 
 
 def write_film(av, path, count, rotation=0):
@@ -53,7 +54,7 @@ def test_the_module_runs_with_no_display_and_shows_its_progress(arguments, tmp_p
     environment = {name: value for name, value in os.environ.items() if "DISPLAY" not in name}
     done = subprocess.run(line, cwd=Path(__file__).parents[2], env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert "3/3" in done.stderr and "0 dropped" in done.stdout
+    assert "frame/s" in done.stderr and "3 of 3 frames" in done.stdout
     assert numbers_in("out") == [3, 3, 3]
 
 
@@ -81,19 +82,17 @@ def test_a_video_makes_a_video_of_the_same_length_and_rate(av, arguments):
         np.testing.assert_allclose(np.median(frame, (0, 1)), BACKDROP, atol=4)
 
 
-def test_an_interrupted_video_of_an_odd_size_is_whole(av, tmp_path):
-    with pytest.raises(KeyboardInterrupt), recording(tmp_path / "out.mkv", (33, 17), 30) as write:
-        for n in range(5):
-            write(scene(n)[:17, :33])
-        raise KeyboardInterrupt
+def test_a_video_of_an_odd_size_is_whole_once_it_is_closed(av, tmp_path):
+    with contextlib.closing(Recorder(tmp_path / "out.mkv", (33, 17), 30)) as recorder, recorder.current():
+        for _ in range(5):
+            recorder.swap()
     with av.open(tmp_path / "out.mkv") as container:
         assert [(frame.width, frame.height) for frame in container.decode(video=0)] == [(34, 18)] * 5
 
 
 def test_a_sideways_video_is_turned_upright_and_can_loop(av, tmp_path):
     write_film(av, tmp_path / "in.mov", 2, rotation=90)
-    source = open_source(tmp_path / "in.mov")
-    source.play(loop=True, limit=5)
+    source = Source(tmp_path / "in.mov", loops=True, limit=5)
     assert source.size == (HEIGHT, WIDTH)
     for n in 0, 1, 0, 1, 0:
         np.testing.assert_array_equal(source.read(), np.rot90(scene(n)))
@@ -103,8 +102,9 @@ def test_a_sideways_video_is_turned_upright_and_can_loop(av, tmp_path):
 
 def test_a_webcam_is_given_up_in_a_pause_and_opened_again(av, tmp_path, monkeypatch):
     write_film(av, tmp_path / "in.mov", 9)
-    monkeypatch.setattr(Webcam, "_container", lambda _: av.open(tmp_path / "in.mov"))
-    webcam = open_source(Path(os.devnull))
+    open_file = av.open
+    monkeypatch.setattr(av, "open", lambda *_, format: open_file(tmp_path / "in.mov"))
+    webcam = Source(Path(os.devnull), loops=False, limit=None)
     assert [webcam.read()[0, 0, 1] for _ in range(3)] == [0, 1, 2]
     webcam.pause()
     assert webcam.read()[0, 0, 1] == 0
@@ -123,10 +123,11 @@ def test_nothing_is_overwritten(arguments, output):
     ("line", "message"),
     [
         ("missing.png --headless out.png", "No such file.*missing.png"),
-        ("still.png --headless out.txt", r"expected the output to be a folder, \.png or .* but got out.txt"),
-        ("still.png --headless out.png --segmenter rgb.tflite", r"one output of shape \[1, H, W, 1\], but rgb.tflite"),
-        ("still.png --headless out.png --detector rgb.tflite", r"BlazeFace's outputs.* → float32 \[1, 8, 8, 3\]"),
-        ("still.png --headless out.png --segmenter flat.tflite", r"one input of shape \[1, H, W, 3\], but flat.tflite"),
+        ("still.png --headless out.txt", r"expected the output to be a folder, \.png, .* but got out.txt"),
+        ("still.png --headless out.png --segmenter rgb.tflite", r"rgb.tflite to have outputs with \[1\] channels"),
+        ("still.png --headless out.png --detector rgb.tflite", r"\[16, 1\] channels, but .* \[\[1, 8, 8, 3\]\]"),
+        ("still.png --headless out.png --segmenter flat.tflite", r"flat.tflite to have outputs with \[1\] channels"),
+        ("still.png --headless out.png --frames 0", "expected --frames to be 1 or more"),
     ],
 )
 def test_mistakes_are_named_and_leave_no_output(arguments, line, message):

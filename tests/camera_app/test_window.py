@@ -22,9 +22,9 @@ def python(*arguments, launcher=XVFB):
 
 
 @pytest.fixture
-def command(models, tmp_path):
+def command(settings, tmp_path):
     Image.fromarray(scene(1)).save(tmp_path / "still.png")
-    options = "--segmenter", models.segmenter, "--detector", models.detector, "--frames", "5"
+    options = "--segmenter", settings.segmenter, "--detector", settings.detector, "--frames", "5"
     return "-m", "examples.camera_app", tmp_path / "still.png", *options
 
 
@@ -36,7 +36,7 @@ def test_keys_pauses_losses_and_resizing_in_a_real_window(tmp_path):
 def test_the_command_opens_a_window(command):
     done = python(*command)
     assert done.returncode == 0, done.stderr
-    assert "Via the host        0 kB" in done.stdout
+    assert "with 0 bytes via the host" in done.stdout
 
 
 def test_no_display_is_explained(command):
