@@ -83,7 +83,8 @@ enum {
     GI_FAULT_VECTOR_BITS = 8,
     GI_FAULT_BARRIER_FLUSH = 16,
     GI_FAULT_PROGRAM_BINARIES = 32,
-    GI_FAULT_HALF_ROUNDING = 64
+    GI_FAULT_HALF_ROUNDING = 64,
+    GI_FAULT_EXTERNAL_YUV = 128
 };
 unsigned gi_faults_of(const char *renderer);
 /* Its name in GLINFER_FAULTS, or NULL if the bit is no fault's. */

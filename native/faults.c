@@ -45,6 +45,8 @@ typedef struct {
     const char *renderers[7];
     /* One of those that does not have the fault. */
     const char *except;
+    /* A word of GL_VERSION that tells the driver, whatever its renderer is. */
+    const char *version;
     /* `glsl` goes before each shader that contains `word`. Any other workaround is where its bit is tested. */
     const char *word, *glsl;
 } fault;
@@ -81,6 +83,13 @@ static const fault FAULTS[GI_FAULT_COUNT] = {
      .renderers = {"*AMD", "*Radeon"},
      .word = "packHalf2x16",
      .glsl = HALVES_TO_NEAREST_EVEN},
+    /* Mesa turns YUV into RGB only in fragment shaders. external.c makes the copy that the 2D sampler reads. */
+    {.bit = GI_FAULT_EXTERNAL_YUV,
+     .name = "external_yuv",
+     .renderers = {"*Mesa"},
+     .version = "Mesa",
+     .word = "samplerExternalOES",
+     .glsl = "#define samplerExternalOES sampler2D\n"},
 };
 
 static int is_digit(char letter) { return letter >= '0' && letter <= '9'; }
@@ -121,9 +130,11 @@ static gi_status add_named(const char *name, size_t length, unsigned *faults, gi
                    (int)length, name);
 }
 
-gi_status gi_find_faults(const char *renderer, unsigned *faults, gi_error *error) {
+gi_status gi_find_faults(const char *renderer, const char *version, unsigned *faults, gi_error *error) {
     char names[GI_LONGEST_PATH];
     *faults = gi_faults_of(renderer);
+    for (const fault *row = FAULTS; row < FAULTS + GI_FAULT_COUNT; row++)
+        if (row->version && strstr(version, row->version)) *faults |= row->bit;
     if (!gi_get_variable("GLINFER_FAULTS", names, sizeof names)) return GI_OK;
     for (const char *name = names; *(name += strspn(name, ", ")); name += strcspn(name, ", "))
         GI_TRY(add_named(name, strcspn(name, ", "), faults, error));

@@ -4,10 +4,10 @@
 
 #include "engine.h"
 
-enum { GI_FAULT_COUNT = 7 };
+enum { GI_FAULT_COUNT = 8 };
 
-/* Those that the renderer is known to have, and those that GLINFER_FAULTS names. */
-gi_status gi_find_faults(const char *renderer, unsigned *faults, gi_error *error);
+/* Those that the driver is known to have, and those that GLINFER_FAULTS names. */
+gi_status gi_find_faults(const char *renderer, const char *version, unsigned *faults, gi_error *error);
 /* Gives the pieces of GLSL that go before a shader's source, and returns their number. */
 int gi_workarounds(unsigned faults, const char *source, const char *pieces[GI_FAULT_COUNT]);
 

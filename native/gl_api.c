@@ -87,7 +87,7 @@ gi_status gi_gl_load(gi_gl *gl, gi_get_proc get_proc, gi_error *error) {
                        "compute shaders need OpenGL ES 3.1 or OpenGL 4.3, but the context is \"%s\"", text);
     if (missing) return gi_fail(error, GI_DEVICE_FAULT, "the GL driver lacks %s", missing);
 
-    GI_TRY(gi_find_faults(gl->GetString(GL_RENDERER), &gl->faults, error));
+    GI_TRY(gi_find_faults(gl->GetString(GL_RENDERER), text, &gl->faults, error));
     load_extras(gl, get_proc, 10 * major + minor);
     gl->is_software = is_software(gl->GetString(GL_RENDERER));
     gl->deadline_seconds = gl->is_software ? SOFTWARE_DEADLINE_SECONDS : HARDWARE_DEADLINE_SECONDS;

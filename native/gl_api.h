@@ -91,6 +91,7 @@ typedef gi_function (*gi_get_proc)(const char *name);
     X(void, PixelStorei, (GLenum, GLint)) \
     X(void, ProgramBinary, (GLuint, GLenum, const void *, GLint)) \
     X(void, ProgramParameteri, (GLuint, GLenum, GLint)) \
+    X(void, SamplerParameterfv, (GLuint, GLenum, const float *)) \
     X(void, SamplerParameteri, (GLuint, GLenum, GLint)) \
     X(void, ShaderSource, (GLuint, GLint, const char *const *, const GLint *)) \
     X(void, TexStorage2D, (GLenum, GLint, GLenum, GLint, GLint)) \

@@ -56,6 +56,7 @@ static gi_status submit(gi_runner *runner, gi_error *error) {
 
 static gi_status run_guarded(gi_runner *runner, const gi_guard *saved, gi_stopwatch *watch, gi_error *error) {
     GI_TRY(check_objects(runner, error));
+    GI_TRY(gi_copy_external_textures(runner, error));
     uint64_t uploaded = runner->traffic.uploaded;
     GI_TRY(gi_bring_inputs(runner, error));
     int was_idle = is_idle(runner);

@@ -86,6 +86,7 @@ static void unload(gi_runner *runner) {
     const gi_plan *plan = runner->plan;
     for (uint32_t i = 0; runner->owns_programs && i < plan->program_count; i++) gl->DeleteProgram(runner->programs[i]);
     gl->DeleteTextures((GLint)plan->texture_count, runner->textures);
+    gi_delete_external_copies(runner);
     gl->DeleteSamplers(2, runner->samplers);
     gl->DeleteFramebuffers(1, &runner->framebuffer);
     gl->DeleteVertexArrays(1, &runner->vertex_array);

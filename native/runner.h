@@ -16,6 +16,9 @@ typedef struct {
     /* Host copies pass through here: a driver may move a buffer that the host touches to slower memory. */
     GLuint staging;
     void *mapped;
+    /* Zero, or what the steps sample in place of an external texture. */
+    GLuint copy;
+    gi_texture copy_texture;
 } gi_binding;
 
 struct gi_runner {
@@ -25,6 +28,10 @@ struct gi_runner {
     GLuint *programs, *buffers, *textures;
     int owns_programs, owns_buffers, maps_persistently, has_assertions;
     GLuint samplers[2], framebuffer, vertex_array;
+    /* The programs, the buffer and the samplers of external.c, which makes them on first use. */
+    struct {
+        GLuint measure, copy, size, samplers[2];
+    } external;
     gi_binding *bindings;
     int32_t *parameters;
     /* The last two fences, and the runs queued since. A run that touches host memory always ends with one. */
@@ -40,6 +47,11 @@ gi_status gi_check_object(const gi_runner *runner, const gi_slot *slot, const gi
                           gi_error *error);
 /* The size of what the bound framebuffer object draws into, or zeros. It may change what texture unit 0 holds. */
 void gi_measure_framebuffer(const gi_gl *gl, GLint *width, GLint *height);
+
+/* external.c */
+/* Gives each external texture its `copy` for this run, if the driver needs that. */
+gi_status gi_copy_external_textures(gi_runner *runner, gi_error *error);
+void gi_delete_external_copies(gi_runner *runner);
 
 /* transfers.c */
 /* Gives every memory slot its buffer for this run, and fills those of the inputs. */

@@ -23,11 +23,15 @@ static uint64_t shift_of(const gi_runner *runner, const gi_range *range) {
 }
 
 static GLuint texture_id(const gi_runner *runner, const gi_texture_use *use) {
-    return use->is_slot ? runner->bindings[use->index].object.id : runner->textures[use->index];
+    if (!use->is_slot) return runner->textures[use->index];
+    const gi_binding *binding = &runner->bindings[use->index];
+    return binding->copy ? binding->copy : binding->object.id;
 }
 
 static const gi_texture *texture_of(const gi_runner *runner, const gi_texture_use *use) {
-    return use->is_slot ? &runner->bindings[use->index].texture : &runner->plan->textures[use->index];
+    if (!use->is_slot) return &runner->plan->textures[use->index];
+    const gi_binding *binding = &runner->bindings[use->index];
+    return binding->copy ? &binding->copy_texture : &binding->texture;
 }
 
 static void resolve(const gi_runner *runner, const gi_step *step, const gi_uniform *uniforms, uint32_t count,

@@ -9,12 +9,12 @@ import pytest
 from OpenGL import GL
 
 import glinfer
-from glinfer import OpenGlTexture
+from glinfer import GpuTensor, OpenGlTexture
 from glinfer.core.errors import ArgumentError, DeviceError
 from glinfer.gl import images
 from glinfer.native import call, ffi, lib
-from support.gl_egl import EXTERNAL, egl_image, exported, has_egl_extension
-from support.gl_layouts import random_values
+from support.gl_egl import EXTERNAL, call_raw, egl_image, exported, external_view, has_egl_extension
+from support.gl_layouts import BHWC4, TEXTURE, define, random_values
 from support.gl_objects import make_texture
 from support.gl_state import busy_application, snapshot
 from support.systems import not_on_windows
@@ -46,6 +46,27 @@ def test_an_egl_image_is_shown_with_no_copy(es, target):
     assert np.array_equal(seen_in(texture), PIXELS[..., :3])
     draw_into(source, 255 - PIXELS)
     assert np.array_equal(seen_in(texture), 255 - PIXELS[..., :3])
+
+
+def test_an_external_texture_may_change_its_size_between_runs(es):
+    """The size that the caller states need not be the image's, as under a transform that turns or crops."""
+    view = external_view(make_texture("RGBA8", PIXELS[:2, :2].copy()), (64, 48))
+    seen_in(view)
+    with egl_image(make_texture("RGBA8", PIXELS)) as image:
+        GL.glBindTexture(EXTERNAL, view.id)
+        call_raw("glEGLImageTargetTexture2DOES", None, EXTERNAL, ctypes.c_void_p(image))
+        GL.glBindTexture(EXTERNAL, 0)
+    with busy_application():
+        before = snapshot()
+        seen = seen_in(view)
+        assert snapshot() == before
+    assert np.array_equal(seen, PIXELS[..., :3])
+
+
+def test_a_wide_external_texture_is_read_exactly(es):
+    pixels = random_values("uint8", (3, 3839, 4))
+    view = external_view(make_texture("RGBA8", pixels), (3839, 3))
+    assert np.array_equal(GpuTensor(view, define("uint8", BHWC4, TEXTURE), (1, 3, 3839, 4)).numpy()[0], pixels)
 
 
 def test_the_texture_goes_with_its_last_holder(es):

@@ -30,6 +30,7 @@ RENDERERS = {
     "timers": ["Adreno (TM) 505", "SVGA3D; LLVM;", "NVIDIA Tegra"],
     "program_binaries": ["PowerVR Rogue GE8320"],
     "half_rounding": ["AMD Radeon Graphics (radeonsi, renoir, ACO)", "Radeon RX 580 Series (POLARIS10)"],
+    "external_yuv": ["ANGLE (Intel, Mesa Intel(R) UHD Graphics 620 (KBL GT2), OpenGL ES 3.2)"],
     "": ["", "Mali-G72 (Panfrost)", "FD540", "Adreno (TM) 630", "PowerVR B-Series BXM-8-256", "NVIDIA H200/PCIe/SSE2"],
 }
 #: Their shaders have bitwise ops on vectors.
@@ -100,7 +101,7 @@ def test_the_manual_has_a_row_for_each_fault():
 
 @pytest.mark.parametrize("wrong", ["timer", "timers2"])
 def test_an_unknown_name_is_refused(wrong):
-    message = f'expected GLINFER_FAULTS to name some of clip_query, .*half_rounding, but got "{wrong}"'
+    message = f'expected GLINFER_FAULTS to name some of clip_query, .*external_yuv, but got "{wrong}"'
     with pytest.raises(GlinferError, match=message), forcing(f" clip_query, {wrong},timers"):
         pass
 

@@ -19,6 +19,25 @@ def quarters(height=32, width=48):
     return QUARTERS[np.arange(height) * 2 // height][:, np.arange(width) * 2 // width]
 
 
+#: The shares of red and of blue in luma, and FFmpeg's number, from ITU-T H.273.
+MATRICES = {
+    "bt601": (0.299, 0.114, 6),
+    "bt709": (0.2126, 0.0722, 1),
+    "bt2020": (0.2627, 0.0593, 9),
+    "smpte240m": (0.212, 0.087, 7),
+    "fcc": (0.3, 0.11, 4),
+}
+
+
+def yuv_of(rgb, matrix="bt601", full_range=False):
+    """Bytes from bytes, with the channels last."""
+    red, blue, _ = MATRICES[matrix]
+    y = rgb @ [red, 1 - red - blue, blue]
+    yuv = np.stack([y, (rgb[..., 2] - y) / (2 - 2 * blue), (rgb[..., 0] - y) / (2 - 2 * red)], axis=-1)
+    levels = yuv + (0, 128, 128) if full_range else yuv * (219, 224, 224) / 255 + (16, 128, 128)
+    return np.rint(levels).clip(0, 255).astype(np.uint8)
+
+
 def make_video(
     path, *, times=(0, 40, 80), size=(32, 48), pix_fmt="yuv420p", codec="libx264", sounds=(), turn=None, **colours
 ):
