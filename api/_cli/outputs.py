@@ -1,5 +1,6 @@
 """A run's outputs, as a summary or as a file."""
 
+import argparse
 import io
 import re
 import zipfile
@@ -82,6 +83,19 @@ class Summariser:
             return {}, read_labels(metadata.value_labels if self._label_file is None else self._label_file)
         content = metadata.axis_labels if self._label_file is None else self._label_file
         return read_labels(content, array.size) if content is not None and _is_row(array) else {}, {}
+
+
+def given_labels(options: argparse.Namespace) -> bytes | None:
+    if not options.labels:
+        return None
+    content = Path(options.labels).read_bytes()
+    try:
+        labels = read_labels(content)
+    except ArgumentError as error:
+        raise ArgumentError(f"could not read {options.labels!r}: {error}") from None
+    if not labels:
+        raise ArgumentError(f"expected labels in {options.labels!r}, but it has none")
+    return content
 
 
 def _is_row(array: Array) -> bool:

@@ -23,9 +23,9 @@ from ..interpreter.pictures import choose_normalisation, picture_axes
 from ..native.plans import read_plans
 from ..pipelines import xp
 from ..pipelines.array import TracedArray
+from .outputs import given_labels
 from .terminal import note
 from .views.scene import Scene, Size, Yuv
-from .views.subjects import given_labels
 from .views.view import Output, Subject
 
 

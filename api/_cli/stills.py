@@ -17,7 +17,7 @@ from ..interpreter.graph import Tensor
 from .images import decode_image, encode_pixels, fit_image, is_image_suffix
 from .inputs import InputReader
 from .options import describe_device, gpu_for, load
-from .outputs import Outputs, Summariser, encode_outputs, find_picture
+from .outputs import Outputs, Summariser, encode_outputs, find_picture, given_labels
 from .sinks import Sinks
 from .sources import suffix_of
 from .terminal import Result, progress
@@ -46,7 +46,7 @@ def run_stills(
 ) -> Result:
     """With `keeps_maps`, an output that is itself shaped like a picture is written as it is, and not drawn."""
     entry = source if isinstance(source, Entry) else None
-    summariser = Summariser(entry, Path(options.labels).read_bytes() if options.labels else None, options.top)
+    summariser = Summariser(entry, given_labels(options), options.top)
     paths = progress([job.inputs for job in jobs], "Running")
     runs = _run_model(source, options, paths) if isinstance(source, Entry) else _run_plan(source, options, paths)
     result: Result = {"runs": []}

@@ -74,7 +74,7 @@ def test_damaged_metadata_stops_only_what_needs_it():
     [
         "cat\ncafé, bar\n3 toed sloth".encode(),
         "cat\r\ncafé, bar\r\n3 toed sloth\r\n".encode("utf-8-sig"),
-        "cat\rcafé, bar\r3 toed sloth\r".encode("cp1252"),
+        "cat\rcafé, bar\r3 toed sloth\r".encode(),
         'cat\r\n"café, bar"\r\n3 toed sloth\r\n'.encode("utf-16"),
         "\n cat \n\ncafé,\N{NO-BREAK SPACE}bar\n\n3 toed sloth\n\n".encode(),
         "background\ncat\ncafé, bar\n3 toed sloth".encode(),
@@ -97,6 +97,49 @@ def test_numbers_and_gaps_in_label_files():
     for content in (b"", b"a\nb", b"0 a\n7 b", "a\nb\nc".encode("utf-16-le")):
         with pytest.raises(GlinferError, match="expected"):
             read_labels(content, 3)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "1 star|2 stars|3 stars",
+        "1 star|2 stars",
+        "5 stars|4 stars|3 stars|2 stars|1 star",
+        "0 stars|1 star|2 stars",
+        "1 Stern|2 Sterne|3 Sterne",
+        "1 day|2 weeks|3 months",
+        "1 star (bad)|2 stars (fair)|3 stars (good)",
+        "1 cent|2 cents|5 cents|10 euro",
+        "1:1|4:3|16:9",
+        "0 - 10 years|11 - 20 years",
+        "0,5 l|1,5 l",
+    ],
+)
+@pytest.mark.parametrize("knows_classes", [False, True])
+def test_numbers_that_are_part_of_the_names_stay(names, knows_classes):
+    lines = names.split("|")
+    assert read_labels("\n".join(lines).encode(), len(lines) if knows_classes else None) == dict(enumerate(lines))
+
+
+def test_numbers_that_are_those_of_the_classes_go():
+    assert read_labels(b"0 Class 1\n1 Class 2", 2) == {0: "Class 1", 1: "Class 2"}
+    assert (
+        read_labels(b"0 1 star\n1 2 stars", 2)
+        == read_labels(b"1\t1 star\n2\t2 stars", 2)
+        == {0: "1 star", 1: "2 stars"}
+    )
+    assert read_labels(b"1 person\n2 bicycle\n6 bus") == {1: "person", 2: "bicycle", 6: "bus"}
+    assert read_labels(b"2 dog\n1 cat", 2) == read_labels(b"1  cat\n2  dog", 2) == {0: "cat", 1: "dog"}
+    assert read_labels(b"1 euro\n2 dollar", 2) == {0: "1 euro", 1: "2 dollar"}
+
+
+@pytest.mark.parametrize(
+    ("encoding", "problem"), [("cp1251", "line 2 has the byte 0xea"), ("shift_jis", "line 2"), ("utf-32", "UTF-32")]
+)
+def test_labels_in_another_encoding_are_refused_by_name(encoding, problem):
+    save(Path("names.txt"), "dog\nкот\n".encode(encoding))
+    message = refusal_of("run", "model.tflite", "photo.png", "--cpu", "--labels", "names.txt")
+    assert "'names.txt'" in message and "UTF-8" in message and problem in message
 
 
 def test_one_run_for_each_file_even_if_their_sizes_differ():

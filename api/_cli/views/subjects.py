@@ -2,15 +2,15 @@
 
 import argparse
 from collections.abc import Sequence
-from pathlib import Path
 
-from ...core.errors import ArgumentError, GlinferError
+from ...core.errors import GlinferError
 from ...interpreter.entry import Entry
 from ...interpreter.graph import Shape, Tensor
 from ...interpreter.labels import read_labels
 from ...interpreter.metadata import tensor_metadata
 from ...interpreter.pictures import picture_axes
 from ..options import normalisation_for
+from ..outputs import given_labels
 from ..terminal import note
 from .view import Output, Subject
 
@@ -31,13 +31,6 @@ def subject_of_model(
         options.min_score,
         options.top,
     )
-
-
-def given_labels(options: argparse.Namespace) -> bytes | None:
-    content = Path(options.labels).read_bytes() if options.labels else None
-    if content is not None and not read_labels(content):
-        raise ArgumentError(f"expected labels in {options.labels!r}, but it has none")
-    return content
 
 
 def _own_labels(entry: Entry) -> bytes | None:
