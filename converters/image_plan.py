@@ -14,7 +14,13 @@ from .options import natural_range, picture_extent
 from .texture_formats import TextureFormat
 
 #: The shares of red and of blue in luma.
-COLOR_SPACES = {"bt601": (0.299, 0.114), "bt709": (0.2126, 0.0722), "bt2020": (0.2627, 0.0593)}
+COLOR_SPACES = {
+    "bt601": (0.299, 0.114),
+    "bt709": (0.2126, 0.0722),
+    "bt2020": (0.2627, 0.0593),
+    "smpte240m": (0.212, 0.087),
+    "fcc": (0.3, 0.11),
+}
 USUAL_CHANNELS = {1: "l", 2: "rg", 3: "rgb", 4: "rgba"}
 
 #: The two rows of an affine map.
@@ -162,7 +168,7 @@ def _check(sampling: Sampling, target: Format, count: int) -> None:
 def yuv_to_rgb(color_space: str, full_range: bool, bits: int) -> list[float]:
     """Three rows, to be multiplied by (y, u, v, 1), each from 0 to 1."""
     if color_space not in COLOR_SPACES:
-        raise ArgumentError(f"expected color_space to be 'bt601', 'bt709' or 'bt2020', but got {color_space!r}")
+        raise ArgumentError(f"expected color_space to be one of {', '.join(COLOR_SPACES)}, but got {color_space!r}")
     red, blue = COLOR_SPACES[color_space]
     level = 2 ** (bits - 8) / (2**bits - 1)  # video levels are defined in 8 bits, and shifted for more
     black, luma_gain, chroma_gain = (0, 1, 1) if full_range else (16 * level, 1 / (219 * level), 1 / (224 * level))

@@ -31,6 +31,7 @@ def sample(
     to_rgba: Array = _AS_STORED,
     antialias: bool = False,
     replicates: bool = False,
+    chroma_offset: tuple[float, ...] = (0, 0),
 ) -> TracedArray:
     """`maps` is (R, 12), as SamplePicture takes it. `to_rgba` is 4 × 5: a matrix, and a column that is added."""
     how = Sampling(
@@ -40,6 +41,7 @@ def sample(
         tuple(to_rgba[:, 4].tolist()),
         bool(antialias),
         replicates,
+        chroma_offset,
     )
     return apply("SamplePicture", maps, 0.0 if border is None else border, *planes, dtype=np.float32, sampling=how)
 

@@ -46,6 +46,7 @@ def image_to_tensor(
     antialias: bool = False,
     bgra: bool = False,
     bits: int | None = None,
+    chroma_offset: Sequence[float] = (0, 0),
 ) -> Any:
     """Resizes a picture into a tensor of shape (1, H, W, C), or several regions of it into a batch.
 
@@ -66,6 +67,7 @@ def image_to_tensor(
     - antialias: averages over the area of each pixel, where the picture is shrunk.
     - bgra: the picture holds blue first, as OpenCV's do.
     - bits: the low bits that a 16-bit picture uses, if not all: 10 for yuv420p10, but none for P010.
+    - chroma_offset: (x, y) of a chroma sample from the centre of its four pixels: (-0.5, 0) for most video.
     """
     options = {
         **{"letterbox": letterbox, "flip": flip, "mirror": mirror, "border": border, "channels": channels},
@@ -85,18 +87,21 @@ def image_to_tensor(
         raise ArgumentError(f"expected border to be a colour or 'replicate', but got {border!r}")
     has_gpu_region = isinstance(region, GpuTensor) or is_foreign(region) or holds_traced(region)
     is_plain = not (antialias or bgra or bits or has_gpu_region or _is_batch(region) or isinstance(border, str))
+    halves = [2 * offset for offset in numbers("chroma_offset", chroma_offset, 2)]
+    if not all(half.is_integer() for half in halves):
+        raise ArgumentError(f"expected a chroma_offset in multiples of 0.5, but got {chroma_offset}")
     if isinstance(into, GpuTensor):
         if active_trace():
             raise ArgumentError(
                 "expected a shape as `into` inside a pipeline: write tensor, matrix = image_to_tensor(…)"
             )
-        is_plain = is_plain and all(isinstance(plane, OpenGlTexture) for plane in planes)
+        is_plain = is_plain and not any(halves) and all(isinstance(plane, OpenGlTexture) for plane in planes)
         # One fixed shader serves this case, which therefore needs no trace and no compiler.
         if is_plain and (matrix := sample_textures(planes, into, region, **options)) is not None:  # type: ignore[arg-type]
             return matrix
 
     _check_values(value_range=value_range, mean=mean, std=std)
-    options |= {"antialias": antialias, "bgra": bgra, "bits": bits}
+    options |= {"antialias": antialias, "bgra": bgra, "bits": bits, "chroma_halves": tuple(map(int, halves))}
     planes = tuple(as_array(plane) if is_on_host(plane) and not holds_traced(plane) else plane for plane in planes)
     if not (region is None or has_gpu_region):
         region = _checked_regions(region)
@@ -150,6 +155,7 @@ def _image_to_tensor(
         to_rgba=to_rgba,
         antialias=given["antialias"],
         replicates=replicates,
+        chroma_offset=tuple(half / 2 for half in given["chroma_halves"]),
     )
     tensor = _normalised(sampled, given["value_range"], given["mean"], given["std"])
     if (trace := active_trace()) and all(given[key] is None for key in ("value_range", "mean", "std")):

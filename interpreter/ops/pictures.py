@@ -31,6 +31,8 @@ class Sampling(NamedTuple):
     antialias: bool
     #: Outside the picture, and outside the sampled box, lies the nearest pixel. Only a box of zeros gives the border.
     replicates: bool
+    #: How far each chroma sample lies from the centre of its four pixels, as (x, y) in those pixels.
+    chroma_offset: tuple[float, ...] = (0, 0)
 
 
 @define("PictureSize", "plain:4 -> real", lambda op, picture: (2,), internal=True)
@@ -60,7 +62,8 @@ def sample_picture(op: Op, maps: Array, border: Array, *planes: Array) -> Array:
         is_inside &= sampling.replicates or ((middle >= 0) & (middle <= size)).all(-1)
         taps = np.ceil(np.hypot(*linear) - 0.001).clip(1, MOST_TAPS if sampling.antialias else 1).astype(int)
         offsets = ((np.array(tap) + 0.5) / taps - 0.5 for tap in np.ndindex(*taps))
-        raw = sum(_raw(planes, (middle + linear @ offset).clip(0, size)) for offset in offsets) / taps.prod()
+        points = ((middle + linear @ offset).clip(0, size) for offset in offsets)
+        raw = sum(_raw(planes, each, sampling.chroma_offset) for each in points) / taps.prod()
         colour = raw @ np.reshape(sampling.to_rgba, (4, 4)).T + sampling.offset
         colour = colour.clip(0, 1) if planes[1:] else colour
         named = np.concatenate([colour, colour[..., :3] @ np.array(LUMA)[:, None]], axis=-1)
@@ -69,8 +72,10 @@ def sample_picture(op: Op, maps: Array, border: Array, *planes: Array) -> Array:
     return np.where(is_inside, colours, border)
 
 
-def _raw(planes: Sequence[Array], points: Array) -> Array:
-    found = [_bilinear(plane[0], points / (2 if number else 1)) for number, plane in enumerate(planes)]
+def _raw(planes: Sequence[Array], points: Array, chroma_offset: Sequence[float]) -> Array:
+    found = [
+        _bilinear(plane[0], (points - chroma_offset) / 2 if number else points) for number, plane in enumerate(planes)
+    ]
     if planes[1:]:
         found = [found[0][..., :1], *(chroma[..., : 4 - len(planes)] for chroma in found[1:])]
     joined = np.concatenate(found, axis=-1)

@@ -187,7 +187,19 @@ def test_a_video_frame_is_read_by_its_own_colour_space(es):
         check((tensor_of(frame, (2, 2)), np.asarray(resize(frame))), (want, want), 2 / 255)
 
 
+@pytest.mark.parametrize("offset", [(-0.5, 0), (0, 0.5)])
+def test_chroma_is_read_where_it_lies(es, offset):
+    places = 2 * np.indices((4, 4))[::-1].transpose(1, 2, 0) + 1 + offset
+    planes = np.full((8, 8), 0.5, np.float32), np.float32(0.4 + places / 40)
+    u, v = 0.4 + (np.indices((8, 8))[::-1] + 0.5) / 40 - 128 / 255
+    with glinfer.pipeline(lambda *given: tensor_of(given, (8, 8), full_range=True, chroma_offset=offset)) as convert:
+        for got in (convert(*planes), tensor_of(planes, (8, 8), full_range=True, chroma_offset=offset)):
+            want = np.stack([0.5 + 1.402 * v, 0.5 + 1.772 * u], axis=-1)
+            check(np.asarray(got)[0, 1:-1, 1:-1, ::2], want[1:-1, 1:-1], 1e-4)
+
+
 MISTAKES = {
+    "multiples of 0.5": ((LUMA, CHROMA), {"chroma_offset": (0.3, 0)}),
     "'replicate', but got 'wrap'": (RGB, {"border": "wrap"}),
     "one colour": (RGB, {"border": np.zeros((2, 3))}),
     "letters such as": (RGB, {"channels": 3}),

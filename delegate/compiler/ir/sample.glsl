@@ -1,9 +1,10 @@
 {# Bilinear by hand: a sampler's weights have only 8 bits, and ES need not filter float textures at all. -#}
+% set chroma_point = "(point - vec2(" ~ sampling.chroma_offset|map("float")|join(", ") ~ "))" if sampling.chroma_offset|select|list else "point"
 % macro bilinear(number)
 % set read, size, _ = planes[number]
     vec4 plane{{ number }};
     {
-        vec2 at = point{{ " * 0.5" if number }} - 0.5, before = floor(at), weight = at - before;
+        vec2 at = {{ chroma_point ~ " * 0.5" if number else "point" }} - 0.5, before = floor(at), weight = at - before;
         ivec2 last = {{ size }} - 1;
         ivec2 a = clamp(ivec2(before), ivec2(0), last), b = clamp(ivec2(before) + 1, ivec2(0), last);
         plane{{ number }} = mix(mix(vec4({{ read }}(0, a.y, a.x, 0)), vec4({{ read }}(0, a.y, b.x, 0)), weight.x),
