@@ -147,8 +147,12 @@ def is_on_host(value: object) -> bool:
 
 
 def as_array(value: Any) -> np.ndarray[Any, Any]:
-    """An `av.VideoFrame` becomes RGB bytes, by the colour space and range that it names."""
-    return np.asarray(value.to_ndarray(format="rgb24") if hasattr(value, "to_ndarray") else value)
+    """An `av.VideoFrame` becomes upright RGB bytes."""
+    if not hasattr(value, "to_ndarray"):
+        return np.asarray(value)
+    from ..converters.video_frames import upright_rgb  # PyAV is optional.
+
+    return upright_rgb(value)
 
 
 @functools.lru_cache(maxsize=16)

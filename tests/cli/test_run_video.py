@@ -26,6 +26,7 @@ from support.videos import (
     make_video,
     redness,
     samples_of,
+    seen_by_command,
     sounds_of,
 )
 
@@ -33,16 +34,9 @@ UNDRAWN = "--cpu", "--draw", "none"
 TAGS = "colorspace", "color_range", "color_primaries", "color_trc"
 
 
-def lines_of(*arguments):
-    status, out, err = glinfer_command("run", *arguments)
-    assert status == 0, err
-    return [json.loads(line) for line in out.splitlines()]
-
-
 def corners_seen(video):
     """The colours that the model gets in the corners of the first frame."""
-    (line,) = lines_of(echo(), video, *UNDRAWN, "--frames", 1)
-    return 255 * np.array(line["outputs"][0]["values"])[0, ::7, ::7]
+    return seen_by_command(video, "--frames", 1)[0][::7, ::7]
 
 
 def test_boxes_on_the_gpu_leave_all_else_as_it_was():

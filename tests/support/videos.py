@@ -1,12 +1,13 @@
 """Short videos, and models whose results on them are easy to work out."""
 
+import json
 from fractions import Fraction
 from pathlib import Path
 
 import av
 import numpy as np
 
-from .commands import save
+from .commands import result_of, save
 from .models import ModelBuilder
 from .operands import f
 
@@ -34,7 +35,7 @@ def yuv_of(rgb, matrix="bt601", full_range=False):
     red, blue, _ = MATRICES[matrix]
     y = rgb @ [red, 1 - red - blue, blue]
     yuv = np.stack([y, (rgb[..., 2] - y) / (2 - 2 * blue), (rgb[..., 0] - y) / (2 - 2 * red)], axis=-1)
-    levels = yuv + (0, 128, 128) if full_range else yuv * (219, 224, 224) / 255 + (16, 128, 128)
+    levels = np.add(yuv, (0, 128, 128)) if full_range else yuv * (219, 224, 224) / 255 + (16, 128, 128)
     return np.rint(levels).clip(0, 255).astype(np.uint8)
 
 
@@ -86,6 +87,13 @@ def echo(height=8, width=8, op="ABS"):
     """Gives its picture back."""
     m = ModelBuilder()
     return save(Path("echo.tflite"), m.build(m.op(op, m.add(f(1, height, width, 3), "image"))))
+
+
+def seen_by_command(video, *options, size=8):
+    """What the model gets of each frame, from 0 to 255."""
+    result_of("run", echo(size, size), video, "--cpu", "--draw", "none", "--jsonl", "seen.jsonl", *options)
+    lines = map(json.loads, Path("seen.jsonl").read_text().splitlines())
+    return [255 * np.array(line["outputs"][0]["values"])[0] for line in lines]
 
 
 def redness(size=8):

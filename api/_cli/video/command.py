@@ -6,6 +6,7 @@ import os
 import time
 from collections.abc import Callable, Iterator
 
+from ...converters.video_frames import upright_rgb
 from ...core.errors import ArgumentError
 from ...core.files import replacing
 from ...core.plan import Plan
@@ -43,10 +44,13 @@ def run_video(source: Entry | Plan, options: argparse.Namespace, job: Job, sinks
         format = reader.format.for_result(view.size_for(size), keeps_orientation=is_kept)
         context = gpu.context if gpu else None
         processor = Processor(network, view, (reader.format, format if draws else None), context, options.precision)
-        write = stack.enter_context(_encoding(job.output, reader, format, options.codec)) if job.output else None
+        write, read = None, iter(reader)
+        if job.output:
+            write, field_order = stack.enter_context(_encoding(job.output, reader, format, options.codec))
+            read = read if field_order else reader.progressive()
         if context and not sinks.window:  # or else each call would make it current, and release it again
             stack.enter_context(context)
-        items = stack.enter_context(ahead(reader, drops=reader.is_live))
+        items = stack.enter_context(ahead(read, drops=reader.is_live))
         frames = _play(reader, items, processor, format, write, sinks)
         device = describe_device(gpu) if gpu else {}
     if reader.damaged:
@@ -65,10 +69,13 @@ def _position_of_video(paths: list[str]) -> int:
 
 
 @contextlib.contextmanager
-def _encoding(path: str, reader: Reader, format: FrameFormat, codec: str | None) -> Iterator[Callable[[Item], None]]:
+def _encoding(
+    path: str, reader: Reader, format: FrameFormat, codec: str | None
+) -> Iterator[tuple[Callable[[Item], None], str | None]]:
+    """Gives the function that writes, and the field order of the result."""
     with replacing(path) as file, contextlib.closing(Writer(path, file, reader, format, codec)) as writer:
         with behind(writer.write) as write:
-            yield write
+            yield write, writer.field_order
         with busy("Finishing the file"):
             writer.finish()
 
@@ -84,7 +91,7 @@ def _play(
     """Gives the number of frames. A camera has no last one, so Ctrl-C is its proper end."""
     count, zero = 0, None
     try:
-        for frame, packets in progress(items, "Running", reader.count, " frames"):
+        for frame, packets, field_order in progress(items, "Running", reader.count, " frames"):
             with contextlib.nullcontext() if count else busy("Compiling"):
                 result, described = processor.process(frame, describes=bool(sinks.write_line))
             if sinks.write_line:
@@ -93,9 +100,9 @@ def _play(
                 if not (write or reader.is_live):  # a file that is only watched plays at its own pace
                     zero = zero or time.monotonic() - frame.time
                     time.sleep(min(max(zero + frame.time - time.monotonic(), 0), 1))
-                sinks.window.show(format.to_rgb(result), float(format.upright_pixel_aspect))
+                sinks.window.show(upright_rgb(result, format.orientation), float(format.upright_pixel_aspect))
             if write and result:
-                write(Item(result, packets))
+                write(Item(result, packets, field_order))
             count += 1
             if count == reader.most and reader.is_live:
                 break

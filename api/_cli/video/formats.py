@@ -5,57 +5,32 @@ from typing import Any, NamedTuple
 
 import av
 import numpy as np
-from av.sidedata.sidedata import Type as SideData
-from av.video.reformatter import ColorRange, Colorspace
+from av.video.reformatter import ColorRange
 
+from ...converters.video_frames import (
+    BT709,
+    MATRICES,
+    UNSPECIFIED,
+    Orientation,
+    assumed_matrix,
+    converted,
+    is_full_range,
+    is_rgb,
+    matrix_of,
+)
 from ...core.arrays import Array
 from ..views.scene import Size, Yuv
 
-# Values of FFmpeg's AVColorSpace, which are those of H.273.
-_BT709, _UNSPECIFIED, _BT601, _BT2020 = 1, 2, 6, 9
-_COLOR_SPACES = {_BT709: "bt709", 7: "bt709", 4: "bt601", 5: "bt601", _BT601: "bt601", _BT2020: "bt2020", 10: "bt2020"}
-_FOR_SWSCALE = {"bt601": Colorspace.ITU601, "bt709": Colorspace.ITU709, "bt2020": Colorspace.BT2020}
-#: In the fixed point of a display matrix.
-_ONE = 1 << 16
-
-
-class Orientation(NamedTuple):
-    """What makes a stored frame upright: its axes are swapped, and then reversed."""
-
-    swaps: bool = False
-    reverses_rows: bool = False
-    reverses_columns: bool = False
-
-    @classmethod
-    def of(cls, frame: av.VideoFrame) -> "Orientation":
-        """The nearest to its display matrix, which takes (x, y) to (ax + cy, bx + dy)."""
-        matrix = frame.side_data.get(SideData.DISPLAYMATRIX)
-        if matrix is None:
-            return cls()
-        a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
-        return cls(True, b < 0, c < 0) if abs(b) > abs(a) else cls(False, d < 0, a < 0)
-
-    @property
-    def matrix(self) -> list[int]:
-        down, across = (-_ONE if reverses else _ONE for reverses in self[1:])
-        return [*((0, down, 0, across, 0) if self.swaps else (across, 0, 0, 0, down)), 0, 0, 0, 1 << 30]
-
-    def turned(self, size: Size) -> Size:
-        return (size[1], size[0]) if self.swaps else size
-
-    def upright(self, plane: Any) -> Any:
-        """Of (H, W, C). A NumPy array gives a view."""
-        return self._reversed(self._swapped(plane))
-
-    def stored(self, plane: Any) -> Any:
-        return self._swapped(self._reversed(plane))
-
-    def _swapped(self, plane: Any) -> Any:
-        namespace = np if isinstance(plane, np.ndarray) else plane.__array_namespace__()
-        return namespace.moveaxis(plane, 0, 1) if self.swaps else plane
-
-    def _reversed(self, plane: Any) -> Any:
-        return plane[:: -1 if self.reverses_rows else 1, :: -1 if self.reverses_columns else 1]
+Offset = tuple[float, float]
+#: FFmpeg's name for each place of a chroma sample, as (x, y) from the centre of its four pixels.
+CHROMA_LOCATIONS: dict[Offset, str] = {
+    (-0.5, 0): "left",
+    (0, 0): "center",
+    (-0.5, -0.5): "topleft",
+    (0, -0.5): "top",
+    (-0.5, 0.5): "bottomleft",
+    (0, 0.5): "bottom",
+}
 
 
 class FrameFormat(NamedTuple):
@@ -70,18 +45,22 @@ class FrameFormat(NamedTuple):
     color_trc: int
     orientation: Orientation
     pixel_aspect: Fraction
+    chroma_offset: Offset
+    #: See fields.py.
+    field_order: str | None
 
     @classmethod
-    def nearest_to(cls, frame: av.VideoFrame, pixel_aspect: Fraction) -> "FrameFormat":
+    def nearest_to(cls, frame: av.VideoFrame, pixel_aspect: Fraction, field_order: str | None) -> "FrameFormat":
         bits = 10 if max(component.bits for component in frame.format.components) > 8 else 8
-        is_full = frame.color_range == ColorRange.JPEG or frame.format.name.startswith("yuvj")
+        matrix_of(frame)  # raises for one that cannot be read
         colours = (
-            (_BT709, ColorRange.MPEG)
-            if _is_rgb(frame)
-            else (frame.colorspace or _UNSPECIFIED, ColorRange.JPEG if is_full else frame.color_range)
+            (BT709, ColorRange.MPEG)
+            if is_rgb(frame)
+            else (frame.colorspace or UNSPECIFIED, ColorRange.JPEG if is_full_range(frame) else frame.color_range)
         )
         tags = *colours, frame.color_primaries, frame.color_trc
-        return cls((frame.height, frame.width), bits, *tags, Orientation.of(frame), pixel_aspect)
+        layout = Orientation.of(frame), pixel_aspect, _chroma_offset(frame), field_order
+        return cls((frame.height, frame.width), bits, *tags, *layout)
 
     @property
     def name(self) -> str:
@@ -97,33 +76,47 @@ class FrameFormat(NamedTuple):
 
     @property
     def yuv(self) -> Yuv:
-        return Yuv(_COLOR_SPACES[self._assumed_colorspace], self.color_range == ColorRange.JPEG, self.bits)
+        return Yuv(
+            MATRICES[self._matrix][0], self.color_range == ColorRange.JPEG, self.bits, self._upright_chroma_offset
+        )
 
     def for_result(self, upright_size: Size, *, keeps_orientation: bool) -> "FrameFormat":
         """A result of another shape gets pixels that are not square, so that a player shows the same proportions."""
         (height, width), orientation = self.upright_size, self.orientation if keeps_orientation else Orientation()
         aspect = self.upright_pixel_aspect * Fraction(width * upright_size[0], height * upright_size[1])
+        is_in_place = orientation == self.orientation and upright_size == self.upright_size
+        turned_offset = self._upright_chroma_offset if upright_size == self.upright_size else (0, 0)
         return self._replace(
             size=orientation.turned(upright_size),
             # A player would guess by the new size.
-            colorspace=self.colorspace if orientation.turned(upright_size) == self.size else self._assumed_colorspace,
+            colorspace=self.colorspace if orientation.turned(upright_size) == self.size else self._matrix,
             orientation=orientation,
+            chroma_offset=self.chroma_offset if is_in_place else turned_offset,
+            # Fields are the stored rows, so they do not outlast a turn or a new size.
+            field_order=self.field_order if is_in_place else None,
             pixel_aspect=(1 / aspect if orientation.swaps else aspect).limit_denominator(1000),
         )
 
-    def conform(self, frame: av.VideoFrame) -> av.VideoFrame:
-        """Most frames are in this format already. FFmpeg converts the others."""
-        is_same = (frame.height, frame.width) == self.size and frame.format.name.replace("yuvj", "yuv") == self.name
-        if is_same and (frame.color_range == ColorRange.JPEG) == self.yuv.full_range and frame.planes[0].line_size > 0:
+    def conform(self, frame: av.VideoFrame, orientation: Orientation) -> av.VideoFrame:
+        """Most frames are in this format already. FFmpeg converts the others. `orientation` is the frame's own."""
+        if orientation != self.orientation:
+            own = self._replace(size=orientation.turned(self.upright_size), orientation=orientation)
+            planes, result = own.upright_planes(own.conform(frame, orientation)), self.new_frame()
+            for target, plane in zip(self.upright_planes(result), planes, strict=True):
+                target[...] = plane
+            return result
+        color_space, full_range, *_ = self.yuv
+        found = frame.format.name.replace("yuvj", "yuv"), MATRICES[matrix_of(frame)][0], is_full_range(frame)
+        is_same = (frame.height, frame.width) == self.size and found == (self.name, color_space, full_range)
+        if is_same and frame.planes[0].line_size > 0:
             return frame
-        space = _FOR_SWSCALE[self.yuv.color_space]
-        is_tagged = _is_rgb(frame) or frame.colorspace in _COLOR_SPACES
-        return frame.reformat(
-            *self.size[::-1],
+        return converted(
+            frame,
             self.name,
-            src_colorspace=None if is_tagged else space,
-            dst_colorspace=space,
-            dst_color_range=ColorRange.JPEG if self.yuv.full_range else ColorRange.MPEG,
+            height=self.size[0],
+            width=self.size[1],
+            dst_colorspace=MATRICES[self._matrix][1],
+            dst_color_range=ColorRange.JPEG if full_range else ColorRange.MPEG,
         )
 
     def new_frame(self) -> av.VideoFrame:
@@ -141,16 +134,16 @@ class FrameFormat(NamedTuple):
         rows = [plane.view(np.uint8 if self.bits == 8 else "<u2") for plane in bytes_of(frame)]
         return [self.orientation.upright(row[:, : p.width, None]) for row, p in zip(rows, frame.planes, strict=True)]
 
-    def to_rgb(self, frame: av.VideoFrame) -> Array:
-        """Upright bytes."""
-        space = _FOR_SWSCALE[self.yuv.color_space]
-        return np.asarray(self.orientation.upright(frame.to_ndarray(format="rgb24", src_colorspace=space)))
+    @property
+    def _matrix(self) -> int:
+        return assumed_matrix(self.colorspace, self.size)
 
     @property
-    def _assumed_colorspace(self) -> int:
-        """With no tag, players take BT.709 for HD and BT.601 for anything smaller."""
-        is_hd = self.size[1] >= 1280 or self.size[0] > 576
-        return self.colorspace if self.colorspace in _COLOR_SPACES else _BT709 if is_hd else _BT601
+    def _upright_chroma_offset(self) -> Offset:
+        """A chroma plane reaches a pixel beyond an odd size, and that pixel comes first once it is reversed."""
+        (height, width), (swaps, reverses_rows, reverses_columns) = self.upright_size, self.orientation
+        x, y = self.chroma_offset[::-1] if swaps else self.chroma_offset
+        return -x - width % 2 if reverses_columns else x, -y - height % 2 if reverses_rows else y
 
 
 def bytes_of(frame: av.VideoFrame) -> tuple[Array, ...]:
@@ -158,5 +151,12 @@ def bytes_of(frame: av.VideoFrame) -> tuple[Array, ...]:
     return tuple(np.frombuffer(plane, np.uint8).reshape(plane.height, -1) for plane in frame.planes)  # type: ignore[call-overload]
 
 
-def _is_rgb(frame: av.VideoFrame) -> bool:
-    return frame.format.is_rgb or frame.format.has_palette
+def _chroma_offset(frame: av.VideoFrame) -> Offset:
+    """PyAV does not tell it. But a converted frame keeps it, and shows it in how a ramp of chroma is enlarged."""
+    width = 18 if frame.width == 16 else 16  # or else the probe could be the frame itself
+    probe = converted(frame, "yuv420p16le", height=16, width=width, dst_colorspace=MATRICES[matrix_of(frame)][1])
+    _, across, down = (plane.view("<u2")[:, :8] for plane in bytes_of(probe))
+    across[...], down[...] = 4096 * np.indices((8, 8))[::-1]
+    _, *ramps = (plane.view("<u2")[7:9, 7:9] for plane in bytes_of(converted(probe, "yuv444p16le")))
+    x, y = (round(4 * (3.5 - float(ramp.mean()) / 4096)) / 2 for ramp in ramps)
+    return x, y

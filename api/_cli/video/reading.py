@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import os
+from collections import deque
 from collections.abc import Iterator
 from fractions import Fraction
 from pathlib import Path
@@ -13,12 +14,16 @@ import numpy as np
 from av.container import InputContainer
 from av.stream import Disposition
 
+from ...converters.video_frames import Orientation
 from ...core.errors import ArgumentError
 from ..images import decode_image, fit_image
 from ..sources import is_camera, list_folder
 from ..terminal import note
+from .camera import Camera
 from .clock import Clock
+from .fields import FIELD_ORDERS, deinterlaced, field_order_of
 from .formats import FrameFormat
+from .tracks import SoundFormat, sound_formats
 
 _USUAL_RATE = Fraction(25)
 #: A whole file may end this many seconds before the duration that it states.
@@ -29,6 +34,7 @@ class Item(NamedTuple):
     frame: av.VideoFrame
     #: Those of other streams that were read since the frame before.
     packets: list[Any]
+    field_order: str | None
 
 
 class Reader:
@@ -46,17 +52,23 @@ class Reader:
         self.damaged = 0
         #: For the `Clock` of each stream.
         self.shifts: dict[int, Fraction] = {}
+        #: Of frames that do not say so themselves.
+        self._field_order: str | None = None
         try:
             with self._reading():
                 self._frames = self._open_folder(fps) if os.path.isdir(path) else self._open_stream()
                 first = next(self._frames, None)
             if first is None:
                 raise ArgumentError(f"expected frames in {path!r}, but none could be decoded")
+            if first.interlaced_frame:  # so this codec marks its frames, and any that it does not are progressive
+                self._field_order = None
+            aspect = (self.stream and self.stream.sample_aspect_ratio) or Fraction(1)
+            with self._reading():
+                self.format = FrameFormat.nearest_to(first, aspect, field_order_of(first) or self._field_order)
         except BaseException:
             self.close()
             raise
         self._first = [first]
-        self.format = FrameFormat.nearest_to(first, (self.stream and self.stream.sample_aspect_ratio) or Fraction(1))
         self.count = min(filter(None, [self._count, most]), default=None)
 
     def __iter__(self) -> Iterator[Item]:
@@ -64,26 +76,50 @@ class Reader:
         # AVI stores only the times of decoding. Those, and a camera's, do not start at zero.
         is_avi = bool(self.container and self.container.format.name == "avi")
         start = (self._first[0].dts if is_avi else self._first[0].pts if self.is_live else 0) or 0
+        orientation = self.format.orientation
         with self._reading(is_recording=self.is_live):
             for number, decoded in enumerate(itertools.chain([self._first.pop()], self._frames)):
                 if number == self.most and not self.is_live:  # some of a camera's frames are dropped
                     return
                 given, duration = decoded.dts if is_avi else decoded.pts, decoded.duration or usual
                 stamp = None if given is None else given - start
-                frame = self.format.conform(decoded)
+                orientation = Orientation.of(decoded, orientation)  # H.264 says it only where it changes
+                frame = self.format.conform(decoded, orientation)
                 frame.pts, frame.duration, frame.time_base = clock.next(stamp, duration), duration, self.time_base
                 packets, self.packets = self.packets, []
-                yield Item(frame, packets)
+                yield Item(frame, packets, field_order_of(decoded) or self._field_order)
         self.is_cut_short = False
+
+    def progressive(self) -> Iterator[Item]:
+        """Its items, with the interlaced frames deinterlaced."""
+        for order, items in itertools.groupby(self, lambda item: item.field_order):
+            with self._reading():
+                yield from _deinterlace(items, order)
+
+    def sound_formats(self) -> dict[int, set[SoundFormat]] | None:
+        """For each stream of sound. It is None for a pipe, which cannot be read twice."""
+        if not (self.container and self.container.streams.audio):
+            return {}
+        if not os.path.isfile(self.path):
+            return None
+        with self._reading(), self._open_file() as container:
+            return sound_formats(container, None if self.most is None else float(self.most / self.rate))
 
     def close(self) -> None:
         if self.container:
             self.container.close()
 
-    def _open_stream(self) -> Iterator[av.VideoFrame]:
+    def _open_file(self) -> InputContainer:
         # With no protocol in front, FFmpeg would take the start of a name with a colon for one.
-        name, format = (self.path, "v4l2") if self.is_live else (f"file:{self.path}", None)
-        self.container = container = av.open(name, "r", format, metadata_errors="replace")
+        return av.open(f"file:{self.path}", "r", metadata_errors="replace")
+
+    def _open_camera(self) -> InputContainer:
+        input_format = Camera.at(self.path).input_format
+        options = {"input_format": input_format} if input_format else {}
+        return av.open(self.path, "r", "v4l2", options=options, metadata_errors="replace")
+
+    def _open_stream(self) -> Iterator[av.VideoFrame]:
+        self.container = container = self._open_camera() if self.is_live else self._open_file()
         videos = [s for s in container.streams.video if not s.disposition & Disposition.attached_pic]
         if not videos:
             kinds = ", ".join(stream.type for stream in container.streams) or "nothing"
@@ -96,7 +132,12 @@ class Reader:
         self.rate = stream.guessed_rate or stream.average_rate or _USUAL_RATE
         self.time_base = stream.time_base or 1 / self.rate
         self._count = stream.frames or round((container.duration or 0) / av.time_base * self.rate)
-        return self._decode(container, stream)
+        self._field_order = FIELD_ORDERS.get(stream.codec_context.field_order)
+        if not self.is_live:
+            return self._decode(container, stream)
+        camera = Camera.at(self.path)  # FFmpeg has set the format again, which may have changed the colours
+        self._field_order = self._field_order or camera.field_order
+        return map(camera.tagged, self._decode(container, stream))
 
     def _decode(self, container: InputContainer, stream: av.VideoStream) -> Iterator[av.VideoFrame]:
         reached = 0.0
@@ -135,6 +176,23 @@ class Reader:
             if isinstance(error, OSError):
                 raise ArgumentError(f"could not read {self.path!r}: {error.strerror}") from error
             raise ArgumentError(f"expected {self.path!r} to be a video, but FFmpeg says: {error.strerror}") from error
+
+
+def _deinterlace(items: Iterator[Item], order: str | None) -> Iterator[Item]:
+    if order is None:
+        yield from items
+        return
+    waiting: deque[Item] = deque()
+
+    def frames() -> Iterator[av.VideoFrame]:
+        for item in items:
+            waiting.append(item)
+            yield item.frame
+
+    for frame in deinterlaced(frames(), order):
+        given, packets, _ = waiting.popleft()
+        frame.pts, frame.duration, frame.time_base = given.pts, given.duration, given.time_base
+        yield Item(frame, packets, None)
 
 
 def _decode_pictures(paths: list[str]) -> Iterator[av.VideoFrame]:

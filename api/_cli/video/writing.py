@@ -8,14 +8,15 @@ from pathlib import Path
 from typing import Any
 
 import av
-from av.container import OutputContainer
+from av.codec.context import Flags
 
 from ...core.errors import ArgumentError
 from ..sources import MUXERS, suffix_of
-from ..terminal import note
-from .clock import Clock
-from .formats import FrameFormat
+from ..terminal import busy, note
+from .fields import FIELD_ORDERS, marked
+from .formats import CHROMA_LOCATIONS, FrameFormat
 from .reading import Item, Reader
+from .tracks import EncodedSound, Track
 
 #: These say how the input was made, which no longer holds.
 _STALE_TAGS = ("encoder", "major_brand", "minor_version", "compatible_brands", "duration", "bps", "number_of", "_stat")
@@ -23,6 +24,8 @@ _DEFAULT_OPTIONS = {
     "libvpx-vp9": {"crf": "31", "row-mt": "1", "cpu-used": "4"},
     "libx265": {"x265-params": "log-level=error"},
 }
+#: These say in the stream that its frames are interlaced.
+_FIELD_ENCODERS = ("libx264", "mpeg2video", "mpeg4", "ffv1", "prores", "prores_aw", "prores_ks")
 
 
 def keeps_orientation(path: str) -> bool:
@@ -37,6 +40,8 @@ class Writer:
         self._waiting: deque[Any] = deque()
         self._durations: dict[int | None, int] = {}
         self._end = Fraction(0)
+        #: None if the result is progressive, so that any interlaced frames have to be deinterlaced for it.
+        self.field_order: str | None = None
         muxer = MUXERS[suffix_of(path)]
         with self._writing():
             self._container = av.open(f"file:{file}", "w", muxer)
@@ -53,7 +58,7 @@ class Writer:
         self._durations[frame.pts] = frame.duration
         self._end = ((frame.pts or 0) + frame.duration) * self._reader.time_base
         with self._writing():
-            self._encode(frame)
+            self._encode(marked(frame, item.field_order or self.field_order) if self.field_order else frame)
             self._carry(item.packets, self._end)
 
     def finish(self) -> None:
@@ -80,7 +85,8 @@ class Writer:
             raise ArgumentError(f"expected a codec that {suffix_of(self._path)} can hold, but got {name}")
         given = dict(setting.split("=", 1) for setting in settings)
         reader, defaults = self._reader, _DEFAULT_OPTIONS.get(encoder.name, {})
-        stream = self._container.add_stream(name, reader.rate, defaults | given, time_base=reader.time_base)
+        siting = {"chroma_sample_location": CHROMA_LOCATIONS.get(format.chroma_offset, "center")}
+        stream = self._container.add_stream(name, reader.rate, defaults | siting | given, time_base=reader.time_base)
         assert isinstance(stream, av.VideoStream)
         stream.height, stream.width = format.size
         stream.pix_fmt = _pixel_format(encoder, format)
@@ -90,6 +96,13 @@ class Writer:
         if format.pixel_aspect != 1 and self._container.format.name == "webm":
             note("the pixels are not square, which PyAV cannot say in WebM: .mp4 keeps the picture's proportions")
         format.tag(context)
+        # Each field needs whole rows of chroma.
+        if format.field_order and encoder.name in _FIELD_ENCODERS and format.size[0] % 4 == 0:
+            self.field_order = format.field_order
+            context.field_order = next(number for number, order in FIELD_ORDERS.items() if order == self.field_order)
+            context.flags |= Flags.interlaced_dct | Flags.interlaced_me
+            if encoder.name == "libx264":  # it would learn the order from the first frame only after marking that
+                context.options = {"x264opts": f"{self.field_order}=1"} | context.options
         if any(format.orientation):
             stream.set_display_matrix(format.orientation.matrix)
         if reader.stream:
@@ -103,20 +116,35 @@ class Writer:
             raise ArgumentError(f"expected options of {encoder.name} in --codec, but got {', '.join(unknown)}")
         return stream
 
-    def _add_others(self) -> dict[int, "_Track"]:
-        source, tracks = self._reader.container, {}
+    def _add_others(self) -> dict[int, Track]:
+        source, shifts = self._reader.container, self._reader.shifts
         if not source:
             return {}
         self._container.metadata.update(_tags(source.metadata))
         if self._reader.most is None:
             self._container.set_chapters(source.chapters())
+        with busy("Reading the sound"):
+            sounds = self._reader.sound_formats()
+        tracks: dict[int, Track] = {}
         for stream in source.streams:
             context = stream.codec_context if stream.type in ("audio", "subtitle") else None
-            is_copied = context is not None and context.name in self._container.supported_codecs
-            if context is not None and (is_copied or stream.type == "audio"):
-                tracks[stream.index] = _Track(self._container, stream, self._reader.shifts, is_copied=is_copied)
-            elif stream is not self._reader.stream and stream.type != "data":
-                note(f"stream {stream.index} of the input ({stream.type}) is left out")
+            formats, obstacle = (sounds or {}).get(stream.index, set()), None
+            if context is not None and context.name not in self._container.supported_codecs:
+                obstacle = f"the container cannot hold {context.name}"
+            elif stream.type == "audio" and (sounds is None or len(formats) > 1):
+                obstacle = f"the sound {'may change' if sounds is None else 'changes'} its channels or its rate"
+            if context is None or (obstacle and stream.type != "audio"):
+                if stream is not self._reader.stream and stream.type != "data":
+                    note(f"stream {stream.index} of the input ({stream.type}) is left out")
+                continue
+            if obstacle:
+                track: Track = EncodedSound(self._container, stream, formats, shifts)
+                note(f"{obstacle}, so stream {stream.index} becomes {track.stream.codec_context.name}")
+            else:
+                track = Track(self._container, stream, self._container.add_stream_from_template(stream), shifts)
+            track.stream.metadata.update(_tags(stream.metadata))
+            track.stream.disposition = stream.disposition
+            tracks[stream.index] = track
         return tracks
 
     def _encode(self, frame: av.VideoFrame | None) -> None:
@@ -137,46 +165,6 @@ class Writer:
             yield
         except av.FFmpegError as error:
             raise ArgumentError(f"could not write {self._path!r}: {error.strerror}") from error
-
-
-class _Track:
-    """A stream that is copied, or sound that has to be encoded again because the container cannot hold its codec."""
-
-    def __init__(
-        self, container: OutputContainer, source: Any, shifts: dict[int, Fraction], *, is_copied: bool
-    ) -> None:
-        self._container, self._is_copied, self._clock = container, is_copied, Clock(source.time_base, shifts)
-        self._source = source
-        self._stream: Any
-        if is_copied:
-            self._stream = container.add_stream_from_template(source)
-        else:
-            codec, rate = ("libopus", 48000) if container.format.name == "webm" else ("aac", min(source.rate, 48000))
-            note(f"the container cannot hold {source.codec_context.name}, so stream {source.index} becomes {codec}")
-            layout = {1: "mono", 6: "5.1", 8: "7.1"}.get(source.channels, "stereo")
-            self._stream = container.add_stream(codec, rate, layout=layout)
-        self._stream.metadata.update(_tags(source.metadata))
-        self._stream.disposition = source.disposition
-
-    def write(self, packet: Any) -> None:
-        if packet.stream.type == "audio":
-            packet.pts = packet.dts = self._clock.next(packet.pts, packet.duration or 1)
-        if self._is_copied:
-            packet.stream = self._stream
-            self._container.mux(packet)
-        else:
-            self._transcode(packet)
-
-    def finish(self) -> None:
-        if not self._is_copied:
-            self._transcode(None)
-            self._container.mux(self._stream.encode(None))
-
-    def _transcode(self, packet: Any) -> None:
-        with contextlib.suppress(av.InvalidDataError):  # a damaged packet becomes a gap
-            for frame in self._source.decode(packet):
-                frame.time_base = self._source.time_base
-                self._container.mux(self._stream.encode(frame))
 
 
 def _encoder(name: str) -> av.Codec | None:

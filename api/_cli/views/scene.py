@@ -53,6 +53,7 @@ class Yuv(NamedTuple):
     color_space: str = "bt601"
     full_range: bool = False
     bits: int = 8
+    chroma_offset: tuple[float, float] = (0, 0)
 
     @property
     def white(self) -> int:
@@ -60,7 +61,7 @@ class Yuv(NamedTuple):
 
     @property
     def layers(self) -> list[Layer]:
-        from_rgb = np.linalg.inv([*np.reshape(yuv_to_rgb(*self), (3, 4)), (0, 0, 0, 1)])
+        from_rgb = np.linalg.inv([*np.reshape(yuv_to_rgb(*self[:3]), (3, 4)), (0, 0, 0, 1)])
         return [Layer(from_rgb[:1]), Layer(from_rgb[1:3], 2)]
 
 
