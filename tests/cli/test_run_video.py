@@ -211,5 +211,6 @@ def test_an_output_whose_size_depends_on_data_is_listed_without_padding(where):
     m = ModelBuilder()
     brightness = m.op("MEAN", m.add(f(1, 8, 8, 3), "image"), [0, 1, 2])
     model = save(Path("where.tflite"), m.build(m.op("WHERE", m.op("GREATER", brightness, np.float32([2, 0, 2])))))
-    (line,) = lines_of(model, make_video("in.mp4"), "--draw", "none", "--frames", 1, *where)
+    result_of("run", model, make_video("in.mp4"), "--draw", "none", "--frames", 1, "--jsonl", "out.jsonl", *where)
+    line = json.loads(Path("out.jsonl").read_text())
     assert [output["values"] for output in line["outputs"]] == [[[1]]]
