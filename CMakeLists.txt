@@ -72,5 +72,5 @@ if(NOT WIN32)
 endif()
 
 if(PROJECT_IS_TOP_LEVEL)
-    include(cmake/Install.cmake)
+    include(native/cmake/Install.cmake)
 endif()

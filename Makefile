@@ -54,7 +54,7 @@ lint: $(VENV)/has-dev-tools
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	rm -rf $(BUILD)/types && mkdir -p $(BUILD)/types/glinfer
-	ln -s "$(CURDIR)"/api/* $(foreach folder,converters core delegate gl interpreter litert native pipelines vision,"$(CURDIR)/$(folder)") \
+	ln -s "$(CURDIR)"/api/* $(foreach folder,converters core delegate interpreter native,"$(CURDIR)/$(folder)") \
 	    $(BUILD)/types/glinfer
 	MYPYPATH=$(BUILD)/types $(BIN)/mypy -p glinfer
 
@@ -131,11 +131,11 @@ install: lib
 	    'Cflags: -I"$${prefix}/include"' 'Libs: -L"$${libdir}" -lglinfer' 'Libs.private: $(LIBS)' \
 	    > "$(DESTDIR)$(LIBDIR)/pkgconfig/glinfer.pc"
 
-include android/android.mk
+include native/android/android.mk
 include tests/drivers/drivers.mk
 include tests/windows/windows.mk
 include native/plugin/plugin.mk
-include wheels/wheels.mk
+include native/wheels/wheels.mk
 include docs/site/site.mk
 
 clean:

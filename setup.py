@@ -5,8 +5,7 @@ from pathlib import Path
 from setuptools import setup
 
 FOLDERS = {"glinfer": "api"} | {
-    f"glinfer.{name}": name
-    for name in ("converters", "core", "delegate", "gl", "interpreter", "litert", "native", "pipelines", "vision")
+    f"glinfer.{name}": name for name in ("converters", "core", "delegate", "interpreter", "native")
 }
 
 packages = [

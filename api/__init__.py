@@ -3,23 +3,23 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from .core.errors import GlinferError
+from .core.errors import ArgumentError, DeviceError, ExportError, GlinferError, ModelError, OpError, StateError
 from .core.limits import DeviceLimits
+from .delegate.litert.loading import load_delegate
+from .interpreter.custom import custom_op
+from .interpreter.graph.limits import ModelLimits
 from .interpreter.interpreter import Interpreter
-from .interpreter.model_limits import ModelLimits
-from .interpreter.ops.custom import custom_op
-from .litert.loading import load_delegate
 
 if TYPE_CHECKING:
     from . import vision
-    from .converters.drawing import draw
     from .converters.object_def import DataLayout, DataType, ObjectDef, ObjectType
-    from .converters.objects import OpenGlBuffer, OpenGlTexture
-    from .converters.tensor import GpuTensor, convert
+    from .delegate.runtime.gl.context import Context
+    from .delegate.runtime.gl.devices import list_devices
+    from .delegate.runtime.gl.fences import Fence
     from .delegate.runtime.gpu_delegate import GpuDelegate
-    from .gl.context import Context
-    from .gl.devices import list_devices
-    from .gl.fences import Fence
+    from .delegate.runtime.tensors.drawing import draw
+    from .delegate.runtime.tensors.handles import OpenGlBuffer, OpenGlTexture
+    from .delegate.runtime.tensors.tensor import GpuTensor, convert
     from .pipelines.control import cond
     from .pipelines.model import Model
     from .pipelines.pipeline import pipeline
@@ -30,43 +30,49 @@ if TYPE_CHECKING:
 
 # Loaded on first use, so that the interpreter works on a machine with no GL.
 _GL_NAMES = {
-    "Context": ".gl.context",
+    "Context": ".delegate.runtime.gl.context",
     "DataLayout": ".converters.object_def",
     "DataType": ".converters.object_def",
-    "Fence": ".gl.fences",
+    "Fence": ".delegate.runtime.gl.fences",
     "GpuDelegate": ".delegate.runtime.gpu_delegate",
-    "GpuTensor": ".converters.tensor",
+    "GpuTensor": ".delegate.runtime.tensors.tensor",
     "ObjectDef": ".converters.object_def",
     "ObjectType": ".converters.object_def",
-    "OpenGlBuffer": ".converters.objects",
-    "OpenGlTexture": ".converters.objects",
-    "convert": ".converters.tensor",
-    "draw": ".converters.drawing",
+    "OpenGlBuffer": ".delegate.runtime.tensors.handles",
+    "OpenGlTexture": ".delegate.runtime.tensors.handles",
+    "convert": ".delegate.runtime.tensors.tensor",
+    "draw": ".delegate.runtime.tensors.drawing",
     "image_to_tensor": ".vision.sampling",
     "Model": ".pipelines.model",
     "State": ".pipelines.state",
     "cond": ".pipelines.control",
     "pipeline": ".pipelines.pipeline",
-    "list_devices": ".gl.devices",
+    "list_devices": ".delegate.runtime.gl.devices",
 }
 
 __all__ = [
+    "ArgumentError",
     "Context",
     "DataLayout",
     "DataType",
+    "DeviceError",
     "DeviceLimits",
+    "ExportError",
     "Fence",
     "GlinferError",
     "GpuDelegate",
     "GpuTensor",
     "Interpreter",
     "Model",
+    "ModelError",
     "ModelLimits",
     "ObjectDef",
     "ObjectType",
+    "OpError",
     "OpenGlBuffer",
     "OpenGlTexture",
     "State",
+    "StateError",
     "cond",
     "convert",
     "custom_op",

@@ -25,7 +25,7 @@ import numpy as np
 from ai_edge_litert.compiled_model import CompiledModel, HardwareAccelerator, Options
 
 from glinfer import Context, GpuDelegate, Interpreter
-from glinfer.gl.programs import program_cache
+from glinfer.delegate.runtime.gl.programs import program_cache
 
 from .models import TEN, path_of
 

@@ -5,8 +5,8 @@ from collections import defaultdict
 from pathlib import Path
 
 from glinfer.delegate.compiler.lowering import LOWERINGS
-from glinfer.interpreter.ops import DEFINITIONS
-from glinfer.interpreter.schema import OP_NAMES
+from glinfer.interpreter.graph.ops import DEFINITIONS
+from glinfer.interpreter.readers.tflite.schema import OP_NAMES
 
 PAGE = Path(__file__).with_name("ops.md")
 _GENERATED = re.compile(r"(?<=<!-- begin table -->\n).*(?=<!-- end table -->)", re.DOTALL)

@@ -15,5 +15,5 @@ __all__ = ["Interpreter", "OpResolverType", "SignatureRunner", "load_delegate"]
 def __getattr__(name: str) -> Any:
     # Scripts expect this name here, but the function belongs to a folder that builds on this one.
     if name == "load_delegate":
-        return importlib.import_module("..litert.loading", __name__).load_delegate
+        return importlib.import_module("..delegate.litert.loading", __name__).load_delegate
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

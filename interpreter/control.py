@@ -8,11 +8,11 @@ import numpy as np
 from ..core.arrays import Array
 from ..core.errors import OpError
 from .graph import Graph, Op, Shape, Tensor, Variable, printable
+from .graph.ops.registry import define
+from .graph.ops.rules import expect
+from .graph.passes.composites import inline_composites
+from .graph.specialise import specialise
 from .host import HostRun
-from .ops.registry import define
-from .ops.rules import expect
-from .passes.composites import inline_composites
-from .specialise import specialise
 
 _MOST_FITS = 64  # a loop may change its shapes in every iteration
 _fits: WeakKeyDictionary[Graph, dict[tuple[Shape, ...], tuple[Graph, HostRun]]] = WeakKeyDictionary()

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from ..core.arrays import Array
-from .graph import Graph, Model, Op, State, Tensor
+from .graph import CarriedState, Graph, ModelFile, Op, Tensor
 
 #: The tensors in host memory, as stored values. The arrays of a graph's inputs, and those that a delegate
 #: puts here, keep their address from run to run.
@@ -23,7 +23,7 @@ class Partition:
     #: What it makes for later partitions, for the graph's outputs, and for states that the host carries.
     outputs: list[Tensor]
     #: States that only this delegated partition touches. They live with the delegate.
-    states: list[State] = field(default_factory=list)
+    states: list[CarriedState] = field(default_factory=list)
 
 
 @dataclass(eq=False)
@@ -81,5 +81,5 @@ class Backend(SupportCheck, Protocol):
 
 
 class Delegate(Protocol):
-    def _attach(self, model: Model) -> Backend:
+    def _attach(self, model: ModelFile) -> Backend:
         """Called once, by the interpreter that this delegate is to serve."""

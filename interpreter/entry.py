@@ -7,13 +7,13 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..core.errors import ArgumentError
-from .container import load
 from .delegation import Delegate
 from .execution import Execution
-from .graph import Graph, Shape, State, Tensor, printable
+from .graph import CarriedState, Graph, Shape, Tensor, printable
+from .graph.limits import ModelLimits
 from .interpreter import Interpreter
-from .model_limits import ModelLimits
-from .reader import read_model
+from .readers.container import load
+from .readers.tflite.reader import read_model
 from .subgraph import Subgraph
 from .variables import Variables
 
@@ -95,7 +95,7 @@ class Opened:
         self.inputs, self.states = graph.inputs, graph.states
         self.outputs = graph.outputs[: len(self._entry.graph.outputs)]
 
-    def write_state(self, state: State, value: Array) -> None:
+    def write_state(self, state: CarriedState, value: Array) -> None:
         self._subgraph.hold_variables()
         self.execution.write(state.before, value)
 

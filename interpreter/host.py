@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from ..core.arrays import Array
 from .delegation import Values
 from .graph import Graph, Op, Tensor
-from .ops import evaluate, infer_shapes
-from .specialise import count_memory
+from .graph.ops import evaluate, infer_shapes
+from .graph.specialise import count_memory
 
 
 class HostRun:

@@ -8,11 +8,11 @@ from numpy.typing import ArrayLike
 
 from ..core.arrays import Array
 from ..core.errors import ArgumentError
-from .container import Content, FilePath, load
 from .delegation import Delegate
 from .details import op_details
-from .model_limits import ModelLimits
-from .reader import read_model
+from .graph.limits import ModelLimits
+from .readers.container import Content, FilePath, load
+from .readers.tflite.reader import read_model
 from .signatures import SignatureRunner
 from .subgraph import Subgraph
 from .variables import Variables

@@ -2,13 +2,11 @@
 
 from collections import defaultdict
 
-from ..core.collector import collector_paused
 from .delegation import Partition, Schedule, SupportCheck
 from .graph import Graph, Op, Tensor
-from .ops import has_effects
+from .graph.ops import has_effects
 
 
-@collector_paused()
 def make_schedule(subgraph: int, graph: Graph, backend: SupportCheck | None) -> Schedule:
     reasons = _reasons(graph.ops, backend) if backend else dict.fromkeys(graph.ops, "there is no delegate")
     groups = min((_group(graph.ops, reasons, first) for first in (True, False)), key=len)

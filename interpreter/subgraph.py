@@ -14,8 +14,8 @@ from .delegation import Backend
 from .details import tensor_details
 from .execution import Execution
 from .graph import Graph, Shape, Tensor
-from .ops.rules import ShapeMismatch
-from .pipeline import prepare_graph
+from .graph.ops.rules import ShapeMismatch
+from .preparation import prepare_graph
 from .variables import Variables
 
 _ALLOCATE_FIRST = "call allocate_tensors() first"

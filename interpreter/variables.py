@@ -3,7 +3,7 @@
 from .control import call
 from .execution import Execution
 from .graph import Graph, reachable_ops
-from .ops.rules import expect
+from .graph.ops.rules import expect
 
 
 class Variables:

@@ -27,7 +27,7 @@ static gi_status prepare_host_slot(gi_runner *runner, uint32_t index, gi_error *
     gl->BindBuffer(GL_COPY_WRITE_BUFFER, binding->staging);
     runner->traffic.held += slot->size;
     if (runner->maps_persistently) {
-        /* In an owned context an input may live in its staging buffer, and so be read back: see gl/staging.py. */
+        /* In an owned context an input may live in its staging buffer, and so be read back: see delegate/runtime/gl/staging.py. */
         GLuint access = slot->is_output ? GL_MAP_READ_BIT : GL_MAP_WRITE_BIT;
         if (runner->context->is_owned) access |= GL_MAP_READ_BIT;
         GLuint flags = access | GL_MAP_PERSISTENT_BIT | GL_MAP_COHERENT_BIT;

@@ -13,18 +13,29 @@ from support.commands import ROOT, call, save
 from support.models import single_op
 from support.operands import f
 
-MAY_IMPORT = {
-    "api": {"litert", "vision", "pipelines", "delegate", "native", "converters", "gl", "interpreter", "core"},
-    "litert": {"delegate", "native", "interpreter", "core"},
-    "vision": {"pipelines", "converters", "gl", "interpreter", "core"},
-    "pipelines": {"delegate", "converters", "gl", "interpreter", "core"},
-    "delegate": {"converters", "gl", "native", "interpreter", "core"},
-    "converters": {"gl", "native", "core"},
-    "gl": {"native", "core"},
-    "native": {"core"},
-    "interpreter": {"core"},
-    "core": set(),
-}
+#: Each part may import those after it. A module belongs to the longest of these paths that it lies in.
+PARTS = (
+    "api/cli",
+    "api",
+    "delegate/litert",
+    "api/vision",
+    "api/pipelines",
+    "delegate/runtime",
+    "delegate/runtime/tensors",
+    "delegate/runtime/gl",
+    "native",
+    "converters",
+    "delegate/compiler",
+    "interpreter",
+    "interpreter/graph",
+    "core",
+)
+SOURCES = [
+    path
+    for top in {part.split("/")[0] for part in PARTS}
+    for path in (ROOT / top).rglob("*.py")
+    if path.with_name("__init__.py").exists() and path.name != "__main__.py"
+]
 
 
 def imports_of(path):
@@ -39,25 +50,27 @@ def imports_of(path):
             yield from (f"{module}.{alias.name}" for alias in node.names)
 
 
-@pytest.mark.parametrize("folder", MAY_IMPORT)
-def test_directions(folder):
-    paths = list((ROOT / folder).rglob("*.py"))
-    assert paths
-    for path in paths:
-        for name in imports_of(path):
-            top, part, *_ = (*name.split("."), "")
-            assert top not in ("ai_edge_litert", "tensorflow", "OpenGL"), path
-            if top == "glinfer":
-                assert (part if part in MAY_IMPORT else "api") in MAY_IMPORT[folder] | {folder}, f"{path}: {name}"
-
-
 def module_name(path):
     folder, *inner = path.relative_to(ROOT).with_suffix("").parts
     return ".".join(["glinfer", *[folder] * (folder != "api"), *inner]).removesuffix(".__init__")
 
 
+def part_of(name):
+    return max((part for part in PARTS if f"{name}.".startswith(f"{module_name(ROOT / part)}.")), key=len)
+
+
+@pytest.mark.parametrize("part", PARTS)
+def test_directions(part):
+    paths = [path for path in SOURCES if part_of(module_name(path)) == part]
+    assert paths
+    for path in paths:
+        for name in imports_of(path):
+            assert name.split(".")[0] not in ("ai_edge_litert", "onnxruntime", "tensorflow", "OpenGL"), path
+            assert not name.startswith("glinfer") or part_of(name) in PARTS[PARTS.index(part) :], f"{path}: {name}"
+
+
 def test_no_module_imports_itself_through_others():
-    modules = {module_name(path): path for folder in MAY_IMPORT for path in (ROOT / folder).rglob("*.py")}
+    modules = {module_name(path): path for path in SOURCES}
     graph = {
         module: {name if name in modules else name.rpartition(".")[0] for name in imports_of(path)} - {module}
         for module, path in modules.items()
@@ -88,9 +101,9 @@ def test_the_interpreter_and_the_compiler_work_with_no_gl(tmp_path):
     np.save(tmp_path / "in.npy", [1.0, 2.0])
     script = """
 import sys
-sys.modules["OpenGL"] = sys.modules["glinfer.gl"] = sys.modules["glinfer.native"] = None  # importing them raises
+sys.modules.update(dict.fromkeys(["OpenGL", "glinfer.delegate.runtime.gl", "glinfer.native"]))  # these now raise
 import glinfer
-from glinfer._cli.main import main
+from glinfer.cli.main import main
 glinfer.Interpreter("model.tflite").allocate_tensors()
 assert not main("run model.tflite in.npy --cpu -o out.npy".split())
 del sys.modules["glinfer.native"]  # which takes the fingerprints that a plan holds

@@ -3,21 +3,21 @@
 from collections import defaultdict
 from weakref import WeakSet
 
-from ...converters.objects import Allocation, allocation_of
-from ...converters.tensor import GpuTensor
 from ...core.errors import StateError
-from ...gl.context import Context
 from ...interpreter.delegation import Schedule, Values
-from ...interpreter.graph import Model, Op, Tensor
+from ...interpreter.graph import ModelFile, Op, Tensor
 from .bindings import Address, Binding
 from .cache import unsupported_reasons
 from .executable import Environment
+from .gl.context import Context
 from .session import GpuSession
 from .tensor_formats import name_of, quantised_input
+from .tensors.handles import Allocation, allocation_of
+from .tensors.tensor import GpuTensor
 
 
 class GpuBackend:
-    def __init__(self, environment: Environment, model: Model) -> None:
+    def __init__(self, environment: Environment, model: ModelFile) -> None:
         self.environment = environment
         self.model = model
         #: The objects that the delegate made. One that is no longer bound lives on while a GpuTensor has it.

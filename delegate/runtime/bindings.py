@@ -5,16 +5,16 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ...converters.allocation import allocate
 from ...converters.object_def import DATA_TYPES, DataLayout, ObjectDef, ObjectType
-from ...converters.objects import Object, OpenGlBuffer, OpenGlTexture, allocation_of, type_of
-from ...converters.tensor import GpuTensor, are_alike, check_def, check_reach, check_writable
 from ...core.errors import ArgumentError
-from ...gl.buffers import check_buffer
-from ...gl.context import Context
-from ...interpreter.graph import Graph, Model, Tensor, printable
+from ...interpreter.graph import Graph, ModelFile, Tensor, printable
+from .gl.buffers import check_buffer
+from .gl.context import Context
 from .locations import Location, host_location
 from .tensor_formats import implied_def, is_real, name_of, scaling_for
+from .tensors.allocation import allocate
+from .tensors.handles import Object, OpenGlBuffer, OpenGlTexture, allocation_of, type_of
+from .tensors.tensor import GpuTensor, are_alike, check_def, check_reach, check_writable
 
 Key: TypeAlias = int | str | Mapping[str, Any]
 
@@ -28,7 +28,7 @@ class Address(NamedTuple):
         return (graph.outputs if self.is_output else graph.inputs)[self.position]
 
 
-def find_address(model: Model, key: Key, signature: str | None, *, is_output: bool) -> Address:
+def find_address(model: ModelFile, key: Key, signature: str | None, *, is_output: bool) -> Address:
     side = "output" if is_output else "input"
     subgraph, names = model.subgraph_of(signature), model.positions(signature, is_output=is_output)
     tensors = model.subgraphs[subgraph].outputs if is_output else model.subgraphs[subgraph].inputs

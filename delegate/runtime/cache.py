@@ -14,7 +14,6 @@ import numpy as np
 from blake3 import blake3
 
 from ...core.arrays import Array
-from ...core.collector import collector_paused
 from ...core.disk_cache import MAX_BYTES, DiskCache, Parts
 from ...core.hashing import hasher_for
 from ...core.plan import Buffer, Plan
@@ -46,14 +45,13 @@ def compiled_plan(ops: Sequence[Op], ends: compiler.Ends, settings: Settings) ->
     compile_ops = functools.partial(compiler.compile_ops, ops, ends, settings.compile_options())
     if settings.tuner:
         settings.tuner.train(lambda: compile_ops().steps_with_fixed_parameters())
-    with collector_paused():
-        if stages_to_print() or settings.tuner or not settings.cache_dir:
-            return compile_ops(print_if_asked)
-        cache, textures = _cache("plans", settings), [*map(ends.textures.get, (*ends.inputs, *ends.outputs))]
-        key, weights = _key(ops, ends.inputs, ends.outputs) + repr(textures), _weights_of(ops)
-        if not (plan := _load(cache, key, weights)):
-            _store(cache, key, plan := compile_ops(), weights)
-        return plan
+    if stages_to_print() or settings.tuner or not settings.cache_dir:
+        return compile_ops(print_if_asked)
+    cache, textures = _cache("plans", settings), [*map(ends.textures.get, (*ends.inputs, *ends.outputs))]
+    key, weights = _key(ops, ends.inputs, ends.outputs) + repr(textures), _weights_of(ops)
+    if not (plan := _load(cache, key, weights)):
+        _store(cache, key, plan := compile_ops(), weights)
+    return plan
 
 
 def namespace(*settings: object) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 from ...core.arrays import Array
 from ...interpreter.entry import Opened
 from ...interpreter.graph import Op, Tensor
-from ...interpreter.ops import evaluate
+from ...interpreter.graph.ops import evaluate
 
 
 class Tolerances(NamedTuple):
@@ -79,7 +79,7 @@ def _difference(op: Op, tensor: Tensor, got: Array, wanted: Array, tolerance: fl
     gaps, sizes = _gaps(got, wanted)
     if tensor.dtype.kind == "f":
         tolerance = max(tolerance, 2 * float(np.finfo(tensor.dtype).eps))
-        return Difference(tensor, op, float(gaps.max(initial=0) / sizes.max(initial=1)), tolerance, "relative")
+        return Difference(tensor, op, float(gaps.max(initial=0) / (sizes.max(initial=0) or 1)), tolerance, "relative")
     return Difference(tensor, op, float(gaps.max(initial=0)), 1 if tensor.quantization else 0, "steps")
 
 

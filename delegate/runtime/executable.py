@@ -10,23 +10,23 @@ from weakref import WeakValueDictionary
 
 from ...converters.endpoints import Endpoint
 from ...converters.formats import Format
-from ...converters.running import Recent, bind
 from ...core.arrays import Array
 from ...core.errors import DeviceError, StateError
 from ...core.plan import Plan, Step
 from ...core.switches import enabled
-from ...gl.buffers import OwnedBuffer
-from ...gl.context import Context
-from ...gl.programs import ShadersRejected
-from ...gl.runner import Runner
 from ...interpreter.delegation import Partition
 from ...interpreter.graph import Tensor
 from ..compiler.options import Layer
 from .cache import is_constant
 from .dynamic_sizes import DynamicSizes
+from .gl.buffers import OwnedBuffer
+from .gl.context import Context
+from .gl.programs import ShadersRejected
+from .gl.runner import Runner
 from .linking import Compiled, DirectAccess, compile_for_linking, link
 from .locations import Location, StagingArray
 from .settings import Settings
+from .tensors.running import Recent, bind
 
 #: An executable stays loaded for this many combinations of formats.
 _KEPT = 8

@@ -19,8 +19,8 @@ from ...core.plan_format import to_bytes
 from ...interpreter.delegation import Schedule
 from ...interpreter.entry import Entry
 from ...interpreter.graph import Graph, Op, Tensor, printable
+from ...interpreter.graph.passes.building import int_constant
 from ...interpreter.partition import make_schedule
-from ...interpreter.passes.building import int_constant
 from .cache import unsupported_reasons
 from .linking import compile_for_linking, link, state_name
 from .settings import Settings

@@ -7,23 +7,23 @@ from types import EllipsisType
 from typing import Self
 
 from ...converters.object_def import ObjectDef
-from ...converters.objects import Object
-from ...converters.tensor import GpuTensor
 from ...core.disk_cache import DiskCache
 from ...core.errors import ArgumentError, DeviceError, StateError
 from ...core.limits import DeviceLimits
 from ...core.switches import disabled
-from ...gl.context import Context, has_current_context
-from ...gl.fences import Fence
-from ...gl.programs import default_cache_folder
-from ...interpreter.graph import Model
+from ...interpreter.graph import ModelFile
 from .backend import GpuBackend
 from .bindings import Binding, Key, find_address
 from .cache import namespace
 from .executable import Environment, Loaded
+from .gl.context import Context, has_current_context
+from .gl.fences import Fence
+from .gl.programs import default_cache_folder
 from .report import Report, make_report
 from .session import GpuSession
 from .settings import Settings
+from .tensors.handles import Object
+from .tensors.tensor import GpuTensor
 from .tuning import TimingTuner
 
 
@@ -135,7 +135,7 @@ class GpuDelegate:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _attach(self, model: Model) -> GpuBackend:
+    def _attach(self, model: ModelFile) -> GpuBackend:
         self._check_open()
         if self._backend:
             raise StateError("a GpuDelegate serves one interpreter: make another, with GpuDelegate(first.context)")

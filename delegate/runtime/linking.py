@@ -18,7 +18,7 @@ from ...converters.options import natural_range
 from ...core.errors import DeviceError
 from ...core.limits import DeviceLimits
 from ...core.plan import Buffer, Contents, Origin, Plan, Range, Step, StepKind, Uniform, aligned
-from ...interpreter.graph import Op, State, Tensor
+from ...interpreter.graph import CarriedState, Op, Tensor
 from ..compiler.compile import Ends
 from ..compiler.ir.storage import TextureType
 from ..compiler.options import Unsupported
@@ -44,7 +44,7 @@ class Compiled:
     plan: Plan
     inputs: Sequence[Tensor] = ()
     outputs: Sequence[Tensor] = ()
-    states: Sequence[State] = ()
+    states: Sequence[CarriedState] = ()
     direct: DirectAccess = field(default_factory=DirectAccess)
 
 
@@ -58,7 +58,7 @@ def compile_for_linking(
     ops: Sequence[Op],
     inputs: Sequence[Tensor],
     outputs: Sequence[Tensor],
-    states: Sequence[State],
+    states: Sequence[CarriedState],
     settings: Settings,
     direct: DirectAccess = DirectAccess(),  # noqa: B008 (it is immutable)
 ) -> Compiled:
@@ -76,7 +76,7 @@ def compile_for_linking(
     return Compiled(plan, inputs, outputs, states, direct)
 
 
-def state_name(state: State) -> str:
+def state_name(state: CarriedState) -> str:
     """Of the buffer in which a state waits for the next run."""
     return f"state {state.key}"
 
@@ -194,7 +194,7 @@ def _scratch(tensor: Tensor, is_strided: bool) -> Endpoint:
     return Endpoint(format, Buffer(format.nbytes, name=f"scratch {tensor.index}:{format.nbytes}"))
 
 
-def _state_buffers(state: State, is_updated_in_place: bool) -> tuple[Endpoint, Endpoint]:
+def _state_buffers(state: CarriedState, is_updated_in_place: bool) -> tuple[Endpoint, Endpoint]:
     format = kernel_format(state.before)
     buffer = Buffer(format.nbytes, np.zeros(format.nbytes, np.uint8), state_name(state), is_state=True)
     before = Endpoint(format, buffer)

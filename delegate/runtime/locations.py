@@ -6,11 +6,11 @@ import numpy as np
 
 from ...converters.formats import Format
 from ...converters.object_def import DTYPES
-from ...converters.objects import Object
 from ...core.arrays import Array
 from ...core.errors import OpError
 from ...interpreter.graph import Tensor
 from .tensor_formats import kernel_format, stored_format
+from .tensors.handles import Object
 
 
 class StagingArray(NamedTuple):

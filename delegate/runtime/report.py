@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ...converters.objects import Allocation
 from ...core.plan import StepKind
 from ...interpreter.graph import printable
 from .executable import Environment
 from .session import GpuSession
+from .tensors.handles import Allocation
 
 
 class PlacedOp(NamedTuple):

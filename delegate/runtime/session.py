@@ -8,22 +8,22 @@ from weakref import WeakSet
 
 import numpy as np
 
-from ...converters.objects import OpenGlBuffer, allocation_of
-from ...converters.tensor import check_writable
-from ...converters.ties import QuantisedInput
 from ...core.arrays import Array
 from ...core.errors import StateError
 from ...core.switches import enabled
-from ...gl.buffers import OwnedBuffer, copy_array, read_buffer, write_buffer
-from ...gl.context import Context
-from ...gl.staging import StagedArrays
 from ...interpreter.delegation import Partition, Schedule, Values
 from ...interpreter.graph import Tensor
 from .bindings import Address, Binding
 from .executable import Environment, Executable, Loaded
+from .gl.buffers import OwnedBuffer, copy_array, read_buffer, write_buffer
+from .gl.context import Context
+from .gl.staging import StagedArrays
 from .linking import state_name
 from .locations import Location, host_location, staging_for
 from .tensor_formats import kernel_format, name_of, quantised_input
+from .tensors.handles import OpenGlBuffer, allocation_of
+from .tensors.tensor import check_writable
+from .tensors.ties import QuantisedInput
 
 #: A smaller tensor is copied in about a microsecond.
 _LEAST_STAGED_BYTES = 16 << 10

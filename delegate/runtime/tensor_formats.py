@@ -5,9 +5,9 @@ import numpy as np
 from ...converters.formats import Format, Scaling, implied_layout, make_format
 from ...converters.object_def import DATA_TYPES, DTYPES, FLOATS, DataLayout, DataType, ObjectDef, ObjectType
 from ...converters.texture_formats import TextureFormat, check_holds_tensors
-from ...converters.ties import QuantisedInput
 from ...core.errors import ArgumentError
 from ...interpreter.graph import Tensor, printable
+from .tensors.ties import QuantisedInput
 
 _FLOAT_BUFFER = ObjectDef(DataType.FLOAT32, DataLayout.BHWC, ObjectType.OPENGL_SSBO)
 _INT_BUFFER = ObjectDef(DataType.INT32, DataLayout.BHWC, ObjectType.OPENGL_SSBO)

@@ -12,10 +12,10 @@ import numpy as np
 
 from ...core.disk_cache import DiskCache
 from ...core.plan import Buffer, Plan, Slot, Step
-from ...gl.buffers import OwnedBuffer
-from ...gl.context import Context
-from ...gl.runner import Runner
 from ..compiler.options import RankedTilings
+from .gl.buffers import OwnedBuffer
+from .gl.context import Context
+from .gl.runner import Runner
 
 Tiling = tuple[int, ...]
 

@@ -82,7 +82,7 @@ static gi_status already_serving(gi_error *error) {
 static gi_status load_embedded_plan(plugin *self, const TfLiteContext *context, gi_error *error) {
     const char *bytes;
     size_t size;
-    /* litert/embedding.py gives the plan this name. */
+    /* delegate/litert/embedding.py gives the plan this name. */
     if (context->GetModelMetadata(context, "glinfer plan", &bytes, &size))
         return gi_fail(error, GI_BAD_ARGUMENT,
                        "expected the option \"plan\", or a model from `glinfer compile --embed`, but got neither");

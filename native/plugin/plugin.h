@@ -8,7 +8,7 @@
 /* What a subgraph has in place of the position of its signature, if it is left to LiteRT. */
 enum { GI_CALLED = -1, GI_NOT_COMPILED = -2, GI_SHARES_VARIABLES = -3 };
 
-/* A subgraph of the model that the plan was compiled from. litert/plan_source.py writes these numbers. */
+/* A subgraph of the model that the plan was compiled from. delegate/litert/plan_source.py writes these numbers. */
 typedef struct {
     int64_t signature;
     /* LiteRT's tensor index of each input. */

@@ -6,8 +6,8 @@ from OpenGL import GL
 
 import glinfer
 from glinfer import GlinferError, GpuDelegate
-from glinfer.converters.running import converters_of
-from glinfer.gl.programs import program_cache
+from glinfer.delegate.runtime.gl.programs import program_cache
+from glinfer.delegate.runtime.tensors.running import converters_of
 from support.gl_layouts import BHWC, BHWC4, DHWC4, HOST, SSBO, TEXTURE, Holder, define, random_values
 from support.gl_models import doubler, get_output, load, segmenter, set_input
 from support.gl_objects import make_buffer, make_framebuffer, make_program, make_texture, read_buffer, read_framebuffer

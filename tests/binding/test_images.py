@@ -11,7 +11,7 @@ from OpenGL import GL
 import glinfer
 from glinfer import GpuTensor, OpenGlTexture
 from glinfer.core.errors import ArgumentError, DeviceError
-from glinfer.gl import images
+from glinfer.delegate.runtime.gl import images
 from glinfer.native import call, ffi, lib
 from support.gl_egl import EXTERNAL, call_raw, egl_image, exported, external_view, has_egl_extension
 from support.gl_layouts import BHWC4, TEXTURE, define, random_values

@@ -4,13 +4,13 @@ import numpy as np
 
 import glinfer
 from glinfer.converters.image_plan import Framing, Preprocessing, Sampling
-from glinfer.converters.running import run_with
 from glinfer.converters.texture_formats import TEXELS, TextureFormat
+from glinfer.delegate.runtime.gl.runner import Runner
 from glinfer.delegate.runtime.linking import compile_for_linking, link
 from glinfer.delegate.runtime.settings import Settings
 from glinfer.delegate.runtime.tensor_formats import stored_format
-from glinfer.gl.runner import Runner
-from glinfer.interpreter.pipeline import prepare_graph
+from glinfer.delegate.runtime.tensors.running import run_with
+from glinfer.interpreter.preparation import prepare_graph
 from support.gl_layouts import random_values
 from support.gl_models import segmenter
 from support.gl_objects import make_texture

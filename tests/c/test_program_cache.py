@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from glinfer import Context, DeviceLimits
-from glinfer.gl.programs import program_cache
+from glinfer.delegate.runtime.gl.programs import program_cache
 from glinfer.native.plans import read_plans
 from support.c_library import CModel, Refusal, ffi
 from support.commands import call, save

@@ -11,7 +11,7 @@ from PIL import Image
 from tqdm import tqdm
 
 import glinfer
-from glinfer._cli import terminal
+from glinfer.cli import terminal
 from support.commands import ROOT, call, glinfer_command, refusal_of, result_of, save
 from support.models import ModelBuilder
 from support.operands import f
@@ -128,7 +128,7 @@ def test_plans_that_cannot_run():
 WATCHER = """
 import sys, glfw, numpy as np
 from OpenGL import GL
-from glinfer._cli.main import main
+from glinfer.cli.main import main
 
 def look(window):
     width, height = glfw.get_framebuffer_size(window)

@@ -19,7 +19,7 @@ import pytest
 from PIL import Image
 
 import glinfer
-from glinfer.interpreter.ops import DEFINITIONS
+from glinfer.interpreter.graph.ops import DEFINITIONS
 from support.commands import ROOT, glinfer_command, refusal_of, result_of, save
 from support.gl_models import doubler, segmenter
 from support.models import VALID, ModelBuilder

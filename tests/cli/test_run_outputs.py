@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from glinfer import GlinferError
-from glinfer.interpreter.labels import read_labels
+from glinfer.interpreter.readers.labels import read_labels
 from support.commands import glinfer_command, refusal_of, result_of, save
 from support.gl_models import doubler, segmenter
 from support.metadata import VALUE_LABELS, with_metadata

@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from glinfer._cli.video.clock import Clock
-from glinfer._cli.video.processing import Processor
+from glinfer.cli.video.clock import Clock
+from glinfer.cli.video.processing import Processor
 from support.commands import glinfer_command, refusal_of, result_of, save
 from support.models import ModelBuilder
 from support.operands import f

@@ -6,8 +6,8 @@ from OpenGL import GL
 
 import glinfer
 from glinfer import DeviceLimits, GlinferError, GpuTensor, OpenGlBuffer, OpenGlTexture, convert
-from glinfer.converters.running import conversion_plan, run_with
-from glinfer.gl.runner import Runner
+from glinfer.delegate.runtime.gl.runner import Runner
+from glinfer.delegate.runtime.tensors.running import conversion_plan, run_with
 from support.gl_egl import EXTERNAL, external_view
 from support.gl_layouts import BHWC, BHWC4, DHWC4, HOST, TEXTURE, Holder, define, random_values
 from support.gl_objects import make_buffer, make_texture, read_texture, texel_type

@@ -9,7 +9,7 @@ import pytest
 
 import glinfer
 from glinfer import GpuTensor
-from glinfer.gl import cuda
+from glinfer.delegate.runtime.gl import cuda
 from support.gl_layouts import random_values
 from support.models import single_op
 from support.operands import f

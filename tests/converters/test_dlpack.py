@@ -8,7 +8,7 @@ import pytest
 import glinfer
 from glinfer import DataLayout, GpuTensor, ObjectType
 from glinfer.core.errors import ArgumentError
-from glinfer.gl import cuda
+from glinfer.delegate.runtime.gl import cuda
 from support.fake_cuda import FakeArray, FakeDriver, taken
 from support.gl_layouts import random_values
 from support.models import single_op

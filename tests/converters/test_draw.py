@@ -7,8 +7,8 @@ from PIL import Image
 
 from glinfer import DeviceLimits, GlinferError, draw
 from glinfer.converters.draw_plan import Style, drawing_plan
-from glinfer.converters.running import run_with
-from glinfer.gl.runner import Runner
+from glinfer.delegate.runtime.gl.runner import Runner
+from glinfer.delegate.runtime.tensors.running import run_with
 from support.gl_host import host_context
 from support.gl_layouts import BHWC, BHWC4, DHWC4, Holder, random_values
 from support.gl_objects import make_framebuffer, make_texture, read_framebuffer, read_texture

@@ -6,8 +6,8 @@ from OpenGL import GL
 from PIL import Image
 
 from glinfer import GlinferError, GpuTensor, OpenGlBuffer, image_to_tensor
-from glinfer.converters.running import converters_of
-from glinfer.gl.programs import program_cache
+from glinfer.delegate.runtime.gl.programs import program_cache
+from glinfer.delegate.runtime.tensors.running import converters_of
 from support.gl_host import external_view
 from support.gl_layouts import BHWC4, DHWC4, Holder, define, random_values
 from support.gl_objects import make_buffer, make_texture, read_buffer

@@ -10,9 +10,9 @@ from glinfer.converters.draw_plan import Style, drawing_plan
 from glinfer.converters.endpoints import add_slot
 from glinfer.converters.formats import Format, fitting_texture, make_format
 from glinfer.converters.image_plan import Preprocessing, Sampling, add_image_steps
-from glinfer.converters.running import conversion_plan
 from glinfer.converters.texture_formats import TEXELS, TEXTURE_EXTERNAL_OES, TextureFormat, can_store
 from glinfer.core.plan import Plan
+from glinfer.delegate.runtime.tensors.running import conversion_plan
 
 LEAST = DeviceLimits()
 EXTERNAL = TextureFormat(TEXELS["RGBA8"], 5, 3, target=TEXTURE_EXTERNAL_OES)

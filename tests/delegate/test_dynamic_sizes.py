@@ -10,9 +10,9 @@ from glinfer.core.plan import MOST_UNIFORMS, Program
 from glinfer.delegate.compiler.codegen.sharing import STATEMENTS, outline_of, program_for
 from glinfer.delegate.compiler.devices import costs
 from glinfer.delegate.runtime.dynamic_sizes import DynamicSizes
+from glinfer.delegate.runtime.gl.programs import ProgramCache, ShadersRejected
 from glinfer.delegate.runtime.linking import compile_for_linking
 from glinfer.delegate.runtime.settings import Settings
-from glinfer.gl.programs import ProgramCache, ShadersRejected
 from glinfer.interpreter.entry import Entry
 from support import layers
 from support.cases import Case
@@ -105,9 +105,9 @@ def test_a_pipeline_shares_programs_between_its_shapes(context):
     blend = glinfer.pipeline(lambda x: (x[:, 1:] + x[:, :-1]) / x.shape[1], context=context)
     for shape in ((9, 13, 4), (11, 17, 4), (7, 23, 4)):
         x = np.random.default_rng(0).random(shape, np.float32)
-        before = glinfer.gl.programs.program_cache(context)._recent.copy()
+        before = glinfer.delegate.runtime.gl.programs.program_cache(context)._recent.copy()
         assert_agree(np.asarray(blend(x)), (x[:, 1:] + x[:, :-1]) / np.float32(shape[1]))
-    assert glinfer.gl.programs.program_cache(context)._recent.keys() == before.keys()
+    assert glinfer.delegate.runtime.gl.programs.program_cache(context)._recent.keys() == before.keys()
 
 
 @pytest.mark.slow

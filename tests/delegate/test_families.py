@@ -10,7 +10,7 @@ import glinfer
 from glinfer import DeviceLimits
 from glinfer.core.errors import ArgumentError, DeviceError
 from glinfer.core.limits import traits_of
-from glinfer.gl import programs
+from glinfer.delegate.runtime.gl import programs
 from support.cases import Case, check, transformers
 from support.gpu import check_on_gpu, plans_for
 from support.networks import NETWORKS, conv

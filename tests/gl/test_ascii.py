@@ -10,7 +10,7 @@ from support.commands import ROOT
 from support.models import ModelBuilder
 from support.operands import f
 
-FOLDERS = "api", "converters", "core", "delegate", "examples", "gl", "pipelines", "vision"
+FOLDERS = "api", "converters", "core", "delegate", "examples"
 
 
 def files(*patterns):

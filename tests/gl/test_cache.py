@@ -12,7 +12,7 @@ import pytest
 from glinfer import Context, GlinferError, GpuDelegate
 from glinfer.core import disk_cache
 from glinfer.core.disk_cache import DiskCache
-from glinfer.gl.programs import program_cache
+from glinfer.delegate.runtime.gl.programs import program_cache
 from support.gl_models import load, segmenter
 from support.gl_processes import finish, start
 from support.oracle import assert_agree, oracle, run
@@ -64,7 +64,7 @@ def test_a_tilde_stands_for_the_home_folder(tmp_path, monkeypatch):
 
 def test_two_processes_fill_one_cache(tmp_path, model_file):
     script = """
-        from glinfer.gl.programs import program_cache
+        from glinfer.delegate.runtime.gl.programs import program_cache
         run(gpu := glinfer.GpuDelegate())
         print(program_cache(gpu.context).compilations)
     """

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import glinfer
-from glinfer.gl.buffers import copy_array
+from glinfer.delegate.runtime.gl.buffers import copy_array
 from support.models import single_op
 from support.operands import f
 

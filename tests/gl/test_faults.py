@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from glinfer import Context, GlinferError
-from glinfer.gl.programs import program_cache
+from glinfer.delegate.runtime.gl.programs import program_cache
 from glinfer.native import ffi, lib
 from support.cases import CASES
 from support.commands import ROOT

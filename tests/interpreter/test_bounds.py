@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import glinfer
-from glinfer.interpreter.passes.bounds import builder
+from glinfer.interpreter.graph.passes.bounds import builder
 from support.cases import Case, control, dynamic
 from support.cases.dynamic import ROWS, first, kept, length, selection
 from support.numpy_delegate import Device, checked_schedule

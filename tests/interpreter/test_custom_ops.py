@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import glinfer
-from glinfer.interpreter.ops import DEFINITIONS
+from glinfer.interpreter.graph.ops import DEFINITIONS
 from support.models import ModelBuilder, single_op
 from support.operands import F32, I32, f, of, quantised
 from support.oracle import run

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import glinfer
-from glinfer.interpreter.reader import read_model
+from glinfer.interpreter.readers.tflite.reader import read_model
 from support.models import ModelBuilder, schema, serialise, single_op
 from support.operands import Q8, bias_for, f, of, weights
 from support.oracle import run

@@ -2,8 +2,8 @@
 
 import pytest
 
-from glinfer.interpreter.pipeline import prepare_graph
-from glinfer.interpreter.reader import read_model
+from glinfer.interpreter.preparation import prepare_graph
+from glinfer.interpreter.readers.tflite.reader import read_model
 from support.cases import Case, check
 from support.cases.movement import shape_arithmetic
 from support.models import SAME, VALID

@@ -7,10 +7,10 @@ import pytest
 
 import glinfer
 from glinfer.interpreter.control import fitted_callee
-from glinfer.interpreter.ops import has_effects
-from glinfer.interpreter.passes import unrolling
-from glinfer.interpreter.pipeline import prepare_graph
-from glinfer.interpreter.reader import read_model
+from glinfer.interpreter.graph.ops import has_effects
+from glinfer.interpreter.graph.passes import unrolling
+from glinfer.interpreter.preparation import prepare_graph
+from glinfer.interpreter.readers.tflite.reader import read_model
 from support.cases import Case, control
 from support.cases.control import carry, choose, loop, recurrence, set_by_slices, set_by_update
 from support.numpy_delegate import Device, checked_schedule

@@ -9,11 +9,11 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 
 from glinfer.core.errors import ModelError
-from glinfer.interpreter.ops import DEFINITIONS
-from glinfer.interpreter.schema import OP_NAMES, options_table
-from glinfer.litert.abi import address_of
-from glinfer.litert.fingerprints import ExpectedModel
-from glinfer.litert.mirror import OPTION_LAYOUTS
+from glinfer.delegate.litert.abi import address_of
+from glinfer.delegate.litert.fingerprints import ExpectedModel
+from glinfer.delegate.litert.mirror import OPTION_LAYOUTS
+from glinfer.interpreter.graph.ops import DEFINITIONS
+from glinfer.interpreter.readers.tflite.schema import OP_NAMES, options_table
 from glinfer.native import ffi, lib
 from support.cases import CASES
 from support.commands import ROOT, call

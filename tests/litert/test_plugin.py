@@ -11,7 +11,7 @@ from ai_edge_litert import schema_py_generated as schema
 
 import glinfer
 from glinfer.core.plan_format import to_bytes
-from glinfer.interpreter.reader import read_model
+from glinfer.interpreter.readers.tflite.reader import read_model
 from glinfer.native.plans import read_plans
 from support.commands import call, refusal_of, save
 from support.gl_models import doubler

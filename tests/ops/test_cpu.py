@@ -1,7 +1,7 @@
 import pytest
 
-from glinfer.interpreter.ops import DEFINITIONS
-from glinfer.interpreter.schema import OP_NAMES
+from glinfer.interpreter.graph.ops import DEFINITIONS
+from glinfer.interpreter.readers.tflite.schema import OP_NAMES
 from support.cases import CASES, check
 
 

@@ -7,8 +7,8 @@ import pytest
 
 from glinfer.core.limits import DeviceLimits
 from glinfer.delegate.compiler.lowering import LOWERINGS
-from glinfer.interpreter.ops.registry import DEFINITIONS
-from glinfer.interpreter.schema import OP_NAMES
+from glinfer.interpreter.graph.ops.registry import DEFINITIONS
+from glinfer.interpreter.readers.tflite.schema import OP_NAMES
 from support.cases import CASES
 from support.gpu import check_on_gpu, plans_for, share
 from support.oracle import HALF_TOLERANCE

@@ -6,7 +6,7 @@ from packaging.requirements import Requirement
 from support.commands import ROOT
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
-FOLDERS = "api", "converters", "core", "delegate", "gl", "interpreter", "litert", "native", "pipelines", "vision"
+FOLDERS = "api", "converters", "core", "delegate", "interpreter", "native"
 MODULES = {"pillow": "PIL", "PyOpenGL": "OpenGL"}
 
 

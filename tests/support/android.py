@@ -2,7 +2,7 @@
 
 from .commands import ROOT, call
 
-ANDROID = ROOT / "android"
+ANDROID = ROOT / "native" / "android"
 JDK_HEADERS = [f"-I/usr/lib/jvm/default-java/include{folder}" for folder in ("", "/linux")]
 
 

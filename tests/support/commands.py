@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 from typing import NamedTuple
 
-from glinfer._cli.main import main
+from glinfer.cli.main import main
 
 ROOT = Path(__file__).parents[2]
 

@@ -4,10 +4,10 @@ import ctypes
 
 import numpy as np
 
-from glinfer.converters.dlpack import _DLTensor, _pointer_in
-from glinfer.gl.buffers import read_buffer, write_buffer
-from glinfer.gl.context import has_current_context
-from glinfer.gl.cuda import staging_of
+from glinfer.delegate.runtime.gl.buffers import read_buffer, write_buffer
+from glinfer.delegate.runtime.gl.context import has_current_context
+from glinfer.delegate.runtime.gl.cuda import staging_of
+from glinfer.delegate.runtime.tensors.dlpack import _DLTensor, _pointer_in
 
 
 class FakeDriver:

@@ -20,8 +20,8 @@ from ai_edge_litert import schema_py_generated as schema
 from glinfer import GlinferError
 from glinfer.core.quantization import Quantization
 from glinfer.interpreter.graph import ACTIVATIONS, Graph, Op, Options, Tensor
-from glinfer.interpreter.ops import infer_shapes
-from glinfer.interpreter.schema import options_table
+from glinfer.interpreter.graph.ops import infer_shapes
+from glinfer.interpreter.readers.tflite.schema import options_table
 
 from .operands import BOOL, F32, I32, I64, RESOURCE, Operand, Type, given
 

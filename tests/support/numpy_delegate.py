@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from glinfer.interpreter.ops import evaluate
+from glinfer.interpreter.graph.ops import evaluate
 
 from .cases import Case, check
 

@@ -24,11 +24,11 @@ def run(net, inputs):
     return [net.get_tensor(detail["index"]) for detail in net.get_output_details()]
 
 
-def assert_agree(got, want, steps=0, tolerance=TOLERANCE):
+def assert_agree(got, want, steps=0, tolerance=TOLERANCE, scale=0):
     """Same shape and type; floats within `tolerance`, and integers within `steps`."""
     assert (got.shape, got.dtype) == (want.shape, want.dtype)
     if want.dtype.kind in "fc":
-        largest = np.abs(want[np.isfinite(want)]).max(initial=0)
+        largest = np.abs(want[np.isfinite(want)]).max(initial=scale)
         np.testing.assert_allclose(got, want, rtol=0, atol=tolerance * float(largest))
     elif steps:
         np.testing.assert_allclose(got.astype(np.int64), want.astype(np.int64), rtol=0, atol=steps)

@@ -11,7 +11,7 @@ _MOST_VALUES = 20_000
 
 def random_case(seed, steps=12):
     """A case for `check`. Every op in it is one that a delegate should take."""
-    return Case(f"random graph {seed}", lambda m: _Grower(m, np.random.default_rng(seed)).grow(steps))
+    return Case(f"random graph {seed}", lambda m: _Grower(m, np.random.default_rng(seed)).grow(steps), scale=1)
 
 
 class _Grower:

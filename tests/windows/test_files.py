@@ -9,7 +9,7 @@ import pytest
 from glinfer import Context, DeviceLimits
 from glinfer.core import disk_cache
 from glinfer.core.disk_cache import DiskCache
-from glinfer.gl.programs import default_cache_folder, program_cache
+from glinfer.delegate.runtime.gl.programs import default_cache_folder, program_cache
 from support.c_library import CModel, Refusal, ffi
 from support.commands import call, refusal_of, result_of, save
 from support.gl_models import doubler, load

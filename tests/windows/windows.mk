@@ -53,7 +53,7 @@ $(WINDOWS)/%.exe: examples/c/%.c tests/windows/egl_on_wgl.c tests/windows/egl_on
 $(WINDOWS_PYTHON)/has-packages: pyproject.toml tests/windows/install_wheels.py | $(VENV)/has-glinfer
 	rm -rf $(@D)
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check 'py-rattler>=0.30'
-	$(BIN)/python wheels/install_python.py win-64 3.11 $(@D)
+	$(BIN)/python native/wheels/install_python.py win-64 3.11 $(@D)
 	$(BIN)/python tests/windows/install_wheels.py 3.11 $(@D)
 	touch $@
 

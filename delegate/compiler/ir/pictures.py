@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ....core.shaders import render
-from ....interpreter.ops.pictures import MOST_TAPS, Sampling
+from ....interpreter.graph.ops.pictures import MOST_TAPS, Sampling
 from .index import Box, whole
 from .maps import broadcast_read
 from .value import Accessors, Primitive, Use, Value

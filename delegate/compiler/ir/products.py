@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 
 from ....interpreter.graph import Shape
-from ....interpreter.windows import Window, slide
+from ....interpreter.graph.windows import Window, slide
 from .index import Box, Index, whole
 from .value import Primitive, Use, Value
 from .views import Pad, pad, reshape, reverse, strided, transpose, view

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ....core.arrays import Array
-from ....interpreter.ops.recurrent import IntegerLstm, Lstm
+from ....interpreter.graph.ops.recurrent import IntegerLstm, Lstm
 from .index import Box, whole
 from .value import Primitive, Use, Value, slices_of
 

@@ -4,7 +4,7 @@ import math
 from pathlib import Path
 
 from ....core.shaders import render
-from ....interpreter.windows import Window
+from ....interpreter.graph.windows import Window
 from .index import Box, whole
 from .value import Accessors, Use, Value
 

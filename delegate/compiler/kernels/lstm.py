@@ -1,7 +1,7 @@
 """The part of an LSTM that has to follow the sequence in order. One work group takes one sequence, in shared memory."""
 
 from ....core.limits import DeviceLimits
-from ....interpreter.ops.recurrent import Q3_12
+from ....interpreter.graph.ops.recurrent import Q3_12
 from ..codegen.shader import Kernel, Shader
 from ..ir.index import whole
 from ..ir.module import FusionGroup

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from ....interpreter.graph import Op
-from ....interpreter.ops.indexing import gather_axes
+from ....interpreter.graph.ops.indexing import gather_axes
 from ..ir.assertions import Assert
 from ..ir.constants import constant
 from ..ir.maps import Map

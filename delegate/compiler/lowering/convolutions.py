@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ....interpreter.ops.convolution import transpose_bias_windows
-from ....interpreter.windows import windows_of
+from ....interpreter.graph.ops.convolution import transpose_bias_windows
+from ....interpreter.graph.windows import windows_of
 from ..ir.constants import Constant
 from ..ir.dense import Dense, matrix
 from ..ir.index import Index

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ....interpreter.ops.detection import DetectionOptions, detection_options
+from ....interpreter.graph.ops.detection import DetectionOptions, detection_options
 from ..ir.constants import Constant, constant, counting
 from ..ir.maps import Map, SliceMap, select
 from ..ir.reductions import reduce

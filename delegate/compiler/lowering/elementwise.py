@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from ....interpreter.ops.elementwise import fake_quant_range
+from ....interpreter.graph.ops.elementwise import fake_quant_range
 from ..ir.assertions import Assert
 from ..ir.constants import Constant
 from ..ir.maps import LoopingMap, Map, select

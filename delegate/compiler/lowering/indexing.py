@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ....interpreter.ops.indexing import gather_axes
-from ....interpreter.ops.integer_products import parameters_of
+from ....interpreter.graph.ops.indexing import gather_axes
+from ....interpreter.graph.ops.integer_products import parameters_of
 from ..ir.constants import Constant, constant, counting
 from ..ir.index import Index
 from ..ir.maps import Map, select

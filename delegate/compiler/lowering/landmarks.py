@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from ....interpreter.ops.landmarks import RegionOptions, region_options
+from ....interpreter.graph.ops.landmarks import RegionOptions, region_options
 from ..ir.constants import constant
 from ..ir.maps import Map, SliceMap
 from ..ir.reductions import reduce

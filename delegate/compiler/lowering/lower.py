@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from ....interpreter.graph import Op, Shape, Tensor, printable
-from ....interpreter.ops import definition_of
-from ....interpreter.ops.indexing import gather_axes
-from ....interpreter.ops.integer_products import integer_product, parameters_of
-from ....interpreter.passes.weights import weights_position
+from ....interpreter.graph.ops import definition_of
+from ....interpreter.graph.ops.indexing import gather_axes
+from ....interpreter.graph.ops.integer_products import integer_product, parameters_of
+from ....interpreter.graph.passes.weights import weights_position
 from ..ir.constants import Constant
 from ..ir.maps import Map, copy
 from ..ir.module import Fallback, attribute_to

@@ -3,9 +3,9 @@
 import itertools
 import math
 
-from ....interpreter.ops.padding import margins
-from ....interpreter.ops.reshaping import permutation
-from ....interpreter.ops.slicing import strided_ranges
+from ....interpreter.graph.ops.padding import margins
+from ....interpreter.graph.ops.reshaping import permutation
+from ....interpreter.graph.ops.slicing import strided_ranges
 from ..ir.constants import Constant
 from ..ir.index import Index, flatten, unflatten
 from ..ir.products import depth_to_space

@@ -8,8 +8,8 @@ import numpy as np
 from ....core.arrays import Array
 from ....core.quantization import BlockQuantization
 from ....interpreter.graph import Op, Tensor
-from ....interpreter.ops.integer_products import IntegerProduct, centred, parameters_of
-from ....interpreter.passes.weights import weights_position
+from ....interpreter.graph.ops.integer_products import IntegerProduct, centred, parameters_of
+from ....interpreter.graph.passes.weights import weights_position
 from ..ir.constants import Constant, quantised_weights
 from ..ir.maps import Map
 from ..ir.value import FLOAT, INT, ByteEncoding, Value

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ....core.arrays import Array
-from ....interpreter.ops.recurrent import Lstm, integer_lstm, lstm_parameters
+from ....interpreter.graph.ops.recurrent import Lstm, integer_lstm, lstm_parameters
 from ..ir.constants import Constant
 from ..ir.maps import Map
 from ..ir.products import MatMul

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ....interpreter.ops.reduction import reduced_axes
-from ....interpreter.windows import SAME, slide
+from ....interpreter.graph.ops.reduction import reduced_axes
+from ....interpreter.graph.windows import SAME, slide
 from ..ir.constants import Constant, constant, counting
 from ..ir.loops import ArgExtreme
 from ..ir.maps import Map

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 
 from ....core.arrays import Array
 from ....interpreter.graph import Op, Options, Shape
-from ....interpreter.windows import Window
+from ....interpreter.graph.windows import Window
 from ..ir.constants import Constant
 from ..ir.value import Value
 from ..ir.views import concat

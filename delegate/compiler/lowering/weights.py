@@ -6,7 +6,7 @@ import numpy as np
 
 from ....core.quantization import BlockQuantization
 from ....interpreter.graph import Op, Tensor
-from ....interpreter.passes.weights import weights_position
+from ....interpreter.graph.passes.weights import weights_position
 from ..codegen.dispatches import room_for_tensor
 from ..ir.constants import Constant, quantised_weights
 from ..ir.dense import WORD_BITS

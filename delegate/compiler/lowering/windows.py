@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from ....interpreter.ops.pooling import mediapipe_pool_activation, mediapipe_pool_windows
-from ....interpreter.ops.resize import fixed_point_steps
-from ....interpreter.windows import windows_of
+from ....interpreter.graph.ops.pooling import mediapipe_pool_activation, mediapipe_pool_windows
+from ....interpreter.graph.ops.resize import fixed_point_steps
+from ....interpreter.graph.windows import windows_of
 from ..ir.constants import Constant
 from ..ir.index import Index
 from ..ir.maps import Map

@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from ....interpreter.windows import SAME, slide
+from ....interpreter.graph.windows import SAME, slide
 from ..ir.constants import Constant
 from ..ir.maps import Map
 from ..ir.products import Conv, Product

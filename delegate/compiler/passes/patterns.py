@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....interpreter.windows import Window
+from ....interpreter.graph.windows import Window
 from ..ir.constants import Constant
 from ..ir.maps import Gather, Map
 from ..ir.module import Module

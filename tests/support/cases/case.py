@@ -28,6 +28,8 @@ class Case:
     kernels: str = "BUILTIN_WITHOUT_DEFAULT_DELEGATES"
     #: Where LiteRT cannot judge it: a function from the inputs to the output, or to a list of them.
     expected: Callable | None = None
+    #: The size of its inner values. Where those cancel, a small output has their rounding errors.
+    scale: float = 0
 
     def __str__(self):
         return self.name
@@ -79,7 +81,9 @@ def check(case, delegates=(), tolerance=TOLERANCE):
     computes = not all(map(_only_moves_data, case.builder.graph.ops))
     for inputs, wanted in case.runs:
         for got, want, tensor in zip(run(net, inputs), wanted, case.builder.graph.outputs, strict=True):
-            assert_agree(got, want, steps=int(bool(tensor.quantization) and computes), tolerance=tolerance)
+            assert_agree(
+                got, want, steps=int(bool(tensor.quantization) and computes), tolerance=tolerance, scale=case.scale
+            )
     return net
 
 

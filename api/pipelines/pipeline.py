@@ -1,0 +1,205 @@
+"""`glinfer.pipeline`: a function that is traced once for each set of argument types, and then replayed."""
+
+import functools
+import inspect
+import os
+import sys
+import threading
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, Self, overload
+from weakref import WeakSet
+
+from ..core.errors import ArgumentError, StateError
+from ..core.files import write_output
+from ..core.limits import DeviceLimits
+from ..delegate.runtime.executable import Environment
+from ..delegate.runtime.gl.context import Context, context_for, default_context
+from ..delegate.runtime.gpu_delegate import GpuDelegate
+from ..delegate.runtime.report import Report
+from ..delegate.runtime.tensors.handles import OpenGlTexture, allocation_of
+from ..delegate.runtime.tensors.running import Recent
+from ..delegate.runtime.tensors.tensor import GpuTensor
+from ..interpreter.readers.container import check_no_model_at
+from .arguments import Arguments, needs_gl
+from .loaded import LoadedProgram, report_of
+from .program import trace_program
+from .saving import saved_plan
+from .state import State, reset_all
+from .trace import active_trace
+
+#: A pipeline stays loaded for this many sets of argument types.
+_KEPT = 8
+#: Threads that make a pipeline's first call together have to end up with one context.
+_settling = threading.RLock()
+
+
+class Pipeline:
+    """What `pipeline` makes of a function. It is traced and compiled at the first call with each set of types."""
+
+    def __init__(self, function: Callable[..., Any], context: Context | None = None, **options: Any) -> None:
+        inspect.signature(GpuDelegate).bind(context, **options)
+        functools.update_wrapper(self, function, updated=())
+        #: As it was written, so that it can also run on NumPy arrays.
+        self.function = function
+        self._names = [p.name for p in inspect.signature(function).parameters.values() if p.kind < p.VAR_POSITIONAL]
+        if "out" in inspect.signature(function).parameters:
+            raise ArgumentError("a pipeline takes `out` itself, for its results: give the argument another name")
+        if self._names[:1] == ["self"]:
+            raise ArgumentError(
+                "expected a function or a bound method, but got a method with no object: "
+                "in __init__, write self.run = glinfer.pipeline(self.method)"
+            )
+        self._context, self._options = context, options
+        self._delegate: GpuDelegate | None = None
+        self._programs: Recent[LoadedProgram] = Recent(_KEPT, LoadedProgram.close)
+        #: Also those of programs that are no longer loaded.
+        self._states: WeakSet[State] = WeakSet()
+        self._is_closed = False
+
+    def __call__(self, /, *arguments: Any, out: Any = None, **keywords: Any) -> Any:
+        """Queues a run, and gives GpuTensors in place of the function's arrays. Nothing waits.
+
+        `out` is a texture, GpuTensor or array for the first result, or a tuple of them and None for the first few.
+        """
+        if not (trace := active_trace()):
+            return self._run(arguments, keywords, out)
+        if out is not None:
+            raise ArgumentError("expected `out` only for the outermost pipeline, but got one inside a pipeline")
+        with trace.states_used() as states:
+            result = self.function(*arguments, **keywords)
+        self._states.update(states)
+        return result
+
+    @property
+    def context(self) -> Context:
+        """The context that it runs in. If none was given, the first call or the first look at this settles it."""
+        return self._environment().context
+
+    def report(self) -> Report:
+        """Its ops and dispatches are those of the last call."""
+        return report_of(self._environment(), [*self._programs.values.values()])
+
+    def reset(self) -> None:
+        """Gives each state that it has used its initial value again."""
+        reset_all(self._states)
+
+    def save(self, path: str | os.PathLike[str], /, *examples: Any, out: Any = None, **keywords: Any) -> None:
+        """Writes a plan for the C library, for calls like this one. Parameters start at the examples' values.
+
+        It is compiled for the pipeline's `limits`, and by default for any ES 3.1 device.
+        """
+        environment = self._environment(*examples, *keywords.values(), out)
+        settings = replace(environment.settings, limits=self._options.get("limits") or DeviceLimits(), tuner=None)
+
+        def compile_plan(context: Context) -> bytes:
+            arguments = self._arguments(context, examples, keywords)
+            program = trace_program(self.function, arguments.types, [*keywords], settings)
+            return saved_plan(context, program, arguments, out, settings)
+
+        content = environment.context._within(compile_plan)
+        check_no_model_at(path := os.path.expanduser(path))
+        write_output(path, content)
+
+    def close(self) -> None:
+        """Frees its weights and working memory. Results that were given out stay valid."""
+        self._is_closed = True
+        while self._programs.values:
+            self._programs.values.popitem()[1].close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __getstate__(self) -> tuple[Callable[..., Any], dict[str, Any], list[State]]:
+        """Nothing on the GPU is pickled: the copy settles a context of its own, and is traced again."""
+        return _picklable(self.function), self._options, [*self._states]
+
+    def __setstate__(self, parts: tuple[Callable[..., Any], dict[str, Any], list[State]]) -> None:
+        function, options, states = parts
+        Pipeline.__init__(self, function, **options)
+        self._states.update(states)
+
+    @functools.cached_property
+    def _undecorated(self) -> Callable[..., Any]:
+        """Calls `function`, under a name by which pickle can find it."""
+        function = self.function
+
+        @functools.wraps(function)
+        def undecorated(*arguments: Any, **keywords: Any) -> Any:
+            return function(*arguments, **keywords)
+
+        undecorated.__qualname__ += "._undecorated"
+        return undecorated
+
+    def _run(self, given: tuple[Any, ...], keywords: dict[str, Any], out: Any, *, on_host: bool = False) -> Any:
+        """With `on_host` the results are new NumPy arrays."""
+        objects = *given, *keywords.values(), out
+        environment = self._environment(*objects)
+
+        def run(context: Context) -> Any:
+            arguments = self._arguments(context, given, keywords)
+
+            def load(_: Context) -> LoadedProgram:
+                program = trace_program(self.function, arguments.types, [*keywords], environment.settings)
+                self._states.update(program.states)
+                return LoadedProgram(environment, program)
+
+            if (known := self._programs.values.get(arguments.types)) and not known.program.is_current():
+                self._programs.values.pop(arguments.types).close()
+            return self._programs.get(arguments.types, lambda: context._within(load)).run(arguments, out, on_host)
+
+        context = environment.context
+        return context._within(run) if needs_gl(context, objects) else context._reserved(run)
+
+    def _arguments(self, context: Context, given: tuple[Any, ...], keywords: dict[str, Any]) -> Arguments:
+        names = [*self._names, *(f"input {i}" for i in range(len(self._names), len(given)))]
+        return Arguments(context, [*zip(names, given, strict=False), *keywords.items()])
+
+    def _environment(self, *objects: object) -> Environment:
+        """The first call settles the context."""
+        if self._is_closed:
+            raise StateError("the pipeline is closed")
+        if not self._delegate:
+            with _settling:
+                self._delegate = self._delegate or GpuDelegate(self._context or context_of(objects), **self._options)
+        return self._delegate._environment
+
+
+@overload
+def pipeline(function: Callable[..., Any], /, **options: Any) -> Pipeline: ...
+@overload
+def pipeline(**options: Any) -> Callable[[Callable[..., Any]], Pipeline]: ...
+def pipeline(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
+    """Makes a function over arrays one GPU plan, with the models and vision functions that it calls.
+
+    As a decorator it may take the options of `GpuDelegate`: `@pipeline(precision="float16")`.
+    """
+    if isinstance(function, Context):
+        function, options = None, options | {"context": function}
+    return functools.partial(Pipeline, **options) if function is None else Pipeline(function, **options)
+
+
+def _picklable(function: Callable[..., Any]) -> Callable[..., Any]:
+    """pickle stores a function by its name, which after `@pipeline` is the name of the pipeline.
+
+    Storing the pipeline by that name would fail in Ray's workers, which cannot import the main script.
+    """
+    named = sys.modules.get(getattr(function, "__module__", ""))
+    for name in getattr(function, "__qualname__", "").split("."):
+        named = getattr(named, name, None)
+    return named._undecorated if isinstance(named, Pipeline) and named.function is function else function
+
+
+def context_of(objects: Any) -> Context:
+    """Where one of them lives, or else the thread's current context, or else one that all pipelines share."""
+    for item in objects:
+        for obj in item if isinstance(item, list | tuple) else (item,):
+            if isinstance(obj, GpuTensor) and obj._home:
+                return context_for(obj._home)
+            if isinstance(obj, OpenGlTexture):
+                allocation = allocation_of(obj)
+                return context_for(allocation.context if allocation else None)
+    return default_context()

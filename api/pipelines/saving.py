@@ -1,0 +1,52 @@
+"""A traced function as a plan file."""
+
+from typing import Any
+
+import numpy as np
+
+from ..core.plan import Slot
+from ..delegate.runtime.export import plan_file
+from ..delegate.runtime.gl.context import Context
+from ..delegate.runtime.linking import compile_for_linking, link, state_name
+from ..delegate.runtime.settings import Settings
+from .arguments import Arguments
+from .loaded import targets_of
+from .program import Program
+from .results import OutputPool, given_sink
+
+
+def saved_plan(context: Context, program: Program, arguments: Arguments, out: Any, settings: Settings) -> bytes:
+    """The context is entered. It serves only to describe the example objects."""
+    targets = targets_of(program, out) + [None] * len(program.changed_inputs)
+    sinks = [
+        (
+            OutputPool(context, tensor) if target is None else given_sink(context, tensor, target, arguments.locations)
+        ).format
+        for tensor, target in zip(program.outputs, targets, strict=True)
+    ]
+    part, direct = program.partition(sinks)
+    # Numbers in order, so that the file does not depend on what other states the process has made.
+    for number, state in enumerate(part.states):
+        state.key = str(number)
+    compiled = compile_for_linking(part.ops, part.inputs, part.outputs, part.states, settings, direct)
+    sources = {tensor: location.format for tensor, location in zip(program.inputs, arguments.locations, strict=True)}
+    plan, ends = link(compiled, sources, [*zip(part.outputs, sinks, strict=True)], settings.limits)
+
+    plan.named_parameters = program.named_parameters
+    plan.parameters[: len(arguments.parameters) // 4] = np.frombuffer(arguments.parameters, np.int32).tolist()
+    is_open = [program.takes_any_size(tensor) for tensor in program.inputs]
+    for number, (plane, (format, slot, transform)) in enumerate(zip(program.planes, ends, strict=False)):
+        assert isinstance(slot, Slot)
+        slot.plane = plane if format.texture and _is_chroma(ends[number - plane].format.shape, format.shape) else 0
+        slot.transform = transform[0].index if transform else -1
+        if is_open[number] and is_open[number - plane]:
+            slot.width = slot.height = slot.layers = 0
+    initial = {state_name(state): owner._widened(owner._initial) for owner, state in program.states.items()}
+    for buffer in plan.buffers:
+        if buffer.name in initial:
+            buffer.data = initial[buffer.name].reshape(-1).view(np.uint8)
+    return plan_file([plan], settings)
+
+
+def _is_chroma(luma: tuple[int, ...], plane: tuple[int, ...]) -> bool:
+    return plane[1:3] == tuple((size + 1) // 2 for size in luma[1:3])

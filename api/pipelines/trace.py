@@ -1,0 +1,122 @@
+"""The ops that a function has asked for so far. An op on constants is computed at once, by its NumPy kernel."""
+
+import contextlib
+from collections.abc import Iterator, Sequence, Sized
+from contextvars import ContextVar
+from typing import Any
+
+import numpy as np
+
+from ..core.arrays import Array
+from ..core.errors import OpError, StateError
+from ..delegate.compiler.compile import why_unsupported
+from ..delegate.runtime.settings import Settings
+from ..delegate.runtime.tensors.tensor import is_tracing
+from ..interpreter.graph import Op, Options, Shape, Tensor
+from ..interpreter.graph.ops import infer_shapes
+from ..interpreter.graph.specialise import fold, is_constant
+
+_active: ContextVar["Trace | None"] = ContextVar("trace", default=None)
+
+
+class Trace:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.ops: list[Op] = []
+        #: For each `State` that the function has used: its tensor at the start of a run, and its tensor now.
+        self.states_before: dict[Any, Tensor] = {}
+        self.states: dict[Any, Tensor] = {}
+        #: The tensors that states had before a `cond` that assigns them on a side.
+        self.maybe_replaced: set[Tensor] = set()
+        #: The states of each model or pipeline that the function has reset, and how many there were then.
+        self.resets: list[tuple[Sized, int]] = []
+        #: The tensors whose shapes the function has asked for. A saved plan is fixed to those.
+        self.measured: set[Tensor] = set()
+        #: For each texture, the bits of a channel, or 8 if those are floats.
+        self.texel_bits: dict[Tensor, int] = {}
+        #: The results of `image_to_tensor` that go from 0 to 1 only because no range was given.
+        self.unscaled_pictures: set[Tensor] = set()
+        #: Stands for the side of a `cond` that is being traced.
+        self.branch = object()
+        self._options = settings.compile_options(tuned=False)
+        self._tensors: set[Tensor] = set()
+        self._state_logs: list[set[Any]] = []
+
+    def active(self) -> contextlib.AbstractContextManager[None]:
+        return _activated(self)
+
+    @contextlib.contextmanager
+    def states_used(self) -> Iterator[set[Any]]:
+        """Gives a set that gains each `State` that is used within the block."""
+        self._state_logs.append(set())
+        try:
+            yield self._state_logs[-1]
+        finally:
+            self._state_logs.pop()
+
+    def note_use(self, state: Any) -> None:
+        for log in self._state_logs:
+            log.add(state)
+
+    def new_input(self, name: str, shape: Shape, dtype: np.dtype[Any]) -> Tensor:
+        return self.adopt(Tensor(0, name, shape, dtype))
+
+    def adopt(self, tensor: Tensor) -> Tensor:
+        tensor.index = len(self._tensors)
+        self._tensors.add(tensor)
+        return tensor
+
+    def add(self, op: Op) -> None:
+        """Raises now if the GPU cannot run it, while the caller's line is still on the stack."""
+        if any(tensor.data is None and tensor not in self._tensors for tensor in op.given_inputs):
+            raise _escaped()
+        if reason := why_unsupported(op, self._options):
+            raise OpError(f"the GPU cannot run this {op.kind}: {reason}")
+        self.ops.append(op)
+        for tensor in op.outputs:
+            self.adopt(tensor)
+
+
+def active_trace() -> Trace | None:
+    return _active.get()
+
+
+def outside_trace() -> contextlib.AbstractContextManager[None]:
+    return _activated(None)
+
+
+@contextlib.contextmanager
+def _activated(trace: Trace | None) -> Iterator[None]:
+    token, flag_token = _active.set(trace), is_tracing.set(trace is not None)
+    try:
+        yield
+    finally:
+        _active.reset(token)
+        is_tracing.reset(flag_token)
+
+
+def constant(data: Array) -> Tensor:
+    return Tensor(0, "", data.shape, data.dtype, data=data)
+
+
+def add_op(kind: str, inputs: Sequence[Tensor | None], outputs: list[Tensor], **options: object) -> None:
+    """Gives `outputs` their shapes, and their values too if those are known."""
+    op = Op(kind, list(inputs), outputs, Options(options))
+    infer_shapes(op)
+    if is_constant(op):
+        fold(op)
+        return
+    if not any(tensor.size for tensor in outputs):
+        for tensor in outputs:
+            tensor.data = np.zeros(tensor.shape, tensor.dtype)
+    elif trace := active_trace():
+        trace.add(op)
+    else:
+        raise _escaped()
+
+
+def _escaped() -> StateError:
+    return StateError(
+        "a traced array was used outside the call that made it: return it from the pipeline, or keep it in a "
+        "glinfer.State"
+    )

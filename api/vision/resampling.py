@@ -1,0 +1,54 @@
+"""Bilinear sampling of a picture through an affine map, on which cropping, pasting and blurring build."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..core.arrays import Array
+from ..interpreter.graph.ops.pictures import Sampling
+from ..pipelines import xp
+from ..pipelines.array import TracedArray, apply
+
+_AS_STORED = np.eye(4, 5)
+
+
+def size_of(picture: TracedArray) -> TracedArray:
+    """Its width and height. Those of a texture are read on the GPU."""
+    is_input = picture.texel_bits is not None
+    return (
+        apply("PictureSize", picture, dtype=np.float32) if is_input else xp.asarray(picture.shape[2:0:-1], dtype=float)
+    )
+
+
+def sample(
+    planes: Sequence[TracedArray],
+    maps: Any,
+    size: Sequence[int],
+    *,
+    border: Any = None,
+    channels: str | None = None,
+    to_rgba: Array = _AS_STORED,
+    antialias: bool = False,
+    replicates: bool = False,
+    chroma_offset: tuple[float, ...] = (0, 0),
+) -> TracedArray:
+    """`maps` is (R, 12), as SamplePicture takes it. `to_rgba` is 4 × 5: a matrix, and a column that is added."""
+    how = Sampling(
+        (size[0], size[1]),
+        channels or "rgba"[: planes[0].tensor.shape[3]],
+        tuple(to_rgba[:, :4].ravel().tolist()),
+        tuple(to_rgba[:, 4].tolist()),
+        bool(antialias),
+        replicates,
+        chroma_offset,
+    )
+    return apply("SamplePicture", maps, 0.0 if border is None else border, *planes, dtype=np.float32, sampling=how)
+
+
+def resized(picture: TracedArray, size: Sequence[int], *, antialias: bool = False) -> TracedArray:
+    (height, width), (_, old_height, old_width, _) = size, picture.shape
+    if (height, width) == (old_height, old_width):
+        return picture
+    maps = [[old_width / width, 0, 0, 0, 0, old_height / height, 0, 0, 0, 0, width, height]]
+    return sample([picture], maps, size, antialias=antialias, replicates=True)

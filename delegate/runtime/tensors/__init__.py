@@ -1,0 +1,1 @@
+"""Tensors in GL objects, and the calls that convert and draw them."""

@@ -1,0 +1,1 @@
+"""Model files to graphs, and what a file says about its inputs and outputs."""
