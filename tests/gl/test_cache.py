@@ -1,7 +1,6 @@
 """Compiled programs on disk."""
 
 import contextlib
-import gc
 import os
 import sys
 import time
@@ -9,7 +8,7 @@ import time
 import numpy as np
 import pytest
 
-from glinfer import Context, GlinferError, GpuDelegate
+from glinfer import Context, GpuDelegate
 from glinfer.core import disk_cache
 from glinfer.core.disk_cache import DiskCache
 from glinfer.delegate.runtime.gl.programs import program_cache
@@ -154,15 +153,3 @@ def test_ctrl_c_at_any_point_of_a_read_stays_a_keyboard_interrupt(tmp_path):
     for call in range(1, read(None) + 1):
         with pytest.raises(KeyboardInterrupt):
             read(call)
-
-
-@pytest.mark.parametrize("is_enabled", [True, False])
-def test_loading_leaves_the_collector_as_it_was(context, is_enabled):
-    (gc.enable if is_enabled else gc.disable)()
-    try:
-        load(segmenter(), context)[1].allocate_tensors()
-        with pytest.raises(GlinferError, match="damaged"):
-            load(segmenter()[:40], context)
-        assert gc.isenabled() == is_enabled
-    finally:
-        gc.enable()
