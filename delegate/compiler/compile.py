@@ -54,7 +54,7 @@ def compile_ops(
                 run(module, options)
             observe(name, module)
         try:
-            return emit(module, ops, options)
+            return emit(module, options)
         except UnsupportedGroups as failure:
             failed = {value.op for group in failure.reasons for value in group.members}
             lower_ones = {op: fallbacks.get(op, 0) + 1 for op in failed if fallbacks.get(op) != Fallback.UNFUSED}

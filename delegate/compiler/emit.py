@@ -1,6 +1,6 @@
-"""The last stage: a shader for each fusion group, the buffers of constants, and the plan that holds them."""
+"""The last stage: a shader for each fusion group, the blocks of constants, and the plan that holds them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -8,23 +8,19 @@ from blake3 import blake3
 
 from ...core.arrays import Array
 from ...core.limits import DeviceLimits
-from ...core.plan import TRANSFORM_SIZE, Buffer, Plan, Range, Slot, Step, StepKind, aligned
-from ...interpreter.graph import Op
+from ...core.plan import CONSTANTS, TRANSFORM_SIZE, Buffer, Plan, Range, Slot, Step, StepKind
 from .codegen.access import pack_constant
 from .codegen.dispatches import Dispatch, KernelWriter
-from .codegen.sharing import share_programs
+from .codegen.printer import Printed, print_program, print_programs
 from .ir.constants import Constant
+from .ir.expressions import X, Y
 from .ir.maps import Map
 from .ir.module import FusionGroup, Guard, Module
 from .ir.storage import Storage, StorageType
 from .kernels import pointwise, stages
 from .kernels.table import KERNELS
-from .layers import LayerRecorder
 from .options import CompileOptions, Unsupported, first_tiling
 from .passes.fusion_rules import FUSION_RULES
-
-#: The host lets go of each buffer once it is on the GPU, so smaller ones lower the peak of its memory.
-_POOL_BYTES = 32 << 20
 
 
 class UnsupportedGroups(Unsupported):
@@ -33,13 +29,13 @@ class UnsupportedGroups(Unsupported):
         self.reasons = reasons
 
 
-def emit(module: Module, ops: Sequence[Op], options: CompileOptions) -> Plan:
+def emit(module: Module, options: CompileOptions) -> Plan:
     """Raises `UnsupportedGroups` with all the groups that the device cannot run."""
-    dispatches, reasons, layers = [], {}, LayerRecorder(ops)
+    dispatches, reasons = [], {}
     for group in module.groups:
         try:
             is_retried = options.rejected and not all(map(module.may_optimise, group.members))
-            own_options = layers.add(group, _plainest(options) if is_retried else options)
+            own_options = _plainest(options) if is_retried else options
             dispatches.append(Dispatch(group, _kernel_for(group), module.storage, own_options))
         except Unsupported as reason:
             reasons[group] = str(reason)
@@ -52,7 +48,7 @@ def emit(module: Module, ops: Sequence[Op], options: CompileOptions) -> Plan:
         for value, storage in module.storage.items()
         if storage.type is StorageType.STRIDED
     }
-    plan = Plan(slots, [strides.get(slot, 0) for slot in slots], metadata=layers.metadata)
+    plan = Plan(slots, [strides.get(slot, 0) for slot in slots])
     for slot, texture in module.textures.items():
         if texture.is_external:
             slot.transform = len(plan.parameters)
@@ -63,16 +59,21 @@ def emit(module: Module, ops: Sequence[Op], options: CompileOptions) -> Plan:
     dispatches, indirect = _with_guards(dispatches, module, options)
     constants = dict.fromkeys(constant for dispatch in dispatches for constant in dispatch.shader.shared_constants)
     buffers: dict[str, Buffer] = {}
-    shared = {constant: _own_buffer(constant, buffers) for constant in constants}
-    private = _pools([dispatch.shader.private_constants for dispatch in dispatches])
-    for dispatch, own in zip(dispatches, private, strict=True):
-        for step in dispatch.steps([*map(shared.__getitem__, dispatch.shader.shared_constants), *own], slots):
+    shared = {constant: _block([pack_constant(constant)], buffers) for constant in constants}
+    for dispatch, printed in zip(dispatches, _printed(dispatches, options), strict=True):
+        own = [_block(dispatch.shader.private_constants, buffers)] if dispatch.shader.private_bytes else []
+        for step in dispatch.steps(printed, [*map(shared.__getitem__, dispatch.shader.shared_constants), *own], slots):
             step.indirect = next(indirect[dispatch.group.guard]) if dispatch.group.guard else None
             plan.steps.append(step)
-    # A shader that the driver rejects is found again by its source, which sharing would change.
-    if "shared_programs" not in options.disabled and not options.rejected:
-        share_programs(plan.steps)
     return plan
+
+
+def _printed(dispatches: list[Dispatch], options: CompileOptions) -> list[Printed]:
+    """A shader that the driver rejects is found again by its source, so after that each has only literals."""
+    records = [(dispatch.record, dispatch.placeholders) for dispatch in dispatches]
+    if options.rejected:
+        return [print_program(*each) for each in records]
+    return print_programs(records, may_share="shared_programs" not in options.disabled)
 
 
 def _plainest(options: CompileOptions) -> CompileOptions:
@@ -96,8 +97,7 @@ def _with_guards(
             counts = [
                 (count, 1, 1, 0) for other in dispatches if other.group.guard == guard for count in other.group_counts
             ]
-            formula = f"BIT_XOR({{0}}, {int(not guard.truth)}) * {{1}}"
-            groups = Map(formula, guard.flag, Constant(np.array(counts, np.int32)))
+            groups = Map((X ^ int(not guard.truth)) * Y, guard.flag, Constant(np.array(counts, np.int32)))
             buffer = Buffer(16 * len(counts))
             module.storage[groups] = Storage(groups, StorageType.VECTORS, buffer)
             group = FusionGroup([groups], [groups], reads={guard.flag}, label="work groups of a branch")
@@ -114,39 +114,12 @@ def _kernel_for(group: FusionGroup) -> KernelWriter:
     return by_rule or KERNELS.get(type(group.main), pointwise.write)
 
 
-def _own_buffer(constant: Constant, buffers: dict[str, Buffer]) -> Range:
-    """Its name is a digest of its bytes, so every dispatch and plan that reads them can use one GL buffer."""
-    data = pack_constant(constant)
-    name = f"constants:{_digest([data])}"
-    return Range(buffers.setdefault(name, Buffer(data.size, data, name)), 0, data.size)
+def _block(parts: list[Array], buffers: dict[str, Buffer]) -> Range:
+    """Its name is a digest of its bytes, so every dispatch and plan that reads them can use one copy.
 
-
-def _pools(blocks: list[list[Array]]) -> list[list[Range]]:
-    """Puts the dispatches' private constants into a few buffers, equal blocks once. Gives none or one range for each.
-
-    It empties `blocks` as it goes, so that the host never holds all the weights twice.
+    It empties `parts`, so that the host never holds all the weights twice.
     """
-    digests = [_digest(parts) for parts in blocks]
-    ranges: dict[str, Range] = {}
-    pools: dict[Buffer, list[tuple[str, list[Array]]]] = {(pool := Buffer(0)): []}
-    for digest, parts in zip(digests, blocks, strict=True):
-        if parts and digest not in ranges:
-            if pool.size >= _POOL_BYTES:
-                pools[pool := Buffer(0)] = []
-            ranges[digest] = Range(pool, pool.size, sum(part.size for part in parts))
-            pool.size += aligned(ranges[digest].size)
-            pools[pool].append((digest, parts))
-    for pool, contents in pools.items():
-        pool.data = np.zeros(pool.size, np.uint8)
-        pool.name = f"constants:{blake3(''.join(digest for digest, _ in contents).encode()).hexdigest()}"
-        for digest, parts in contents:
-            np.concatenate(parts, out=pool.data[ranges[digest].offset :][: ranges[digest].size])
-            parts.clear()
-    return [[ranges[digest]] if digest in ranges else [] for digest in digests]
-
-
-def _digest(parts: list[Array]) -> str:
-    hasher = blake3()
-    for part in parts:
-        hasher.update(part.data)
-    return hasher.hexdigest()
+    data = parts[0] if len(parts) == 1 else np.concatenate(parts)
+    parts.clear()
+    name = CONSTANTS + blake3(data.data).hexdigest()
+    return Range(buffers.setdefault(name, Buffer(data.size, data, name)), 0, data.size)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from ...core.limits import DeviceLimits
 from ...core.plan import Program
@@ -13,17 +12,8 @@ from .devices.families import Family, family_of
 RankedTilings = Callable[[], Ranking]
 
 
-class Layer(NamedTuple):
-    """A fusion group, in terms that do not depend on the input's size."""
-
-    #: The position of the op that makes its result, and how many of that op's groups come before it.
-    op: int
-    number: int
-    tiling: tuple[int, ...] = ()
-
-
 def first_tiling(problem: Hashable, label: str, ranked: RankedTilings) -> tuple[int, ...]:
-    return ranked().best[0]
+    return ranked()[0]
 
 
 @dataclass(frozen=True)
@@ -40,8 +30,6 @@ class CompileOptions:
     rejected: frozenset[Program] = frozenset()
     #: Picks a tiling for the dispatch with this label. A tuner puts its own choice here.
     choose_tiling: Callable[[Hashable, str, RankedTilings], tuple[int, ...]] = first_tiling
-    #: What the same ops were compiled to at other input sizes, oldest first. The driver has programs for those tilings.
-    earlier_layers: tuple[Layer, ...] = ()
 
     @property
     def family(self) -> Family:

@@ -7,10 +7,12 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ...core.arrays import Array
 from ...core.errors import ArgumentError
 from ...core.quantization import Quantization
+from ...core.sizes import has_symbols, variants
 from .limits import ModelLimits
 
 Shape = tuple[int, ...]
@@ -41,6 +43,21 @@ class Tensor:
     is_dynamic: bool = False
     #: How the file packed a sparse constant, in the form that LiteRT reports. `data` is dense all the same.
     sparsity: dict[str, Any] | None = None
+    #: For a small constant that was computed from symbols: `data`, and then its nominal and its generic values.
+    variants: tuple[Array, ...] = ()
+
+    @property
+    def follows_sizes(self) -> bool:
+        return bool(self.variants) and self.variants[0] is self.data
+
+    def hold_sizes(self, sizes: ArrayLike) -> "Tensor":
+        """Makes it a constant of these integers, and keeps the symbols among them."""
+        items = np.array(sizes, object)
+        self.data, self.shape = np.array(sizes, self.dtype), items.shape
+        if has_symbols(items.flat):
+            _, *others = np.array([*map(variants, items.flat)]).T.astype(self.dtype).reshape(3, *items.shape)
+            self.variants = self.data, *map(np.asarray, others)
+        return self
 
     @property
     def size(self) -> int:

@@ -1,9 +1,13 @@
 """Fits a graph to its input sizes: checks every op, infers every shape, folds constants, drops what is unused."""
 
+import contextlib
 from collections.abc import Mapping
 
 import numpy as np
 
+from ...core.arrays import Array
+from ...core.errors import OpError
+from ...core.sizes import has_symbols
 from .nodes import Graph, Op, Shape, Tensor
 from .ops import definition_of, evaluate, has_effects, infer_shapes
 from .scales import adopt_output_scales, drop_idle_scales, settle_weights
@@ -62,4 +66,22 @@ def fold(op: Op) -> None:
     """Computes the op now, and makes its outputs constants."""
     inputs = [tensor.data if tensor else None for tensor in op.inputs]
     for tensor, data in zip(op.outputs, evaluate(op, inputs), strict=True):
-        tensor.data, tensor.shape, tensor.is_dynamic = np.asarray(data, order="C"), data.shape, False
+        tensor.shape = tensor.shape if tensor.shape == data.shape else data.shape
+        tensor.data, tensor.is_dynamic = np.asarray(data, order="C"), False
+    if op.kind == "SHAPE":
+        op.outputs[0].hold_sizes(op.given_inputs[0].shape)
+    elif any(t.follows_sizes for t in op.given_inputs) and not any(has_symbols(t.shape) for t in op.outputs):
+        _fold_variants(op)
+
+
+def _fold_variants(op: Op) -> None:
+    """Does shape arithmetic for the symbols' other values too, so that a shape that is computed has symbols again."""
+    with contextlib.suppress(OpError):  # only the real input has to make sense
+        others = [evaluate(op, [_variant(t, i) for t in op.inputs]) for i in (1, 2)]
+        for tensor, *variants in zip(op.outputs, *others, strict=True):
+            if tensor.data is not None and not all(np.array_equal(tensor.data, each) for each in variants):
+                tensor.variants = tensor.data, *variants
+
+
+def _variant(tensor: Tensor | None, number: int) -> Array | None:
+    return None if tensor is None else tensor.variants[number] if tensor.follows_sizes else tensor.data

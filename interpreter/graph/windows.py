@@ -4,6 +4,7 @@ import struct
 from dataclasses import dataclass
 
 from ...core.errors import OpError
+from ...core.sizes import Symbol, divides, lifted, symbol
 from .nodes import Op, Shape
 
 SAME, VALID = 0, 1
@@ -33,8 +34,11 @@ def slide(length: int, size: int, stride: int, dilation: int, padding: int) -> W
     span = (size - 1) * dilation + 1
     if max(span, stride, dilation) > _LONGEST:
         raise OpError(f"expected a window and stride of at most {_LONGEST:,}, but got {span:,} and {stride:,}")
-    positions = max(0, -(-(length if padding == SAME else length - span + 1) // stride))
-    return Window(size, stride, dilation, max(0, (positions - 1) * stride + span - length) // 2, positions)
+    positions = lifted(max, 0, -(-(length if padding == SAME else length - span + 1) // stride))
+    pad = lifted(max, 0, (positions - 1) * stride + span - length) // 2
+    if isinstance(length, Symbol) and padding == SAME and span > 2 and not divides(stride, length):
+        pad = symbol(int(pad), int(pad), length.generic)  # it depends on the remainder, which may agree by chance
+    return Window(size, stride, dilation, pad, positions)
 
 
 def windows_of(op: Op, lengths: Shape, sizes: Shape) -> list[Window]:

@@ -6,7 +6,8 @@ import numpy as np
 
 from ....core.arrays import Array
 from ....core.plan import aligned
-from ....core.shaders import float_literal
+from ....core.shaders import number_in_glsl
+from ....core.sizes import at_most, has_symbols
 from ..ir.constants import Constant
 from ..ir.index import Index, as_index, flatten, variable
 from ..ir.storage import Storage, StorageType, TextureType
@@ -53,20 +54,20 @@ class Block(NamedTuple):
         if not storage.has_scalars:
             return f"{self.array}[{start} + s] = {self._encoded('v')};"
         lines, value = [], storage.value
-        for lane in range(4 if storage.type is StorageType.STRIDED else min(4, value.channels)):
+        for lane in range(4 if storage.type is StorageType.STRIDED else value.lanes):
             channel = variable("s", value.slices) * 4 + lane
-            guard = f"if ({channel} < {self.stride}) " * (channel.high >= value.channels)
+            guard = f"if ({channel} < {self.stride}) " * (not at_most(channel.high + 1, value.channels))
             lines.append(f"{guard}{self.array}[{start} + {channel}] = v[{lane}];")
         return "\n".join(lines)
 
     def _decoded(self, element: str) -> str:
         if self.storage.type is StorageType.BYTES and (encoding := self.storage.value.byte_encoding):
-            return f"(widen_int8({element}) + {float_literal(encoding.offset)}) * {float_literal(encoding.scale)}"
+            return f"(widen_int8({element}) + {_parameter(encoding.offset)}) * {_parameter(encoding.scale)}"
         return f"from_halves({element})" if self.storage.type is StorageType.HALVES else element
 
     def _encoded(self, v: str) -> str:
         if self.storage.type is StorageType.BYTES and (encoding := self.storage.value.byte_encoding):
-            return f"to_int8({v} / {float_literal(encoding.scale)} - {float_literal(encoding.offset)})"
+            return f"to_int8({v} / {_parameter(encoding.scale)} - {_parameter(encoding.offset)})"
         return f"to_halves({v})" if self.storage.type is StorageType.HALVES else v
 
     def _element(self, within_pixel: Index) -> str:
@@ -75,6 +76,10 @@ class Block(NamedTuple):
         if self.storage.type is StorageType.STRIDED:
             return f"{self.array}[{pixel} * {self.stride} + {within_pixel}{self.shift}]"
         return f"{self.array}[{pixel * self.storage.pixel_elements + within_pixel}{self.shift}]"
+
+
+def _parameter(number: float) -> str:
+    return number_in_glsl(float(number), is_parameter=True)
 
 
 class TextureUnit(NamedTuple):
@@ -97,7 +102,7 @@ class TextureUnit(NamedTuple):
     @property
     def size(self) -> str:
         """GL does not tell that of an external texture."""
-        _, height, width, _ = self.storage.value.shape
+        _, height, width, _ = map(as_index, self.storage.value.shape)
         return f"ivec2({width}, {height})" if self.type.is_external else f"textureSize(texture{self.number}, 0)"
 
     def load_slice(self) -> str:
@@ -111,7 +116,7 @@ class TextureUnit(NamedTuple):
 
     def store_slice(self) -> str:
         """Drivers round to bytes in different ways, so that is done here."""
-        width = self.storage.value.shape[2]
+        width = as_index(self.storage.value.shape[2])
         texel = "floor(clamp(v, 0.0, 1.0) * 255.0 + 0.5) / 255.0" if self.type.glsl == "rgba8" else "v"
         return f"imageStore(texture{self.number}, ivec2(rem(pixel, {width}), quot(pixel, {width})), {texel});"
 
@@ -175,12 +180,13 @@ def widen(constant: Constant, word: str, part: Index) -> str:
 
 def _is_dense(constant: Constant) -> bool:
     """A long constant with few channels is stored with no padding, which could make it four times as large."""
-    return constant.data.itemsize == 4 and constant.size > 256 and 4 * constant.slices > 1.25 * constant.channels
+    is_long = constant.data.itemsize == 4 and constant.size > 256 and not has_symbols(constant.shape)
+    return is_long and 4 * constant.slices > 1.25 * constant.channels
 
 
 def _channels_of_slice(value: Value) -> list[Index]:
     first = variable("s", value.slices) * 4
-    return [(first + lane).clamp(0, value.channels - 1) for lane in range(min(4, value.channels))]
+    return [(first + lane).clamp(0, value.channels - 1) for lane in range(value.lanes)]
 
 
 def _gather_lanes(value: Value, lanes: list[str]) -> str:

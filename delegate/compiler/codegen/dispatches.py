@@ -8,7 +8,6 @@ from ....core.plan import (
     MOST_TEXTURES,
     Access,
     Origin,
-    Program,
     Range,
     Slot,
     Step,
@@ -16,12 +15,15 @@ from ....core.plan import (
     TextureUse,
     Uniform,
 )
+from ....core.shaders import collecting_placeholders
+from ....core.sizes import Symbol
 from ..ir.index import Box, flatten, spanning, whole
 from ..ir.module import FusionGroup
 from ..ir.storage import Storage
 from ..ir.value import Value
 from ..options import CompileOptions, Unsupported
 from .access import TextureUnit
+from .printer import Printed, print_program
 from .shader import Kernel, Shader, UniformUse
 
 #: Writes the `main` of a group's shader. It raises `Unsupported` if the device cannot run the group.
@@ -41,11 +43,12 @@ class Dispatch:
         tensors = [storage[value] for value in (*group.results, *group.reads) if value in storage]
         self._in_parts = any(tensor.size > self._room and not tensor.texture for tensor in tensors)
         self.shader = shader = Shader(group, storage, options, self._in_parts)
-        self._kernel = write(group, shader, options)
-        products = sum(value.products for value in group.members)
-        within_time = limits.max_dispatch_products * int(self._kernel.groups) // max(products, 1)
+        with collecting_placeholders() as self.placeholders:
+            self._kernel = kernel = write(group, shader, options)
+        products = int(sum(value.products for value in group.members))
+        within_time = limits.max_dispatch_products * int(kernel.groups) // max(products, 1)
         self._most_groups = min(limits.max_groups, max(within_time, 1))
-        self._parts = list(self._split(0, self._kernel.groups))
+        self._parts = list(self._split(0, int(kernel.groups)))
         if (size := shader.private_bytes) > (most := limits.max_block_bytes):
             raise Unsupported(f"expected constants of at most {most:,} bytes when packed, but got {size:,}")
         blocks = len(shader.blocks) + len(shader.shared_constants) + bool(shader.private_bytes)
@@ -55,8 +58,8 @@ class Dispatch:
             )
         if len(shader.textures) > MOST_TEXTURES:
             raise Unsupported(f"expected to need at most {MOST_TEXTURES} textures, but needs {len(shader.textures)}")
-        self.program = Program(shader.source(self._kernel, has_first_group=len(self._parts) > 1))
-        if self.program in options.rejected:
+        self.record = shader.program(kernel, has_first_group=len(self._parts) > 1 or isinstance(kernel.groups, Symbol))
+        if options.rejected and print_program(self.record, self.placeholders).program in options.rejected:
             raise Unsupported("the driver rejected its shader")
 
     @property
@@ -64,7 +67,7 @@ class Dispatch:
         """The work groups of each step."""
         return [count for _, count, _ in self._parts]
 
-    def steps(self, constants: Sequence[Range], slots: Sequence[Slot]) -> Iterator[Step]:
+    def steps(self, printed: Printed, constants: Sequence[Range], slots: Sequence[Slot]) -> Iterator[Step]:
         """`constants` are the blocks that follow the tensors. Parameter i of the plan is the stride of slot i."""
         shader = self.shader
         for first, count, spans in self._parts:
@@ -78,11 +81,11 @@ class Dispatch:
             yield Step(
                 StepKind.DISPATCH,
                 self.group.label,
-                self.program,
+                printed.program,
                 arguments=(Uniform(count), Uniform(1), Uniform(1)),
                 ranges=(*ranges, *constants),
                 textures=tuple(TextureUse(_slot_of(unit), _access_of(unit)) for unit in shader.textures),
-                uniforms=tuple(self._uniform(use, first, ranges, slots) for use in shader.uniforms),
+                uniforms=(*(self._uniform(use, first, ranges, slots) for use in shader.uniforms), *printed.uniforms),
             )
 
     def _uniform(self, use: UniformUse, first_group: int, ranges: list[Range], slots: Sequence[Slot]) -> Uniform:

@@ -45,6 +45,9 @@ int rem(int a, int b) { return int(uint(a) % uint(b)); }
 // Its argument, in a form that no compiler can work out, so that a loop with this bound is not unrolled.
 int opaque(int count) { return count * int(gl_NumWorkGroups.y); }
 
+// The same for a slice.
+vec4 hidden(vec4 value) { return value * float(opaque(1)); }
+
 // Zero unless `wanted`, even if the value is NaN.
 vec4 keep(vec4 value, bool wanted) { return mix(vec4(0.0), value, bvec4(wanted)); }
 
@@ -287,6 +290,12 @@ ivec4 power(ivec4 a, ivec4 b) {
     return result;
 }
 
+// GLSL leaves a shift by 32 or more undefined. The float version estimates a result that may have wrapped around.
+ivec4 shift_left(ivec4 a, ivec4 b) { return BIT_SHL(a, clamp(b, 0, 31)) * ivec4(lessThan(uvec4(b), uvec4(32))); }
+vec4 shift_left(vec4 a, vec4 b) { return a * exp2(clamp(b, 0.0, 64.0)); }
+
+vec4 rounded_to_half(vec4 x) { return from_halves(to_halves(x)); }
+
 bvec4 is_nan(vec4 x) { return greaterThan(magnitude_bits(x), uvec4(0x7f800000u)); }
 
 // An int that compares as the float does. The two zeros are equal, and NaN is the highest.
@@ -300,4 +309,6 @@ float score_of_key(int key) { return intBitsToFloat(abs(key) | (key & int(0x8000
 // Of two keys with their indices.
 bool comes_before(ivec2 a, ivec2 b) { return a.x < b.x || (a.x == b.x && a.y < b.y); }
 
-% include "srgb.glsl"
+{% include "geometry.glsl" %}
+
+{% include "srgb.glsl" %}

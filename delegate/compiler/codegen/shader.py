@@ -1,28 +1,24 @@
 """One shader in the making: the accessor functions through which its kernel reaches tensors."""
 
-import functools
-import re
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from ....core.arrays import Array
 from ....core.plan import TRANSFORM_SIZE
-from ....core.shaders import render
+from ....core.sizes import lifted
 from ..ir.constants import Constant
-from ..ir.index import Box, Index, flatten, unflatten, variable
+from ..ir.index import Box, Index, as_index, flatten, unflatten, variable
 from ..ir.module import FusionGroup
 from ..ir.storage import Storage, StorageType
 from ..ir.value import StatusWord, TextureInput, Value
 from ..options import CompileOptions
 from .access import Block, TextureUnit, load_constant, load_half, pack_constant
+from .printer import ProgramRecord, StorageArray, uniform_at
 
 #: A constant of this size is worth a storage block of its own.
 OWN_BLOCK_BYTES = 64 << 10
-#: The name that a paragraph of library.glsl defines, with the bracket of a call if it takes arguments.
-_DEFINED = r"(?m)^(?:#define|\w+) (\w+\(|[A-Z]+\b)"
 
 
 class Kernel(NamedTuple):
@@ -71,6 +67,8 @@ class Shader:
         self.private_constants: list[Array] = []
         self.private_bytes = 0
         self.halo_value: Value | None = None
+        #: Those that the shader uses if the driver has them.
+        self.optional_extensions: set[str] = set()
         self._readable: set[Value] = set()
         self._definitions: list[str] = []
         self._vector_names: dict[Value, str] = {}
@@ -97,21 +95,23 @@ class Shader:
         """GLSL for a slice. The last coordinate counts slices."""
         return f"{self.function(value)}({', '.join(map(str, at))})"
 
-    def scalar(self, value: Value, at: Sequence[Index]) -> str:
-        """GLSL for one element. The last coordinate counts channels."""
+    def scalar(self, value: Value, at: Sequence[Index], *, has_offsets: bool = False) -> str:
+        """GLSL for one element. The last coordinate counts channels. With `has_offsets`, those are parameters."""
+        show = Index.with_offsets_as_parameters if has_offsets else as_index
         if value not in self._scalar_names:
             code = self._scalar_code(value)
             self._scalar_names[value] = code and self._define(value, value.scalar_type, "c", code, False)
         if name := self._scalar_names[value]:
-            return f"{name}({', '.join(map(str, at))})"
-        channel = Index(at[-1].code, max(at[-1].low, 0), max(at[-1].high, 0))  # the caller has checked the range
-        return f"{self.vector(value, [*at[:-1], channel // 4])}[{channel % 4}]"
+            return f"{name}({', '.join(str(show(index)) for index in at)})"
+        low, high = (lifted(max, end, 0) for end in (at[-1].low, at[-1].high))  # the caller has checked the range
+        channel = Index(at[-1].expression, low, high)
+        return f"{self.vector(value, [*map(show, [*at[:-1], channel // 4])])}[{show(channel % 4)}]"
 
     def size_of(self, picture: Value) -> str:
         """GLSL for a picture's width and height, as an ivec2. Only the texture itself knows its own."""
         if isinstance(picture, TextureInput):
             return self._texture(picture).size
-        return f"ivec2({picture.shape[2]}, {picture.shape[1]})"
+        return f"ivec2({as_index(picture.shape[2])}, {as_index(picture.shape[1])})"
 
     def assertion(self, status: Value) -> str:
         """The name of a function `(value, failed, number)`, which gives `value` and reports `number` if it failed."""
@@ -134,7 +134,8 @@ class Shader:
 
     def loop_bound(self, count: int | str) -> str:
         """GLSL for a loop's count. Mesa unrolls a loop whose count it knows, whatever that does to the registers."""
-        return f"opaque({count})" if self.saves_registers else str(count)
+        code = count if isinstance(count, str) else str(as_index(count))
+        return f"opaque({code})" if self.saves_registers else code
 
     def declare(self, code: str) -> None:
         self._definitions.append(code)
@@ -197,26 +198,19 @@ class Shader:
         body = f"{self._block(result).load_slice()}\nreturn v;"
         self.declare(_function(result.vector_type, name, _parameters(result, "s"), body))
 
-    def source(self, kernel: Kernel, *, has_first_group: bool) -> str:
-        first_group = f" + {self._uniform('first group')}" if has_first_group else ""
-        arrays = [(self._access(block), f"{block.element_type} {block.array}") for block in self.blocks]
-        arrays += [("readonly ", f"uvec4 table{number}") for number in range(len(self.shared_constants))]
-        arrays += [("readonly ", "uvec4 constants")] * bool(self.private_bytes)
-        is_external = any(unit.type.is_external for unit in self.textures)
-        lines = ["#extension GL_OES_EGL_image_external_essl3 : require"] * is_external
-        lines += ["#extension GL_NV_gpu_shader5 : enable"] * ("add_pairs(" in kernel.main)
-        lines += [f"layout(local_size_x = {kernel.threads}) in;", *(unit.declaration for unit in self.textures)]
-        for binding, (access, array) in enumerate(arrays):
-            lines.append(
-                f"layout(std430, binding = {binding}) restrict {access}buffer Block{binding} {{ {array}[]; }};"
-            )
-        if self.uniforms:
-            lines.append(uniforms_declaration(len(self.uniforms)))
-        lines.append(f"#define GROUP (int(gl_WorkGroupID.x){first_group})")
-        lines.append("#define THREAD int(gl_LocalInvocationID.x)")
-        lines.append("")
-        code = "\n".join([*self._definitions, kernel.main])
-        return "\n".join([*lines, *_library_for(code), code])
+    def program(self, kernel: Kernel, *, has_first_group: bool) -> ProgramRecord:
+        first_group = self._uniform("first group") if has_first_group else ""
+        arrays = [StorageArray(self._access(block), block.element_type, block.array) for block in self.blocks]
+        names = [f"table{number}" for number in range(len(self.shared_constants))]
+        arrays += [
+            StorageArray("readonly ", "uvec4", name) for name in names + ["constants"] * bool(self.private_bytes)
+        ]
+        extensions = [(name, "enable") for name in sorted(self.optional_extensions)]
+        extensions += [("GL_OES_EGL_image_external_essl3", "require")] * any(u.type.is_external for u in self.textures)
+        textures, body = tuple(unit.declaration for unit in self.textures), "\n".join([*self._definitions, kernel.main])
+        return ProgramRecord(
+            int(kernel.threads), tuple(extensions), textures, tuple(arrays), len(self.uniforms), first_group, body
+        )
 
     def _access(self, block: Block) -> str:
         value = block.storage.value
@@ -234,7 +228,7 @@ class Shader:
 
     def _constant_code(self, constant: Constant) -> str:
         if constant.size == 1:
-            return f"{constant.vector_type} v = {constant.literal(constant.data.item())};"
+            return f"{constant.vector_type} v = {constant.splat()};"
         return load_constant(constant, *self.place_of_constant(constant))
 
     def _scalar_code(self, value: Value) -> str | None:
@@ -265,7 +259,7 @@ class Shader:
         # A caller's buffer may begin anywhere, so its block begins at the aligned address before it.
         shift = f" + {self._uniform('shift', number)}" if self._in_parts or storage.has_scalars else ""
         is_strided = storage.type is StorageType.STRIDED
-        stride = self._uniform("stride", number) if is_strided else str(storage.pixel_elements)
+        stride = self._uniform("stride", number) if is_strided else str(as_index(storage.pixel_elements))
         self.blocks.append(Block(storage, f"block{number}", shift, stride))
         return self.blocks[-1]
 
@@ -275,17 +269,9 @@ class Shader:
 
     def _define(self, value: Value, returns: str, last: str, code: str, needs_trim: bool) -> str:
         name = f"value{len(self._definitions)}"
-        result = f"trim(v, {value.channels} - s * 4)" if needs_trim and value.channels % 4 else "v"
+        result = f"trim(v, {as_index(value.channels)} - s * 4)" if needs_trim and not value.has_whole_slices else "v"
         self.declare(_function(returns, name, _parameters(value, last), f"{code.rstrip()}\nreturn {result};"))
         return name
-
-
-def uniforms_declaration(count: int) -> str:
-    return f"layout(location = 0) uniform ivec4 uniforms[{(count + 3) // 4}];"
-
-
-def uniform_at(position: int) -> str:
-    return "uniforms[{}][{}]".format(*divmod(position, 4))
 
 
 def _constants_with_own_block(group: FusionGroup, most_blocks: int) -> tuple[list[Constant], int]:
@@ -310,18 +296,3 @@ def _parameters(value: Value, last: str) -> list[str]:
 def _function(returns: str, name: str, parameters: list[str], body: str) -> str:
     indented = body.replace("\n", "\n    ")
     return f"{returns} {name}({', '.join(parameters)}) {{\n    {indented}\n}}\n"
-
-
-@functools.cache
-def _library() -> list[tuple[str, str]]:
-    paragraphs = render(Path(__file__).with_name("library.glsl")).split("\n\n")
-    return [(match[1], text.strip() + "\n") for text in paragraphs if (match := re.search(_DEFINED, text))]
-
-
-def _library_for(code: str) -> list[str]:
-    """The functions of library.glsl that the code calls, and those that they call."""
-    needed: list[str] = []
-    for call, text in reversed(_library()):
-        if call in code or any(call in other for other in needed):
-            needed.insert(0, text)
-    return needed

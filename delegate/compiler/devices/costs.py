@@ -21,8 +21,6 @@ Rates = Mapping[str, tuple[float, ...]]
 NORM = 1.25
 #: How many of the tilings are kept for a tuner to try.
 KEPT = 32
-#: A tiling that is guessed to take at most this many times as long as the best is kept if it saves a compilation.
-_GOOD_ENOUGH = 1.25
 
 # A compute unit, after NVIDIA's.
 WARP = 32
@@ -82,23 +80,15 @@ def _roughly_largest(a: Any, b: Any) -> Any:
     return np.sqrt(np.sqrt(np.square(a * a) + np.square(b * b)))
 
 
-class Ranking(NamedTuple):
-    #: The most promising first.
-    best: list[tuple[int, ...]]
-    #: A row for each tiling that is good enough. There may be hundreds.
-    good: Array
-
-    def is_good(self, tiling: tuple[int, ...]) -> bool:
-        """It may be another kernel's, since a layer's kernel depends on its size."""
-        return len(tiling) == self.good.shape[1] and bool((self.good == tiling).all(axis=1).any())
+#: The most promising tiling comes first.
+Ranking = list[tuple[int, ...]]
 
 
 def best_first(table: Array, times: Array) -> Ranking:
     """`table` has a column for each tiling."""
     near = np.flatnonzero(times <= np.partition(times, last := min(2 * KEPT, len(times)) - 1)[last])
     best = table[:, near[np.argsort(times[near], kind="stable")][: 2 * KEPT]]
-    good = table.T[times <= _GOOD_ENOUGH * times.min()].astype(np.int16)
-    return Ranking(list(dict.fromkeys(map(tuple, best.T.tolist())))[:KEPT], good)
+    return list(dict.fromkeys(map(tuple, best.T.tolist())))[:KEPT]
 
 
 def every_combination(*choices: Any) -> list[Array]:

@@ -5,7 +5,7 @@ for (int k = 0; k < {{ value.iterations }}; k++) {
     {{ source.vector_type }} next = {{ read }};
 % if value.across_channels
     if (k == 0) best = next;
-% for lane in range([4, source.channels]|min)
+% for lane in range(source.lanes)
     if (next[{{ lane }}] {{ beats }} best.x && k * 4 + {{ lane }} < {{ source.channels }}) {
         best.x = next[{{ lane }}];
         v.x = k * 4 + {{ lane }};

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 
-from .index import Box, whole
+from .expressions import X
+from .index import Box, as_index, whole
 from .maps import Map
 from .value import Accessors, StatusWord, Use, Value
 
@@ -14,7 +15,7 @@ class Assert(Map):
     """
 
     def __init__(self, value: Value, failed: Value, message: str) -> None:
-        super().__init__("assert", value, failed)
+        super().__init__(X, value, failed)
         self.message = message
         #: What it stores in the status word, which is its third input. The `assertions` pass sets both.
         self.number = 0
@@ -28,7 +29,9 @@ class Assert(Map):
 
     def expression(self, shader: Accessors, name_of: Callable[[Value], str]) -> str:
         value, failed, status = self.inputs
-        lanes = f"trim({name_of(failed)}, {self.channels} - s * 4)" if self.channels % 4 else name_of(failed)
+        lanes = (
+            name_of(failed) if self.has_whole_slices else f"trim({name_of(failed)}, {as_index(self.channels)} - s * 4)"
+        )
         return f"{shader.assertion(status)}({name_of(value)}, {lanes}, {self.number})"
 
     def footprints(self, box: Box) -> list[Box | None]:

@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
+from ....core.sizes import nominal
+from .expressions import Expression, type_of
 from .index import Box, whole
 from .value import Accessors, Primitive, Use, Value
 from .views import View, unreshaped
@@ -12,18 +13,12 @@ from .views import View, unreshaped
 _TILE_QUERIES = 8
 
 
-class ScoreStep(NamedTuple):
-    """One map on the way from the scores to the softmax, such as a scale, a mask or a cap."""
-
-    vector_type: str
-    #: GLSL over `score`, `step0`, `step1`, ... and `operand0`, `operand1`, ...
-    code: str
-
-
 class Attention(Primitive):
     """Of queries [sets, m, depth], keys [sets, n, depth] and values [sets, n, channels]. A set is a head of a batch.
 
-    The operands of the steps are [sets, m, n], and as a rule are views that broadcast a mask.
+    The steps are the maps between the scores and the softmax, such as a scale, a mask or a cap. They are expressions
+    over `score`, `step0`, `step1`, ... and `operand0`, `operand1`, ...
+    The operands are [sets, m, n], and as a rule are views that broadcast a mask.
 
     With `splits`, the keys are cut into that many runs, and the result is [sets × splits, m, channels + 4]. A run gives
     its sums before their division, and then its highest logit and its total weight. `MergeSplits` finishes them.
@@ -34,14 +29,14 @@ class Attention(Primitive):
         queries: Value,
         keys: Value,
         values: Value,
-        steps: Sequence[ScoreStep],
+        steps: Sequence[Expression],
         operands: Sequence[Value],
         splits: int = 1,
     ) -> None:
         self.steps, self.splits = tuple(steps), splits
         self.keeps_float32 = splits > 1
         sets, rows, _ = queries.shape
-        repeats = math.ceil(rows / _TILE_QUERIES)
+        repeats = math.ceil(nominal(rows) / _TILE_QUERIES)
         uses = [Use(queries), Use(keys, repeats=repeats), Use(values, repeats=repeats), *map(Use, operands)]
         super().__init__((sets * splits, rows, values.channels + 4 * (splits > 1)), uses=uses)
 
@@ -56,8 +51,12 @@ class Attention(Primitive):
         values = (value for operand in self.inputs[3:] for value in (operand, unreshaped(operand)))
         return {value for value in values if isinstance(value, View) and len(value.inputs) == 1}
 
+    @property
+    def step_types(self) -> list[str]:
+        return [(type_of(step) or self.type).vector for step in self.steps]
+
     def attributes(self) -> str:
-        return "; ".join(step.code for step in self.steps) + f"; {self.splits} splits" * (self.splits > 1)
+        return "; ".join(map(str, self.steps)) + f"; {self.splits} splits" * (self.splits > 1)
 
     def footprints(self, box: Box) -> list[Box | None]:
         box = (box[0][0] // self.splits, box[0][1] // self.splits), *box[1:]

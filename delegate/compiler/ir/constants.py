@@ -5,7 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from ....core.arrays import Array
-from .value import FLOAT, INT, ElementType, Value
+from ....core.sizes import Symbol
+from .expressions import FLOAT, INT, ElementType
+from .value import Value
 
 #: The types that a shader can load and widen. A constant of any other is converted to the widest of its kind.
 STORAGE_TYPES = tuple(map(np.dtype, ("float32", "float16", "int32", "int8", "uint8")))
@@ -16,6 +18,8 @@ class Constant(Value):
 
     #: Several dispatches or plans may read it, so it gets a buffer of its own. The `constants` pass sets this.
     is_shared = False
+    #: For a single number: whether it follows from the input's size, and whether it is a quantisation parameter.
+    is_size = is_parameter = False
 
     def __init__(self, data: Array, type: ElementType | None = None, *, is_int4: bool = False) -> None:
         """Quantised weights are int8 `data` of the type FLOAT. With `is_int4` the GPU stores two in a byte."""
@@ -39,11 +43,18 @@ class Constant(Value):
         """Whether it is stored as integers and read as floats. Whatever reads it applies the scales."""
         return not self.is_int and self.data.dtype.kind == "i"
 
-    def with_data(self, data: Array) -> "Constant":
-        """A constant of the same types, for a part or another arrangement of this one's data."""
+    def with_data(self, data: Array, shape: Sequence[int] | None = None) -> "Constant":
+        """A constant of the same types, for a part or another arrangement of this one's data.
+
+        `shape` is that of the data, with the symbols that NumPy does not keep.
+        """
         result = Constant(data, self.type, is_int4=self.is_int4)
-        result.is_shared = self.is_shared
+        result.is_shared, result.is_size, result.shape = self.is_shared, self.is_size, tuple(shape or result.shape)
         return result
+
+    def splat(self) -> str:
+        """GLSL for a slice with its one number in every lane."""
+        return self.literal(self.data.item(), is_size=self.is_size, is_parameter=self.is_parameter)
 
     def attributes(self) -> str:
         return f"{self.data.item():g}" if self.size == 1 else self.storage_type + ", shared" * self.is_shared
@@ -56,9 +67,12 @@ def quantised_weights(data: Array) -> Constant:
 
 
 def constant(data: float | Sequence[float] | Array) -> Constant:
-    return Constant(np.asarray(data))
+    result = Constant(np.asarray(data))
+    result.is_size = isinstance(data, Symbol)
+    return result
 
 
 def counting(size: int, later_axes: int = 0) -> Constant:
     """0 to size - 1, along an axis that has this many after it."""
-    return Constant(np.arange(size, dtype=np.int32).reshape(size, *[1] * later_axes))
+    numbers = Constant(np.arange(size, dtype=np.int32))
+    return numbers.with_data(numbers.data.reshape(shape := (size, *[1] * later_axes)), shape)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ....core.sizes import nominal
 from .constants import Constant
 from .index import Box, whole
 from .value import Primitive, Use, Value
@@ -46,7 +47,7 @@ class Dense(Primitive):
     def __init__(self, source: Value, matrices: Sequence[Matrix]) -> None:
         self.block_size = matrices[0].block_size
         source, columns = reshape(source, (-1, source.channels)), sum(each.weights.shape[0] for each in matrices)
-        repeats = 1 if source.pixels <= FEW_ROWS else math.ceil(columns / _TILE_COLUMNS)
+        repeats = 1 if nominal(source.pixels) <= FEW_ROWS else math.ceil(columns / _TILE_COLUMNS)
         constants = [Use(part) for weights, scales, _ in matrices for part in (weights, scales) if part]
         super().__init__((source.pixels, columns), uses=[Use(source, repeats=repeats), *constants])
 

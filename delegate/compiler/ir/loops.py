@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ....core.shaders import render
+from .expressions import INT, Expression
 from .index import Box, as_index, variable
-from .value import INT, Accessors, Use, Value
+from .value import Accessors, Use, Value
 
 
 class ArgExtreme(Value):
@@ -36,12 +37,12 @@ class Scatter(Value):
     """Each place looks through all the updates for its own, so no two threads write to the same memory.
 
     `places` is [updates, len(sizes)], `updates` is [updates, rows, channels], and the result is [*sizes, rows,
-    channels]. It begins as `start`, and `formula` combines the result so far, `a`, with an update, `b`.
+    channels]. It begins as `start`, and `formula` combines the result so far with an update.
     """
 
     keeps_float32 = True
 
-    def __init__(self, formula: str, start: float, sizes: Sequence[int], places: Value, updates: Value) -> None:
+    def __init__(self, formula: Expression, start: float, sizes: Sequence[int], places: Value, updates: Value) -> None:
         self.formula, self.start = formula, start
         shape = (*sizes, *updates.shape[1:])
         super().__init__(shape, updates.type, [Use(places, repeats=Value(shape).pixels), Use(updates)])

@@ -1,46 +1,48 @@
 """Elementwise values."""
 
 import functools
-import re
+import operator
 from collections.abc import Callable, Sequence
 
-import numpy as np
-
+from ....interpreter.graph.ops.rules import broadcast
 from .constants import Constant, constant
-from .index import Box, Index, as_index, variable, whole
-from .value import Accessors, ElementType, Use, Value
+from .expressions import BOOL, FLOAT, INT, ElementType, Expression, Name, Number, Operation, X, Y, Z, fn, type_of
+from .index import Box, as_index, variable, whole
+from .value import Accessors, Use, Value
 from .views import Reshape, reshape
 
-_SELECT = "pick(bvec4({0}), {1}, {2})"
-_CLAMP = re.compile(r"(max|clamp)\(\{0\}(, [-.\d]+)+\)")
+_SELECT = fn.pick(fn.bvec4(X), Y, Z)
 
 
 class Map(Value):
-    """A GLSL formula over `{0}`, `{1}`, ..., which are vec4s or ivec4s. The operands broadcast as in NumPy.
+    """A formula over X, Y, ..., which are slices of its operands. Those broadcast as in NumPy.
 
     The formula has to treat the four lanes alike and apart, since passes may put other elements into them.
     """
 
-    def __init__(self, formula: str, *operands: Value | float, type: ElementType | None = None) -> None:
+    def __init__(self, formula: Expression, *operands: Value | float) -> None:
         values = [operand if isinstance(operand, Value) else constant(operand) for operand in operands]
         shape = values[0].shape
         if any(value.shape != shape for value in values):
-            shape = np.broadcast_shapes(*(value.shape for value in values))
+            shape = broadcast([value.shape for value in values])
             values = [reshape(value, (1,) * (len(shape) - len(value.shape)) + value.shape) for value in values]
-        super().__init__(shape, type or values[0].type)
-        self.formula = formula
-        self.set_uses([Use(value, value.shape == shape, self.size / value.size) for value in values])
+        self.formula, type = _typed(formula, *(value.type for value in values))
+        super().__init__(shape, type)
+        self.set_uses([Use(value, value.shape == shape, self.nominal_size / value.nominal_size) for value in values])
 
     @property
     def is_clamp(self) -> bool:
         """Whether it is a ReLU or the like, which takes one or two instructions for each element."""
-        return bool(_CLAMP.fullmatch(self.formula))
+        match self.formula:
+            case Operation("max" | "clamp", (source, *bounds)):
+                return source == X and all(isinstance(bound, Number) for bound in bounds)
+        return False
 
     def attributes(self) -> str:
-        return self.formula
+        return str(self.formula)
 
     def expression(self, shader: Accessors, name_of: Callable[[Value], str]) -> str:
-        return self.formula.format(*map(name_of, self.inputs))
+        return str(self.formula(*(Name(name_of(value), value.type) for value in self.inputs)))
 
     def vector_code(self, shader: Accessors) -> str:
         """Maps that feed this one go into the same function, so that one used twice is computed once."""
@@ -49,7 +51,7 @@ class Map(Value):
 
         def name_of(value: Value) -> str:
             if isinstance(value, Constant) and value.size == 1:
-                return value.literal(value.data.item())
+                return value.splat()
             if value not in names:
                 if isinstance(value, Map) and value.shape == self.shape and (value is self or shader.computes(value)):
                     code = value.expression(shader, name_of)
@@ -66,6 +68,14 @@ class Map(Value):
         return [_broadcast_footprint(value, box) for value in self.inputs]
 
 
+@functools.lru_cache(maxsize=1024)
+def _typed(formula: Expression, *operands: ElementType) -> tuple[Expression, ElementType]:
+    """A value holds bools as ints."""
+    type = type_of(formula(*(Name("", each) for each in operands)))
+    assert type in (FLOAT, INT, BOOL), f"{formula} gives no value"
+    return (fn.ivec4(formula), INT) if type is BOOL else (formula, type)
+
+
 def _broadcast_footprint(operand: Value, box: Box) -> Box:
     return tuple(span if size > 1 else (0, 0) for span, size in zip(box, operand.shape, strict=True))
 
@@ -78,7 +88,7 @@ def broadcast_read(shader: Accessors, value: Value, user: Value) -> str:
 
 
 class SliceMap(Map):
-    """A map whose formula mixes the lanes of a slice, such as the corners of a box. It fits only its own layout."""
+    """A map whose function mixes the lanes of a slice, such as the corners of a box. It fits only its own layout."""
 
 
 class LoopingMap(Map):
@@ -96,21 +106,23 @@ class Gather(Map):
     """
 
     def __init__(self, table: Value, coordinates: Sequence[Value]) -> None:
-        super().__init__("gather", *coordinates, type=table.type)
-        repeats = self.size / (table.pixels * table.slices)
-        self.set_uses([*self.uses, Use(table, repeats=repeats, calls=min(self.channels, 4))])
+        super().__init__(X, *coordinates)
+        self.type, repeats = table.type, self.nominal_size / table.nominal_slices
+        self.set_uses([*self.uses, Use(table, repeats=repeats, calls=self.lanes)])
+
+    def attributes(self) -> str:
+        return ""
 
     def expression(self, shader: Accessors, name_of: Callable[[Value], str]) -> str:
         *coordinates, table = self.inputs
         axes = [(name_of(value), size) for value, size in zip(coordinates, table.shape, strict=True)]
         lanes = [
-            shader.scalar(table, [Index(f"clamp({name}.{lane}, 0, {size - 1})", 0, size - 1) for name, size in axes])
-            for lane in "xyzw"[: self.channels]
+            shader.scalar(table, [variable(f"{name}.{lane}", 2**31, -1).clamp(0, size - 1) for name, size in axes])
+            for lane in "xyzw"[: self.lanes]
         ]
-        outside = [f"BIT_XOR(clamp({name}, 0, {size - 1}), {name})" for name, size in axes]
-        misses = functools.reduce("BIT_OR({}, {})".format, outside)
-        found = f"{self.vector_type}({', '.join([*lanes, '0', '0', '0'][:4])})"
-        return f"pick(bvec4({misses}), {self.literal(0)}, {found})"
+        outside = ((fn.clamp(X, 0, size - 1) ^ X).on(INT, name) for name, size in axes)
+        found = Name(f"{self.vector_type}({', '.join([*lanes, '0', '0', '0'][:4])})", self.type)
+        return str(_SELECT(functools.reduce(operator.or_, outside), Number(0), found))
 
     def footprints(self, box: Box) -> list[Box | None]:
         return [*(_broadcast_footprint(value, box) for value in self.inputs[:-1]), whole(self.inputs[-1].shape)]
@@ -120,7 +132,7 @@ class Branch(Map):
     """A select with one condition for all elements. passes/guards.py lets the GPU skip the side that is not chosen."""
 
     def __init__(self, condition: Value, chosen: Value, otherwise: Value) -> None:
-        super().__init__(_SELECT, condition, chosen, otherwise, type=chosen.type)
+        super().__init__(_SELECT, condition, chosen, otherwise)
         # As the epilogue of one side it could not be skipped with that side.
         self.set_uses([use._replace(same_index=False) for use in self.uses])
 
@@ -142,8 +154,8 @@ def select(condition: Value, chosen: Value, otherwise: Value) -> Value:
     Its three inputs and its result may use all four storage blocks of the smallest device. That is enough, because
     fusion then adds no value that would need a fifth block for constants.
     """
-    return Map(_SELECT, condition, chosen, otherwise, type=chosen.type)
+    return Map(_SELECT, condition, chosen, otherwise)
 
 
 def copy(value: Value) -> Value:
-    return Map("{0}", value)
+    return Map(X, value)

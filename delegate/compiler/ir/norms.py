@@ -2,6 +2,7 @@
 
 import math
 
+from ....core.sizes import lifted, nominal
 from .index import Box, whole
 from .value import Primitive, Use, Value, slices_of
 
@@ -59,15 +60,15 @@ class GroupNorm(Primitive):
         pixels, uses = source.shape[1], [Use(source, repeats=2)]
         #: Of each part that has moments of its own.
         self.part_pixels = pixels
-        if pixels * self.slices_for(group_size, source.channels) > _MOST_IN_ONE_DISPATCH:
-            self.part_pixels = max(math.ceil(pixels / _MOST_PARTS), _LEAST_PART)
+        if nominal(pixels) * self.slices_for(group_size, source.channels) > _MOST_IN_ONE_DISPATCH:
+            self.part_pixels = lifted(max, -(-pixels // _MOST_PARTS), _LEAST_PART)
             uses = [Use(source), Use(ChannelMoments(source, self.part_pixels))]
         super().__init__(source.shape, uses=uses)
 
     @staticmethod
     def slices_for(group_size: int, channels: int) -> int:
         """The fewest whole slices that hold whole groups."""
-        return min(math.lcm(group_size, 4) // 4, slices_of(channels))
+        return min(math.lcm(group_size, 4) // 4, slices_of(int(channels)))
 
     def attributes(self) -> str:
         return f"groups of {self.group_size}, epsilon {self.epsilon:g}" + ", not centred" * (not self.is_centred)

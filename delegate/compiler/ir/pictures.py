@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from ....core.shaders import render
+from ....core.sizes import nominal
 from ....interpreter.graph.ops.pictures import MOST_TAPS, Sampling
 from .index import Box, whole
 from .maps import broadcast_read
@@ -27,11 +28,11 @@ class Sample(Value):
         self.sampling, self.has_border = sampling, border is not None
         shape = (maps.shape[0], *sampling.size, len(sampling.channels))
         borders = [] if border is None else [reshape(border, (1,) * (4 - len(border.shape)) + border.shape)]
-        size = shape[0] * shape[1] * shape[2]
+        size = nominal(shape[0] * shape[1] * shape[2])
         # Each plane counts as read often, so that a computed one is stored and not inlined for each tap.
         uses = [
             Use(maps, repeats=size),
-            *(Use(each, repeats=size / each.pixels) for each in borders),
+            *(Use(each, repeats=size / nominal(each.pixels)) for each in borders),
             *(Use(p, repeats=8) for p in planes),
         ]
         super().__init__(shape, uses=uses)

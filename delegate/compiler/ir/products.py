@@ -3,7 +3,9 @@
 import math
 from dataclasses import replace
 
+from ....core.sizes import at_most, nominal, same
 from ....interpreter.graph import Shape
+from ....interpreter.graph.ops.slicing import Span
 from ....interpreter.graph.windows import Window, slide
 from .index import Box, Index, whole
 from .value import Primitive, Use, Value
@@ -26,8 +28,8 @@ class Product(Primitive):
         self.taps = rows.size * columns.size
         shape = (source.shape[0], rows.positions, columns.positions, weights.channels)
         uses = [
-            Use(source, repeats=taps_per_pixel(rows, columns) * math.ceil(weights.channels / _TILE_CHANNELS)),
-            Use(weights, repeats=math.ceil(math.prod(shape[:3]) / (_TILE_PIXELS * self.sets))),
+            Use(source, repeats=taps_per_pixel(rows, columns) * math.ceil(nominal(weights.channels) / _TILE_CHANNELS)),
+            Use(weights, repeats=math.ceil(nominal(math.prod(shape[:3]) // self.sets) / _TILE_PIXELS)),
         ]
         super().__init__(shape, uses=uses)
 
@@ -39,7 +41,7 @@ class Product(Primitive):
     def overhangs(self) -> bool:
         """Whether any tap falls outside the image."""
         axes = zip((self.rows, self.columns), self.source.shape[1:3], strict=True)
-        return any(window.pad or (window.positions - 1) * window.stride + window.span > size for window, size in axes)
+        return not all(same(w.pad, 0) and at_most((w.positions - 1) * w.stride + w.span, size) for w, size in axes)
 
     @property
     def products(self) -> int:
@@ -118,4 +120,4 @@ def convolve_transposed(source: Value, weights: Value, shape: Shape, rows: Windo
     ]
     spread = depth_to_space(convolve(source, weights, *windows), rows.stride, columns.stride)
     offsets = 0, rows.pad, columns.pad, 0
-    return strided(spread, [range(at, at + size) for at, size in zip(offsets, shape, strict=True)])
+    return strided(spread, [*map(Span, offsets, shape)])

@@ -7,6 +7,7 @@ import numpy as np
 
 from ....core.arrays import Array
 from ....interpreter.graph.ops.recurrent import IntegerLstm, Lstm
+from .expressions import Expression
 from .index import Box, whole
 from .value import Primitive, Use, Value, slices_of
 
@@ -23,8 +24,7 @@ def by_gate(parts: Sequence[Array | None]) -> Array:
 @dataclass(frozen=True)
 class LstmLayer:
     parameters: Lstm[Array]
-    #: A formula over `{0}`.
-    activation: str
+    activation: Expression
     cell_clip: float
     output_clip: float
     formats: IntegerLstm | None
@@ -87,10 +87,9 @@ class LstmRecurrence(Recurrence):
 class RnnRecurrence(Recurrence):
     """state = activation(sum + state @ recurrent). `recurrent` is [units in whole slices, units]."""
 
-    def __init__(self, activation: str, sums: Value, state: Value, recurrent: Value) -> None:
-        #: A formula over `{0}`.
+    def __init__(self, activation: Expression, sums: Value, state: Value, recurrent: Value) -> None:
         self.activation = activation
         super().__init__(sums, state, {"recurrent": recurrent})
 
     def attributes(self) -> str:
-        return self.activation
+        return str(self.activation)

@@ -4,14 +4,16 @@ import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from ....core.sizes import divides, nominal
+from .expressions import Expression, X, Y, fn
 from .index import Box
 from .value import Primitive, Use, Value
 from .views import Pad, reshape
 
 
 class Combiner(NamedTuple):
-    #: GLSL that combines two partial results, `a` and `b`.
-    formula: str
+    #: Combines two partial results.
+    formula: Expression
     #: The result of no elements, as a float and as an int.
     float_identity: float
     int_identity: int
@@ -21,10 +23,10 @@ class Combiner(NamedTuple):
 
 
 COMBINERS = {
-    "sum": Combiner("a + b", 0.0, 0),
-    "product": Combiner("a * b", 1.0, 1),
-    "max": Combiner("max(a, b)", -math.inf, -(2**31)),
-    "min": Combiner("min(a, b)", math.inf, 2**31 - 1),
+    "sum": Combiner(X + Y, 0.0, 0),
+    "product": Combiner(X * Y, 1.0, 1),
+    "max": Combiner(fn.max(X, Y), -math.inf, -(2**31)),
+    "min": Combiner(fn.min(X, Y), math.inf, 2**31 - 1),
 }
 #: One work group reduces at most this many slices for a result. More are first reduced in parts of `_PART` slices.
 _MOST_TERMS = 4096
@@ -62,7 +64,7 @@ def reduce(kind: str, source: Value, axes: Iterable[int]) -> Value:
 
 def in_stages(result: Value) -> Value:
     """A reduction with too many terms for one work group as several smaller ones. Any other value as it is."""
-    if not isinstance(result, Reduce) or result.terms <= _MOST_TERMS:
+    if not isinstance(result, Reduce) or max(result.terms, nominal(result.terms)) <= _MOST_TERMS:
         return result
     kind, source, axes, rank = result.kind, result.source, result.axes, len(result.shape)
     # The last axes go first, so that a group reads one stretch of memory, even of a tensor that is bound in parts.
@@ -70,8 +72,8 @@ def in_stages(result: Value) -> Value:
     size, later_terms = source.shape[axis], math.prod(result.extent[1:])
     if later_terms >= _PART // 8:
         return in_stages(reduce(kind, in_stages(reduce(kind, source, later)), axes))
-    part = _PART // later_terms * (4 if axis == rank - 1 else 1)
-    if size % part:
+    part = _PART // int(later_terms) * (4 if axis == rank - 1 else 1)
+    if not divides(part, size):
         amounts = [(0, -size % part if i == axis else 0) for i in range(rank)]
         source = Pad(source, amounts, COMBINERS[kind].identity(source))
     parts = reshape(source, (*source.shape[:axis], -1, part, *source.shape[axis + 1 :]))

@@ -8,9 +8,10 @@ from pathlib import Path
 from ....core.limits import DeviceLimits
 from ....core.plan import aligned
 from ....core.shaders import render
+from .expressions import INT, X, fn
 from .index import Box, variable, whole
 from .maps import Map
-from .value import INT, Accessors, MultiOutput, Use, Value
+from .value import Accessors, MultiOutput, Use, Value
 from .views import narrow, reshape
 
 #: A longer segment would leave too much of the sort to too few work groups.
@@ -50,8 +51,8 @@ class Merge(_RowSort):
 def sort_keys(value: Value, *, descending: bool) -> Value:
     """Keys in the order of the values. NaN comes last either way."""
     if value.is_int:
-        return Map("BIT_NOT({0})" if descending else "{0}", value, type=INT)
-    return Map(f"sort_key({'-' * descending}{{0}})", value, type=INT)
+        return Map(fn.BIT_NOT(X) if descending else X, value)
+    return Map(fn.sort_key(-X if descending else X), value)
 
 
 def lowest_keys(keys: Value, count: int, limits: DeviceLimits) -> tuple[Value, Value]:

@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
+from .expressions import FLOAT, INT
 from .index import Box, whole
-from .value import FLOAT, INT, MultiOutput, Use, Value
+from .value import MultiOutput, Use, Value
 
 
 class SuppressionRule(NamedTuple):

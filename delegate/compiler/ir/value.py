@@ -1,23 +1,14 @@
 """A tensor on the GPU, and how it follows from others."""
 
-import enum
 import math
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
-from ....core.shaders import float_literal
+from ....core.shaders import number_in_glsl
+from ....core.sizes import Symbol, divides, nominal
 from ....interpreter.graph import Op, Shape
-from .index import Box, Index, box_of, unflatten, variable, whole
-
-
-class ElementType(enum.Enum):
-    """What a shader computes with. A quantised tensor is FLOAT, with its real values, and a bool is INT."""
-
-    FLOAT = "float"
-    INT = "int"
-
-
-FLOAT, INT = ElementType.FLOAT, ElementType.INT
+from .expressions import FLOAT, INT, ElementType
+from .index import Box, Index, between, box_of, unflatten, variable, whole
 
 
 def slices_of(channels: int) -> int:
@@ -64,7 +55,7 @@ class Accessors(Protocol):
 
     def function(self, value: "Value") -> str: ...
     def vector(self, value: "Value", at: Sequence[Index | str]) -> str: ...
-    def scalar(self, value: "Value", at: Sequence[Index]) -> str: ...
+    def scalar(self, value: "Value", at: Sequence[Index], *, has_offsets: bool = False) -> str: ...
     def size_of(self, picture: "Value") -> str: ...
     def assertion(self, status: "Value") -> str: ...
     def loop_bound(self, count: int | str) -> str: ...
@@ -85,7 +76,7 @@ class Value:
     interval = INT32
 
     def __init__(self, shape: Sequence[int], type: ElementType = FLOAT, uses: Sequence[Use] = ()) -> None:
-        self.shape: Shape = tuple(map(int, shape)) or (1,)
+        self.shape: Shape = tuple(size if isinstance(size, Symbol) else int(size) for size in shape) or (1,)
         self.type = type
         self.set_uses(uses)
 
@@ -116,12 +107,30 @@ class Value:
         return slices_of(self.shape[-1])
 
     @property
+    def lanes(self) -> int:
+        """How many of a slice's lanes may hold channels."""
+        return 4 if isinstance(self.channels, Symbol) else min(self.channels, 4)
+
+    @property
+    def has_whole_slices(self) -> bool:
+        return divides(4, self.channels)
+
+    @property
+    def nominal_size(self) -> int:
+        return nominal(self.size)
+
+    @property
+    def nominal_slices(self) -> int:
+        """Of all its pixels."""
+        return nominal(self.pixels * self.slices)
+
+    @property
     def pixels(self) -> int:
         return math.prod(self.shape[:-1])
 
     @property
     def vector_type(self) -> str:
-        return "ivec4" if self.is_int else "vec4"
+        return self.type.vector
 
     @property
     def scalar_type(self) -> str:
@@ -149,24 +158,22 @@ class Value:
     def box_of_slices(self, first: int, last: int) -> Box:
         """A box that holds this run of its slices, counted through all its pixels."""
         final = self.pixels * self.slices - 1
-        run = Index("_", min(first, final), min(last, final))
+        run = between(min(first, final), min(last, final))
         *position, (low, high) = box_of(unflatten(run, (*self.shape[:-1], self.slices)))
         return self.in_whole_slices((*position, (4 * low, 4 * high)))
 
     def box_of_pixels(self, first: int, last: int) -> Box:
         """A box that holds this run of its pixels."""
-        run = Index("_", min(first, self.pixels - 1), min(last, self.pixels - 1))
+        run = between(min(first, self.pixels - 1), min(last, self.pixels - 1))
         return (*box_of(unflatten(run, self.shape[:-1])), (0, self.channels - 1))
 
     def in_whole_slices(self, box: Box) -> Box:
         low, high = box[-1]
         return (*box[:-1], (low // 4 * 4, min(high // 4 * 4 + 3, self.channels - 1)))
 
-    def literal(self, number: float) -> str:
-        """GLSL for a slice that holds this number in every lane."""
-        if not self.is_int:
-            return f"vec4({float_literal(number)})"
-        return f"ivec4({int(number)})" if number > -(2**31) else "ivec4(0x80000000u)"  # 2**31 is too large to negate
+    def literal(self, number: float, **kind: bool) -> str:
+        """GLSL for a slice that holds this number in every lane. `kind` is for `number_in_glsl`."""
+        return f"{self.vector_type}({number_in_glsl(int(number) if self.is_int else float(number), **kind)})"
 
     def vector_code(self, shader: Accessors) -> str:
         """Statements that declare `v` and set it to slice `s`. Lanes past the last channel may hold anything."""

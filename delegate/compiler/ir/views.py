@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from ....core.sizes import Symbol, at_most, same
+from ....interpreter.graph.ops.slicing import Span
 from .constants import Constant
 from .index import (
     Box,
@@ -40,12 +42,12 @@ class View(Value):
         super().__init__(shape, pieces[0][0].type, [*(Use(source) for source, _ in pieces), *map(Use, tables)])
         #: True if a slice of the view is one slice of a source. Otherwise it takes four loads.
         self.keeps_slices = self._keeps_slices()
-        reads = (1 if self.keeps_slices else min(4, self.channels)) * self.pixels * self.slices
-        total = sum(source.pixels * source.slices for source, _ in pieces)
+        reads = (1 if self.keeps_slices else self.lanes) * self.nominal_slices
+        total = sum(source.nominal_slices for source, _ in pieces)
         self.set_uses(
             [
                 *(Use(source, self._reads_same_index(), reads / total) for source, _ in pieces),
-                *(Use(table, repeats=reads / (table.pixels * table.slices), calls=_INDEX_CALLS) for table in tables),
+                *(Use(table, repeats=reads / table.nominal_slices, calls=_INDEX_CALLS) for table in tables),
             ]
         )
 
@@ -66,8 +68,10 @@ class View(Value):
         if self.keeps_slices:
             return self._code(shader, slice_channels("s", self.channels), self.vector_type)
         first = slice_channels("s", self.channels)
-        channels = [(Index(first.code, first.low, first.high) + lane).clamp(0, self.channels - 1) for lane in range(4)]
-        lanes = [shader.scalar(self, [*self.position, channel]) for channel in channels[: self.channels]]
+        channels = [
+            (Index(first.expression, first.low, first.high) + lane).clamp(0, self.channels - 1) for lane in range(4)
+        ]
+        lanes = [shader.scalar(self, [*self.position, channel]) for channel in channels[: self.lanes]]
         return f"{self.vector_type} v = {self.vector_type}({', '.join([*lanes, '0', '0', '0'][:4])});"
 
     def scalar_code(self, shader: Accessors) -> str:
@@ -94,7 +98,7 @@ class View(Value):
             return False
         for number, (source, (*position, channel)) in enumerate(sources, 1):
             # A short last slice brings zeros along, which must not hide another source or the fill.
-            zeros_fit = source.channels % 4 == 0 or (number == len(sources) and not self.fill)
+            zeros_fit = source.has_whole_slices or (number == len(sources) and not self.fill)
             if not (channel.lanes and zeros_fit) or any(index.lanes for index in position):
                 return False
         return True
@@ -107,12 +111,14 @@ class View(Value):
                 test for i, size in zip(at, source.shape, strict=True) for test in i.tests_within(size)
             )
             if channel.lanes:
-                at[-1] = (
-                    at[-1] // 4 if at[-1].low >= 0 else Index(f"({at[-1]} >> 2)", at[-1].low // 4, at[-1].high // 4)
-                )
+                low, high = at[-1].low // 4, at[-1].high // 4
+                at[-1] = at[-1] // 4 if at_most(0, low) else variable(f"({at[-1]} >> 2)", high + 1, low)
             if len(self.pieces) == 1:  # a load that does not wait for a branch overlaps with others
                 at = _clamped(at, source, channel.lanes)
-            branches.append((inside, (shader.vector if channel.lanes else shader.scalar)(source, at)))
+            if channel.lanes:
+                branches.append((inside, shader.vector(source, [index.with_offsets_as_parameters() for index in at])))
+            else:
+                branches.append((inside, shader.scalar(source, at, has_offsets=True)))
         if len(branches) == 1:
             ((inside, read),) = branches
             return f"{glsl_type} v = {read};" + (f"\nif (!({inside})) v = {fill};" if inside else "")
@@ -130,7 +136,7 @@ def _lookup(table: Value, shader: Accessors | None) -> Lookup:
         place = [as_index(index) for index in at]
         if any(index.lanes for index in place):
             raise LanesSplit
-        return Index(f"clamp({shader.scalar(table, place)}, -1, {size})" if shader else "lookup", -1, size)
+        return variable(shader.scalar(table, place) if shader else "lookup", 2**31, -(2**31)).clamp(-1, size)
 
     return lookup
 
@@ -147,7 +153,7 @@ class Reshape(View):
         return ""
 
     def _reads_same_index(self) -> bool:
-        return self.channels == self.source.channels
+        return _is_same_axis(self.channels, self.source.channels)
 
     def _keeps_slices(self) -> bool:
         return self._reads_same_index() or super()._keeps_slices()  # most do, and then need no index arithmetic
@@ -155,10 +161,15 @@ class Reshape(View):
     def _where(self, at: list[Index]) -> list[Index]:
         """Axes that both shapes end with pass through, which keeps slices whole at any channel count."""
         old, new, kept = self.source.shape, self.shape, 0
-        while kept < min(len(old), len(new)) and old[-1 - kept] == new[-1 - kept]:
+        while kept < min(len(old), len(new)) and _is_same_axis(old[-1 - kept], new[-1 - kept]):
             kept += 1
         split = len(new) - kept
         return [*unflatten(flatten(at[:split], new[:split]), old[: len(old) - kept]), *at[split:]]
+
+
+def _is_same_axis(a: int, b: int) -> bool:
+    """A symbol may equal a number by chance."""
+    return a == b and isinstance(a, Symbol) == isinstance(b, Symbol)
 
 
 def unreshaped(value: Value) -> Value:
@@ -175,7 +186,7 @@ def reshape(value: Value, shape: Sequence[int]) -> Value:
         value = value.source
     if value.shape == shape:
         return value
-    return value.with_data(value.data.reshape(shape)) if isinstance(value, Constant) else Reshape(value, shape)
+    return value.with_data(value.data.reshape(shape), shape) if isinstance(value, Constant) else Reshape(value, shape)
 
 
 class Transpose(View):
@@ -192,29 +203,30 @@ def transpose(value: Value, order: Sequence[int]) -> Value:
     if moved == sorted(moved):
         return reshape(value, shape)
     if isinstance(value, Constant):
-        return value.with_data(value.data.transpose(order))
+        return value.with_data(value.data.transpose(order), shape)
     if isinstance(value, Pad):  # it stays outermost, where a window can absorb it
         return Pad(transpose(value.source, order), [value.amounts[axis] for axis in order], value.fill)
     return Transpose(value, order)
 
 
-def strided(value: Value, ranges: Sequence[range]) -> Value:
-    """`value[ranges]`, with one range for each axis."""
-    if all(part == range(size) for part, size in zip(ranges, value.shape, strict=True)):
+def strided(value: Value, spans: Sequence[Span]) -> Value:
+    """A slice, with one span for each axis."""
+    if all(span.range == range(size) for span, size in zip(spans, value.shape, strict=True)):
         return value
+    shape = [span.length for span in spans]
     if isinstance(value, Constant):
-        return value.with_data(value.data[*(slice(r.start, r.stop if r.stop >= 0 else None, r.step) for r in ranges)])
-    strides = [(part.step if len(part) > 1 else 1, part.start) for part in ranges]
-    shape = [len(part) for part in ranges]
+        return value.with_data(value.data[*(span.slice for span in spans)], shape)
+    strides = [(step if length > 1 else 1, start) for start, length, step in spans]
     return view(value, shape, lambda at: [i * by + start for i, (by, start) in zip(at, strides, strict=True)])
 
 
-def narrow(value: Value, axis: int, part: range) -> Value:
-    return strided(value, [part if i == axis else range(size) for i, size in enumerate(value.shape)])
+def narrow(value: Value, axis: int, part: range | Span) -> Value:
+    part = Span(part.start, len(part), part.step) if isinstance(part, range) else part
+    return strided(value, [part if i == axis else Span(0, size) for i, size in enumerate(value.shape)])
 
 
 def reverse(value: Value, axes: Sequence[int]) -> Value:
-    return strided(value, [range(size)[:: -1 if axis in axes else 1] for axis, size in enumerate(value.shape)])
+    return strided(value, [Span(n - 1, n, -1) if axis in axes else Span(0, n) for axis, n in enumerate(value.shape)])
 
 
 def broadcast(value: Value, shape: Sequence[int]) -> Value:
@@ -226,13 +238,13 @@ def broadcast(value: Value, shape: Sequence[int]) -> Value:
 
 class Pad(View):
     def __init__(self, source: Value, amounts: Sequence[Sequence[int]], fill: float = 0) -> None:
-        self.amounts = [(int(before), int(after)) for before, after in amounts]
+        self.amounts = [(before, after) for before, after in amounts]
         shape = [size + sum(pair) for size, pair in zip(source.shape, self.amounts, strict=True)]
         super().__init__(shape, [(source, shifted([before for before, _ in self.amounts]))], fill)
 
 
 def pad(value: Value, amounts: Sequence[tuple[int, int]], fill: float = 0) -> Value:
-    if not any(map(any, amounts)):
+    if all(same(amount, 0) for pair in amounts for amount in pair):
         return value
     if isinstance(value, Constant) and (value.data.itemsize == 4 or not fill):  # a narrow type may not hold the fill
         return value.with_data(np.pad(value.data, amounts, constant_values=fill))

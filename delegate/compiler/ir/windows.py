@@ -4,6 +4,7 @@ import math
 from pathlib import Path
 
 from ....core.shaders import render
+from ....core.sizes import at_most, nominal
 from ....interpreter.graph.windows import Window
 from .index import Box, whole
 from .value import Accessors, Use, Value
@@ -45,7 +46,7 @@ class Sliding(Value):
         shape = (source.shape[0], rows.positions, columns.positions, source.channels)
         uses = [Use(source, repeats=taps_per_pixel(rows, columns))]
         if weights:
-            uses.append(Use(weights, repeats=shape[0] * shape[1] * shape[2]))
+            uses.append(Use(weights, repeats=nominal(math.prod(shape[:3]))))
         super().__init__(shape, source.type, uses)
 
     @property
@@ -99,7 +100,7 @@ class Bilinear(Value):
 
     def __init__(self, source: Value, height: int, width: int, axes: list[tuple[int, int, int]]) -> None:
         self.axes = axes
-        repeats = 4 * height * width / (source.shape[1] * source.shape[2])
+        repeats = 4 * nominal(height * width) / nominal(source.shape[1] * source.shape[2])
         super().__init__((source.shape[0], height, width, source.channels), uses=[Use(source, repeats=repeats)])
 
     def vector_code(self, shader: Accessors) -> str:
@@ -107,7 +108,9 @@ class Bilinear(Value):
         template = Path(__file__).with_name("bilinear.glsl")
         # A scale that was rounded up may lead past the last pixel.
         ends = zip(self.shape[1:3], self.axes, last, strict=True)
-        overshoots = any(((size - 1) * scale + offset) // divisor > end for size, (scale, offset, divisor), end in ends)
+        overshoots = not all(
+            at_most(((size - 1) * by + offset) // divisor, end) for size, (by, offset, divisor), end in ends
+        )
         return render(template, axes=self.axes, last=last, overshoots=overshoots, source=shader.function(self.source))
 
     def footprints(self, box: Box) -> list[Box | None]:

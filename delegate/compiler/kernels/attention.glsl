@@ -14,7 +14,7 @@ With pairs of float16s (halves.py), a score pairs neighbouring channels, and a s
 % set key_loads = l.key_loads if prefetches else 0
 {# A part's weights in a chunk are scaled so that they add up to 1 at most, and then no sum of float16s can overflow. -#}
 % set sum_headroom = l.part_keys|float
-% set lanes, last_peak = [problem.queries, 4]|min, t.parts if t.parts > 1 else 0
+% set lanes, last_peak = [capacity(problem.queries), 4]|min, t.parts if t.parts > 1 else 0
 const int THREADS = {{ l.threads }}, QUADS = {{ l.quads }}, CHUNK = {{ l.chunk }}, DEPTH = {{ problem.depth }}, SLICES = {{ problem.slices }};
 // The queries lie at the start, as [channel][quad]. Keys and values lie as [key][slice], and weights as [key][quad].
 const int KEYS_AT = {{ l.keys_at }}, VALUES_AT = {{ l.values_at }}, WEIGHTS_AT = {{ l.weights_at }};
@@ -52,9 +52,9 @@ vec4 peak_of(int part, int quad) {
 
 % endfor
 vec4 logits(int key, vec4 score{% for type, _ in operands %}, {{ type }} operand{{ loop.index0 }}{% endfor %}) {
-    bool exists = {{ "key < min(%d, %d - start)"|format(problem.keys, all_keys) if problem.keys % l.chunk or all_keys % problem.keys else "true" }};
-% for type, code in value.steps
-    {{ type }} step{{ loop.index0 }} = {{ code }};
+    bool exists = {{ "true" if divides(l.chunk, problem.keys) and divides(problem.keys, all_keys) else "key < min(%s, %s - start)"|format(problem.keys|number, all_keys|number) }};
+% for step in value.steps
+    {{ value.step_types[loop.index0] }} step{{ loop.index0 }} = {{ step }};
 % endfor
     return exists ? step{{ value.steps|length - 1 }} : -infinity();
 }
@@ -90,7 +90,7 @@ void main() {
     int first_key = part * {{ l.part_keys }}, first_row = part * {{ l.part_rows }}, i;
     vec4 q, v{% for i in range(key_loads) %}, next_key{{ i }}{% endfor %}{% for i in range(l.value_loads) %}, next_value{{ i }}{% endfor %};
 {{ fetch_keys(0) -}}
-{{ fetch_for_scores(0) if l.chunks == 1 -}}
+{{ fetch_for_scores(0) if at_most(l.chunks, 1) -}}
     for (i = THREAD; i < QUADS * DEPTH; i += THREADS) {
         int s = rem(i, DEPTH), quad = min(first_quad + quot(i, DEPTH), {{ (problem.queries - 1) // 4 }});
         mat4 four = transpose(mat4({% for query in four %}{{ "%s(set, %s, s)"|format(read_queries, query) if loop.index0 < lanes else "vec4(0.0)" }}{{ "));" if loop.last else ", " }}{% endfor %}
@@ -115,7 +115,7 @@ void main() {
             scratch[KEYS_AT + quot(i, DEPTH) * {{ l.key_stride }} + rem(i, DEPTH)] = {{ read_keys }}(set, key_at(first + quot(i, DEPTH)), rem(i, DEPTH));
 % endfor
         BARRIER;
-% if l.chunks > 1
+% if not at_most(l.chunks, 1)
         // These values and masks, and the next keys, are on their way into registers while the scores are computed.
 {{ fetch_for_scores("first") -}}
         if (first + CHUNK < {{ problem.keys }}) {

@@ -2,12 +2,12 @@
 
 from ..codegen.shader import Kernel, Shader
 from ..ir.attention import Attention
-from ..ir.index import Box, Index, box_of, unflatten, variable
+from ..ir.index import Box, between, box_of, unflatten, variable
 from ..ir.module import FusionGroup
 from ..options import CompileOptions
 from .attention_tiling import Layout, Problem, Tiling, ranked_tilings
 from .halves import define_pairs, gains_from_pairs, may_multiply_in_float16
-from .kernel import ceil_div, render_kernel
+from .kernel import ceil_div, choose_tiling, render_kernel
 
 #: Queries are divided by this before they are multiplied in float16, so that a score may reach four million.
 _SCORE_HEADROOM = 64
@@ -19,9 +19,15 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
     queries, keys, values, *operands = value.inputs
     sets, rows, _ = value.shape
     in_pairs = _multiplies_pairs(value, group, options)
-    own_keys, depth = ceil_div(keys.shape[1], value.splits), ceil_div(keys.slices, 1 + in_pairs)
-    problem = Problem(sets, rows, own_keys, depth, values.slices, len(operands), in_pairs)
-    tiling = options.choose_tiling(problem, group.label, lambda: ranked_tilings(problem, options.limits))
+    own_keys, depth = ceil_div(keys.shape[1], value.splits), ceil_div(int(keys.slices), 1 + in_pairs)
+    problem = Problem(sets, rows, own_keys, depth, int(values.slices), len(operands), in_pairs)
+    tiling = choose_tiling(
+        problem,
+        group.label,
+        options,
+        lambda each: ranked_tilings(each, options.limits),
+        lambda tiling: Layout(problem, Tiling(*tiling)).fits(options.limits),
+    )
     layout = Layout(problem, Tiling(*tiling))
 
     # A vec4 of scores is four queries against one key. Queries past the last stand for the last.
@@ -53,7 +59,7 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
     )
 
     def region(first: int, last: int) -> Box:
-        own_sets, (top, bottom) = box_of(unflatten(Index("_", first, last), (sets, layout.tiles)))
+        own_sets, (top, bottom) = box_of(unflatten(between(first, last), (sets, layout.tiles)))
         return own_sets, (top * layout.queries, min((bottom + 1) * layout.queries, rows) - 1), (0, value.channels - 1)
 
     return Kernel(main, layout.threads, layout.groups, region)

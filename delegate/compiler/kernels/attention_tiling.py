@@ -84,6 +84,10 @@ class Layout:
         self.shared_vectors = self.scratch + self.quads * (t.parts + 1)
         self._depth = problem.depth
 
+    def fits(self, limits: DeviceLimits) -> Any:
+        loops = self.chunks * (2 * self._depth + self.part_keys + 4) <= limits.max_loop_iterations * 3 // 4
+        return (16 * self.shared_vectors <= limits.max_shared_bytes) & loops
+
     @functools.cached_property
     def depth_unroll(self) -> Any:
         """The iterations that are written out of the loop for the scores."""
@@ -121,8 +125,7 @@ def candidates(problem: Problem, limits: DeviceLimits) -> Array:
     register_budget = np.minimum(max(limits.registers, _LEAST_REGISTER_BUDGET), REGISTERS_A_UNIT // layout.threads)
     fits = layout.threads <= min(limits.max_invocations, _MOST_THREADS)
     fits &= t.thread_keys % (1 + problem.in_pairs) == 0
-    fits &= 16 * layout.shared_vectors <= limits.max_shared_bytes
-    fits &= layout.chunks * (2 * problem.depth + layout.part_keys + 4) <= limits.max_loop_iterations * 3 // 4
+    fits &= layout.fits(limits)
     if is_mobile := family_of(limits).is_mobile:  # the kernel then prefetches nothing
         estimates = _registers(problem, layout) - 4 * layout.key_loads
         fits = within_registers(estimates, fits & (t.share_values == 0), limits)

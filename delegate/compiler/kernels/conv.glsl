@@ -7,7 +7,8 @@ reads: that tile and its halo. They go to shared memory, not to the result. conv
 -#}
 % set t, l = layout.tiling, layout
 % set depth = problem.depth
-% set lanes = [conv.source.channels, 4]|min
+% set has_chunks = not at_most(l.chunks, 1)
+% set lanes = conv.source.lanes
 % set height, width = conv.shape[1:3]
 % set vector = "vec4" if window else result.vector_type
 % set pixels = conv.pixels // conv.sets
@@ -32,7 +33,7 @@ ivec3 pixel_at(int m) {
 }
 
 vec4 input_at(int m, int k) {
-% if l.chunks * l.chunk > depth
+% if not divides(l.chunk, depth)
     bool exists = k < {{ depth }};
     k = min(k, {{ depth - 1 }});
 % else
@@ -123,7 +124,7 @@ void main() {
 {{ fetch(0) }}    }
 % endif
 
-    for (int first = 0; first < {{ bound(depth) if l.chunks > 1 else depth }}; first += CHUNK) {
+    for (int first = 0; first < {{ bound(depth) if has_chunks else depth }}; first += CHUNK) {
 % for u in range(0 if t.share_weights else t.thread_k)
 {{ load_weights(u) -}}
 % endfor
@@ -142,7 +143,7 @@ void main() {
         if (THREAD < 4 * CHUNK * SLICES - {{ i * l.threads }}) scratch[THREAD + {{ l.weights_at + i * l.threads }}] = next_weight{{ i }};
 % endfor
         BARRIER;
-% if l.prefetches and l.chunks > 1
+% if l.prefetches and has_chunks
         if (first + CHUNK < {{ depth }}) {
 {{ fetch("first + CHUNK") }}        }
 % endif
@@ -174,7 +175,7 @@ void main() {
 % for i in range(t.thread_pixels) if problem.in_pairs
         sum{{ i }} += total_of_pairs(pairs{{ i }});
 % endfor
-% if t.share_input and (l.chunks > 1 or t.k_threads > 1 or window)
+% if t.share_input and (has_chunks or t.k_threads > 1 or window)
         BARRIER;
 % endif
     }

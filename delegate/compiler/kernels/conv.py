@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from ....core.sizes import has_symbols
 from ..codegen.shader import Kernel, Shader
 from ..ir.constants import Constant
-from ..ir.index import Box, Index, box_of, unflatten, whole
+from ..ir.index import Box, between, box_of, unflatten, whole
 from ..ir.module import FusionGroup
 from ..ir.products import Product
 from ..ir.windows import Sliding, window_loads
@@ -12,7 +13,7 @@ from ..options import CompileOptions
 from .conv_layout import EpilogueWindow, Layout, Problem, Tiling
 from .conv_tiling import ranked_tilings
 from .halves import as_pairs, define_pairs, may_multiply_in_float16, multiplies_pairs
-from .kernel import ceil_div, render_kernel
+from .kernel import ceil_div, choose_tiling, render_kernel
 from .weights import define_weights, pack_weights
 
 
@@ -22,7 +23,13 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
     conv = group.producers[0].primitive if window else group.main
     assert isinstance(conv, Product)
     problem, may_split = _problem(conv, window, group, options), "split_sums" not in options.disabled
-    chosen = options.choose_tiling(problem, group.label, lambda: ranked_tilings(problem, options.limits, may_split))
+    chosen = choose_tiling(
+        problem,
+        group.label,
+        options,
+        lambda each: ranked_tilings(each, options.limits, may_split),
+        lambda tiling: Layout(problem, Tiling(*tiling)).fits(options.limits),
+    )
     layout = Layout(problem, Tiling(*chosen))
 
     if layout.scratch:
@@ -69,6 +76,7 @@ def _problem(conv: Product, window: Sliding | None, group: FusionGroup, options:
         window=_describe(window) if window else None,
         half=isinstance(conv.weights, Constant) and conv.weights.data.dtype == np.float16,
         in_pairs=in_pairs,
+        is_resizable=has_symbols(conv.shape[1:3]),
     )
 
 
@@ -90,7 +98,7 @@ def _region(conv: Product, window: Sliding | None, layout: Layout, first_group: 
         low = starts[0] + first % layout.tiles * layout.block_pixels
         return conv.box_of_pixels(low, starts[1] + (last % layout.tiles + 1) * layout.block_pixels - 1)
     tiles = conv.shape[0], layout.tiles_down, layout.tiles_across
-    batch, (top, bottom), _ = box_of(unflatten(Index("_", first, last), tiles))
+    batch, (top, bottom), _ = box_of(unflatten(between(first, last), tiles))
     # A patch starts inside the image, so at the top it reaches further down than its tile needs.
     height = layout.tiling.tile_height
     rows = top * height, min((bottom + 1) * height + window.rows.pad, window.shape[1] - 1)

@@ -4,6 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ....core.limits import DeviceLimits
+
 
 class EpilogueWindow(NamedTuple):
     """A depthwise convolution or pool in the convolution's epilogue."""
@@ -39,6 +41,8 @@ class Problem(NamedTuple):
     half: bool
     #: Whether it multiplies pairs of float16s. An input slice is then eight channels.
     in_pairs: bool = False
+    #: Whether the height or the width is a symbol, so that no tile can count on a small image.
+    is_resizable: bool = False
 
     @property
     def pixels(self) -> int:
@@ -101,6 +105,11 @@ class Layout:
         self.halo_at = (t.k_threads > 1) * t.k_threads * self.part_stride
         self.scratch = np.maximum(staged, self.halo_at + self.halo_height * self.halo_width * t.slices)
 
+    def fits(self, limits: DeviceLimits) -> Any:
+        """Whether the kernel can run with the tiling at all, which may have been chosen for another size."""
+        loops = self.chunks * (self.input_passes + 2) <= limits.max_loop_iterations // 2
+        return (16 * self.scratch <= limits.max_shared_bytes) & loops
+
     def _lay_tiles(self, problem: Problem) -> Any:
         """A window reads its tile and a halo. The patch is the part of those that can lie inside the image."""
         window, t = problem.window, self.tiling
@@ -115,6 +124,8 @@ class Layout:
 
 def patch_size(problem: Problem, window: EpilogueWindow, tile_height: Any, tile_width: Any) -> tuple[Any, Any]:
     height, width = _halo_size(window, tile_height, tile_width)
+    if problem.is_resizable:
+        return height, width
     return np.minimum(height, problem.height), np.minimum(width, problem.width)
 
 

@@ -209,13 +209,12 @@ def _allowed(problem: Problem, table: Array, limits: DeviceLimits) -> Array:
     t = Tiling(*table)
     layout = Layout(problem, t)
     register_budget = np.minimum(max(limits.registers, _LEAST_REGISTER_BUDGET), REGISTERS_A_UNIT // layout.threads)
-    allowed = 16 * layout.scratch <= limits.max_shared_bytes
+    allowed = layout.fits(limits)
     allowed &= t.share_input * layout.chunk <= layout.threads  # a thread loads one column of a shared chunk
     allowed &= np.maximum(layout.input_passes, layout.weight_passes) <= _MOST_LOADS_A_CHUNK
     allowed &= t.thread_k * t.thread_pixels <= _MOST_PRODUCTS_A_CHUNK
     allowed &= (t.thread_pixels * problem.finish_loads <= MOST_EPILOGUE_LOADS) | (t.thread_pixels == 1)
     allowed &= (t.strip * problem.finish_loads <= MOST_EPILOGUE_LOADS) | (t.strip == 1)
-    allowed &= layout.chunks * (layout.input_passes + 2) <= limits.max_loop_iterations // 2
     if problem.input_loads > 1:  # the code of a fused window is long, so it may be inlined only once
         allowed &= (t.share_input > 0) | (t.thread_pixels * t.thread_k == 1)
     if family_of(limits).is_mobile:

@@ -12,7 +12,7 @@ from ..ir.windows import window_loads
 from ..options import CompileOptions
 from .dense_tiling import Layout, Problem, Tiling, ranked_tilings
 from .halves import define_pairs, gains_from_pairs, may_multiply_in_float16
-from .kernel import ceil_div, render_kernel
+from .kernel import ceil_div, choose_tiling, render_kernel
 from .row_norm import define_row_norm
 
 #: A thread that finishes no more results than this loads their biases and residuals before the sum. The wait for
@@ -30,15 +30,21 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
     problem = Problem(
         rows=dense.pixels,
         slices=tuple(slices_of(each.weights.shape[0]) for each in matrices),
-        depth=ceil_div(dense.source.slices, 1 + in_pairs),
+        depth=ceil_div(int(dense.source.slices), 1 + in_pairs),
         word_slices=1 if in_pairs else slices_a_word(first),
         is_blockwise=bool(dense.block_size),
-        norms=tuple(norm.slices for norm in norms),
+        norms=tuple(int(norm.slices) for norm in norms),
         finish_loads=sum(map(window_loads, group.members)),
         in_pairs=in_pairs,
     )
     may_split = "split_sums" not in options.disabled
-    tiling = options.choose_tiling(problem, group.label, lambda: ranked_tilings(problem, options.limits, may_split))
+    tiling = choose_tiling(
+        problem,
+        group.label,
+        options,
+        lambda each: ranked_tilings(each, options.limits, may_split),
+        lambda tiling: Layout(problem, Tiling(*tiling)).fits(options.limits),
+    )
     layout = Layout(problem, Tiling(*tiling))
 
     shader.declare(f"shared vec4 scratch[{layout.scratch}];\nvec4 sum;\nint first_row;\n")

@@ -87,6 +87,12 @@ class Layout:
         partial_sums = (t.k_threads > 1) * t.k_threads * self.part_stride
         self.scratch = np.maximum(np.maximum(staged, partial_sums), bool(problem.norms) * self.rows * self.norm_split)
         self.shared_vectors = self.scratch + len(problem.norms) * (self.rows + 1) // 2
+        self._iterations = self.chunks * (2 + t.thread_k // t.unroll) + 8 * sum(problem.norms)
+
+    def fits(self, limits: DeviceLimits) -> Any:
+        return (16 * self.shared_vectors <= limits.max_shared_bytes) & (
+            self._iterations <= limits.max_loop_iterations // 2
+        )
 
 
 # The search space.
@@ -161,12 +167,11 @@ def _allowed(problem: Problem, table: Array, limits: DeviceLimits) -> Array:
     t = Tiling(*table)
     layout = Layout(problem, t)
     register_budget = np.minimum(max(limits.registers, _LEAST_REGISTER_BUDGET), REGISTERS_A_UNIT // layout.threads)
-    allowed = 16 * layout.shared_vectors <= limits.max_shared_bytes
+    allowed = layout.fits(limits)
     allowed &= np.maximum(layout.input_loads, layout.weight_loads) <= _MOST_LOADS_A_CHUNK
     allowed &= t.thread_rows * t.thread_slices * t.unroll <= _MOST_PRODUCTS_A_CHUNK
     finished = -(-t.thread_rows * t.thread_slices // t.k_threads)
     allowed &= (finished * problem.finish_loads <= MOST_EPILOGUE_LOADS) | (finished == 1)
-    allowed &= layout.chunks * (2 + t.thread_k // t.unroll) + 8 * sum(problem.norms) <= limits.max_loop_iterations // 2
     if family_of(limits).is_mobile:
         # Mesa's compilers keep an address for each load too, and the weights of every step that is written out.
         loads, steps = layout.input_loads + layout.weight_loads, np.minimum(t.unroll, 2)

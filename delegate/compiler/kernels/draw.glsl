@@ -1,6 +1,7 @@
 % set count, rows = value.inputs[1].shape[0], threads // tile[0]
-% set words, pixels = (count + 31) // 32, range(tile[1] // rows)
-const ivec2 TILE = ivec2({{ tile[0] }}, {{ tile[1] }}), LAST = ivec2({{ value.shape[2] - 1 }}, {{ value.shape[1] - 1 }});
+% set words, pixels = (capacity(count) + 31) // 32, range(tile[1] // rows)
+const ivec2 TILE = ivec2({{ tile[0] }}, {{ tile[1] }});
+#define LAST ivec2({{ value.shape[2] - 1 }}, {{ value.shape[1] - 1 }})
 // A bit for each segment that touches the tile, which keeps them in their order.
 shared uint touching[{{ words }}];
 shared bool is_touched;

@@ -7,7 +7,7 @@ void main() {
     s = rem(THREAD, {{ slices }});
     part = quot(THREAD, {{ slices }});
     sum = vec4(0.0);
-% set together = [(terms + split - 1) // split, 2 if layer.weight else 8]|min
+% set together = [(nominal(terms) + split - 1) // split, 2 if layer.weight else 8]|min
     if (part < {{ split }}) for (int first = part; first < {{ terms }}; first += {{ together * split }}) {
 % for i in range(together)
         {

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from ....core.sizes import nominal
 from ..codegen.shader import Kernel, Shader
 from ..ir.constants import Constant
 from ..ir.index import whole
@@ -49,11 +50,11 @@ def is_dense(value: Value) -> bool:
 
 
 def _reads(layer: Value) -> int:
-    return layer.slices * (layer.terms if isinstance(layer, Reduce) else 4 * layer.source.slices)
+    return nominal(layer.slices * (layer.terms if isinstance(layer, Reduce) else 4 * layer.source.slices))
 
 
 def _is_small(layer: Value) -> bool:
-    return layer.shape[0] <= _MOST_IMAGES and layer.slices <= _MOST_SLICES and _reads(layer) <= _MOST_READS
+    return nominal(layer.shape[0]) <= _MOST_IMAGES and layer.slices <= _MOST_SLICES and _reads(layer) <= _MOST_READS
 
 
 def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel:
@@ -74,7 +75,7 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
         if primitive is not group.main:
             epilogue = shader.function(result)
             shader.provide(result, "vector[s]")
-        split = min(threads // primitive.slices, terms)
+        split = min(threads // int(primitive.slices), nominal(terms))
         layers.append(_Layer(primitive.slices, terms, split, source.shape[2], read, weight, epilogue))
     shader.define_finish(group.main)
     batch, *rest = group.main.shape

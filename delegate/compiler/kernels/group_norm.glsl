@@ -6,7 +6,7 @@ differences from `mean`, and at last the reciprocal standard deviation.
 Sums of squares would cancel if the mean were large, so each sum is taken from an origin that lies among its terms.
 -#}
 % set pixels, size = value.source.shape[1], value.part_pixels
-% set threads, together = slices * column, [(size + column - 1) // column, most_loads]|min
+% set threads, together = slices * column, [(nominal(size) + column - 1) // column, most_loads]|min
 shared vec4 means[{{ threads }}], spreads[{{ threads }}];
 shared float counts[{{ threads }}], channel_moments[{{ 8 * slices }}];
 vec4 origin;
@@ -32,7 +32,7 @@ void main() {
     int slice = rem(GROUP, {{ blocks }}) * {{ slices }} + own, s = min(slice, {{ value.slices - 1 }});
     int first = part * {{ size }} + lane, last = min((part + 1) * {{ size }}, {{ pixels }}) - 1;
 % if read_moments
-% set parts_together = [(parts + column - 1) // column, most_loads // 2]|min
+% set parts_together = [(nominal(parts) + column - 1) // column, most_loads // 2]|min
     begin({{ read_moments }}(batch, min(lane, {{ parts - 1 }}), 0, s));
     for (int other = lane; other < {{ parts }}; other += {{ parts_together * column }}) {
 % for j in range(parts_together)
@@ -83,7 +83,7 @@ void main() {
         for (i = start; i < start + {{ 2 * norm.group_size }}; i += {{ 2 * run }}) {
 % for j in range(0, 2 * run, 2)
             shift = channel_moments[i + {{ j }}] - centre;
-            sum += shift, squares += channel_moments[i + {{ j + 1 }}] * {{ (1 / pixels)|float }} + shift * shift;
+            sum += shift, squares += channel_moments[i + {{ j + 1 }}] * (1.0 / float({{ pixels }})) + shift * shift;
 % endfor
         }
         sum *= {{ (norm.is_centred / norm.group_size)|float }};

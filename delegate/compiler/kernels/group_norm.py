@@ -1,5 +1,6 @@
 """Group and instance normalisation, and the moments that a large one starts from. They share one template."""
 
+from ....core.sizes import nominal
 from ..codegen.shader import Kernel, Shader
 from ..ir.index import whole
 from ..ir.module import FusionGroup
@@ -20,11 +21,11 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
     batch, pixels, channels = source.shape
     parts = ceil_div(pixels, value.part_pixels)
     threads = min(largest_power_of_two_group(limits), _MOST_THREADS)
-    slices = GroupNorm.slices_for(norm.group_size if norm else 1, channels)
-    if parts > 1:
-        slices = min(slices * ceil_div(_LINE, slices), source.slices)
+    slices = GroupNorm.slices_for(int(norm.group_size) if norm else 1, channels)
+    if nominal(parts) > 1:
+        slices = min(slices * ceil_div(_LINE, slices), int(source.slices))
     # The threads of a column share the pixels of one slice.
-    column = min(1 << (threads // slices).bit_length() - 1, 1 << (value.part_pixels - 1).bit_length())
+    column = min(1 << (threads // slices).bit_length() - 1, 1 << (nominal(value.part_pixels) - 1).bit_length())
     if value.part_pixels // column // 2 + 16 * slices + parts > limits.max_loop_iterations:
         raise Unsupported(f"expected a norm that this device can loop over, but got one of {pixels:,} pixels")
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from ....core.arrays import Array
 from ....core.shaders import float_literal
+from ....core.sizes import nominal
 from ..codegen.shader import Shader
 from ..ir.constants import Constant
 from ..ir.module import FusionGroup
@@ -17,6 +18,7 @@ from ..ir.value import Input, Value
 from ..options import CompileOptions
 from .kernel import ceil_div
 
+PAIRS_EXTENSION = "GL_NV_gpu_shader5"
 #: Multiplications for each compute unit. A smaller product is not bound by its arithmetic.
 LEAST_PAIRED = 1 << 20
 #: Slices. A shorter sum would be mostly padding and conversions.
@@ -33,7 +35,9 @@ def may_multiply_in_float16(product: Value, group: FusionGroup, options: Compile
 
 def gains_from_pairs(product: Value, options: CompileOptions) -> bool:
     limits = options.limits
-    is_large = product.products >= LEAST_PAIRED * limits.compute_units and product.source.slices >= _LEAST_DEPTH
+    is_large = (
+        nominal(product.products) >= LEAST_PAIRED * limits.compute_units and product.source.slices >= _LEAST_DEPTH
+    )
     is_wanted = options.half and options.disabled.isdisjoint({"precision", "mediump"})
     return is_wanted and limits.float16_arithmetic and not options.family.is_mobile and is_large
 
@@ -50,6 +54,7 @@ def multiplies_pairs(product: Value, group: FusionGroup, options: CompileOptions
 
 def define_pairs(shader: Shader, source: Value, name: str = "paired_input", scale: float = 1) -> str:
     """Defines an accessor whose last coordinate counts runs of eight channels, and gives its name."""
+    shader.optional_extensions.add(PAIRS_EXTENSION)
     at = [f"i{axis}" for axis in range(len(source.shape) - 1)]
     low, high = (shader.vector(source, [*at, s]) for s in ("2 * s", f"min(2 * s + 1, {source.slices - 1})"))
     high = f"keep({high}, 2 * s + 1 < {source.slices})" if source.slices % 2 else high

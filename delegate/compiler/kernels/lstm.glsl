@@ -24,7 +24,7 @@ const int INPUT = 0, FORGET = 1, CELL = 2, OUTPUT = 3;
 const int SLICES = {{ slices }}, OUTPUT_SLICES = {{ output_slices }};
 shared vec4 sums[4 * SLICES];
 
-vec4 activate(vec4 x) { return {{ layer.activation.format("x") }}; }
+vec4 activate(vec4 x) { return {{ activated }}; }
 
 vec4 clip(vec4 x, float bound) { return bound > 0.0 ? clamp(x, -bound, bound) : x; }
 

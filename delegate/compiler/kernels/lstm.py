@@ -46,6 +46,7 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
     main = render_kernel(
         "lstm",
         layer=layer,
+        activated=layer.activation.on(value.type, "x"),
         slices=slices_of(layer.cells),
         output_slices=slices_of(layer.width),
         threads=threads,

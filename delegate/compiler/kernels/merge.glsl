@@ -1,5 +1,5 @@
 {# A thread makes one slice of a merged run. It finds its place in both inputs by binary search: the merge path. -#}
-const int INPUT_RUN = {{ value.input_run }}, RUN_SLICES = {{ value.run // 4 }};
+const int INPUT_RUN = {{ value.input_run|int }}, RUN_SLICES = {{ (value.run // 4)|int }};
 
 // Past the end of a run, and in the missing partner of an odd run, there is padding.
 ivec2 entry(int row, int run, int position) {

@@ -4,7 +4,7 @@
 shared {{ vector }} parts[{{ split * results }}];
 % endif
 
-{{ vector }} combine({{ vector }} a, {{ vector }} b) { return {{ combiner.formula }}; }
+{{ vector }} combine({{ vector }} a, {{ vector }} b) { return {{ combiner.formula.on(value.type, "a", "b") }}; }
 
 void main() {
     // Neighbouring threads read neighbouring memory.
@@ -19,13 +19,13 @@ void main() {
     result = min(result, {{ count - 1 }});
 
     total = IDENTITY;
-% set together = [4, (value.terms + split - 1) // split]|min
+% set together = [4, (nominal(value.terms) + split - 1) // split]|min
     for (int first = part; first < {{ value.terms }}; first += {{ together * split }}) {
 % for i in range(together)
         {
             int term = min(first + {{ i * split }}, {{ value.terms - 1 }});
             bvec4 counts = bvec4(term == first + {{ i * split }});
-% if across_channels and value.source.channels % 4
+% if across_channels and not value.source.has_whole_slices
             counts = lessThan(ivec4(0, 1, 2, 3), ivec4(counts) * ({{ value.source.channels }} - {{ read_slice }} * 4));
 % endif
             total = combine(total, pick(counts, {{ read }}, IDENTITY));

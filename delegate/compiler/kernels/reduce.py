@@ -1,5 +1,6 @@
 """Sums, products, maxima and minima over any axes. The threads of a reduction group share one result."""
 
+from ....core.sizes import nominal
 from ..codegen.shader import Kernel, Shader
 from ..ir.index import unflatten, variable
 from ..ir.module import FusionGroup
@@ -17,12 +18,15 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
     value, limits = group.main, options.limits
     assert isinstance(value, Reduce)
     count, terms = value.pixels * value.slices, value.terms
+    usual = nominal(terms)
     across_channels = len(value.shape) - 1 in value.axes
-    threads = min(largest_power_of_two_group(limits), 512 if terms > 1024 else 256 if terms > 256 else 128)
+    threads = min(largest_power_of_two_group(limits), 512 if usual > 1024 else 256 if usual > 256 else 128)
     # As many threads share a result as it takes to fill the device, each with two terms or more.
-    wanted = max(ceil_div(limits.compute_units * _THREADS_A_UNIT, count), ceil_div(terms, _MOST_TERMS_A_THREAD))
-    split = min(1 << (max(1, min(wanted, terms // 2)) - 1).bit_length(), threads)
-    if not across_channels and value.slices > 1:
+    wanted = max(
+        ceil_div(limits.compute_units * _THREADS_A_UNIT, nominal(count)), ceil_div(usual, _MOST_TERMS_A_THREAD)
+    )
+    split = min(1 << (max(1, min(wanted, usual // 2)) - 1).bit_length(), threads)
+    if not across_channels and nominal(value.slices) > 1:
         split = min(split, threads // 2)  # two slices side by side fill a 32-byte memory sector
     results = threads // split
 

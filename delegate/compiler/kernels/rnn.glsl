@@ -1,4 +1,4 @@
-const int SLICES = {{ slices }};
+const int SLICES = {{ slices|int }};
 // The state of the time before is read from one half while the new state is written to the other.
 shared vec4 states[2 * SLICES];
 
@@ -12,7 +12,7 @@ void main() {
             for (int k = 0; k < SLICES; k++) {
                 sum += mat4({% for lane in range(4) %}{{ recurrent }}(k * 4 + {{ lane }}, s){{ ", " if not loop.last }}{% endfor %}) * states[before + k];
             }
-            states[SLICES - before + s] = state = {{ activation.format("sum") }};
+            states[SLICES - before + s] = state = {{ activated }};
             finish(GROUP, time, s, true);
         }
     }

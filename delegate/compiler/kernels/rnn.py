@@ -32,7 +32,7 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
     shader.define_finish(value)
     main = render_kernel(
         "rnn",
-        activation=value.activation,
+        activated=value.activation.on(value.type, "sum"),
         slices=value.slices,
         threads=threads,
         length=value.shape[1],

@@ -15,7 +15,7 @@ MOST_SPLIT = 32
 def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel:
     norm = group.main
     assert isinstance(norm, RowNorm)
-    split = min(1 << (ceil_div(norm.slices, 3) - 1).bit_length(), MOST_SPLIT)
+    split = min(1 << (ceil_div(int(norm.slices), 3) - 1).bit_length(), MOST_SPLIT)
     rows = _THREADS // split
     shader.declare(f"shared vec4 scratch[{_THREADS}];\nint first_row;\n")
     prologue = define_row_norm(shader, norm, "statistics", rows, split, _THREADS)

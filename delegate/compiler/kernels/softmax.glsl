@@ -1,4 +1,4 @@
-% set each_slice = "for (int s = part; s < %d; s += %d)"|format(value.slices, split)
+% set each_slice = "for (int s = part; s < %s; s += %d)"|format(value.slices|number, split)
 {# Every thread of the reduction group ends with the same result. #}
 % macro combine(name, formula)
 % if split > 1

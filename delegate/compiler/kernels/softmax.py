@@ -1,5 +1,6 @@
 """Softmax along the channels in one dispatch. A reduction group passes over its row three times."""
 
+from ....core.sizes import nominal
 from ..codegen.shader import Kernel, Shader
 from ..ir.index import Index, unflatten, variable
 from ..ir.module import FusionGroup
@@ -11,8 +12,8 @@ from .kernel import ceil_div, largest_power_of_two_group, render_kernel
 def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel:
     value = group.main
     assert isinstance(value, Softmax)
-    threads = min(largest_power_of_two_group(options.limits), 256 if value.slices > 256 else 128)
-    split = min(1 << (ceil_div(value.slices, 2) - 1).bit_length(), threads)  # the threads that share a row
+    threads = min(largest_power_of_two_group(options.limits), 256 if nominal(value.slices) > 256 else 128)
+    split = min(1 << (ceil_div(nominal(value.slices), 2) - 1).bit_length(), threads)  # the threads that share a row
     rows = threads // split
     read = shader.vector(value.source, [*value.position, "s"])
     shader.declare("float peak, total;\n")

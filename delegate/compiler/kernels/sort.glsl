@@ -1,6 +1,6 @@
 {# An entry is a key and its index. Padding has the highest of both, so it sorts last. -#}
-const int SIZE = {{ size }}, SEGMENT = {{ value.segment }}, RUN = {{ value.run }}, RUNS = {{ value.runs }};
-const int SEGMENTS = {{ value.shape[0] }} * RUNS, THREADS = {{ threads }};
+const int SIZE = {{ size|int }}, SEGMENT = {{ value.segment|int }}, RUN = {{ value.run|int }}, RUNS = {{ value.runs|int }};
+const int SEGMENTS = {{ value.shape[0]|int }} * RUNS, THREADS = {{ threads|int }};
 shared ivec2 entries[SIZE];
 
 void main() {

@@ -1,5 +1,6 @@
 """Several small groups in one work group. What a later stage reads waits in shared memory."""
 
+from ....core.sizes import capacity
 from ..codegen.shader import Kernel, Shader
 from ..ir.index import flatten, unflatten, variable, whole
 from ..ir.module import FusionGroup
@@ -12,7 +13,7 @@ _LEAST_THREADS, _MOST_THREADS = 32, 512
 
 
 def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel:
-    longest = max(stage.result.pixels * stage.result.slices for stage in group.stages)
+    longest = max(stage.result.nominal_slices for stage in group.stages)
     wanted = max(1 << (longest - 1).bit_length(), _LEAST_THREADS)
     threads = min(wanted, _MOST_THREADS, largest_power_of_two_group(options.limits))
     stages, since_barrier = [], set[Value]()
@@ -25,7 +26,7 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
         if is_stored := value in group.results:
             shader.define_store(f"store{number}", value)
         if is_kept := any(value in other.reads for other in group.stages):
-            shader.declare(f"shared {value.vector_type} kept{number}[{count}];\n")
+            shader.declare(f"shared {value.vector_type} kept{number}[{capacity(count)}];\n")
             shader.provide(value, f"kept{number}[{flatten([*value.position, variable('s', value.slices)], extent)}]")
             # An element of one view is cheap to compute again, but through a chain of views the code would multiply.
             if any(isinstance(other.result, View) and other.result in stage.reads for other in group.stages):

@@ -4,6 +4,7 @@ That needs no sort, and serves soft NMS too, whose order changes with each pick.
 """
 
 from ....core.limits import DeviceLimits
+from ....core.sizes import nominal
 from ..codegen.shader import Kernel, Shader
 from ..ir.index import whole
 from ..ir.module import FusionGroup
@@ -16,7 +17,7 @@ _MOST_THREADS = 1024
 
 
 def _threads(keys: Value, limits: DeviceLimits) -> int:
-    return min(32 * ceil_div(keys.slices, 32), limits.max_invocations, _MOST_THREADS)
+    return min(32 * ceil_div(nominal(keys.slices), 32), limits.max_invocations, _MOST_THREADS)
 
 
 def most_picks(keys: Value, limits: DeviceLimits) -> int:

@@ -1,7 +1,7 @@
 """Writes an update into a tensor, with one thread for each of the update's slices."""
 
 from ..codegen.shader import Kernel, Shader
-from ..ir.index import Index, as_index, unflatten, variable, whole
+from ..ir.index import as_index, unflatten, variable, whole
 from ..ir.module import FusionGroup
 from ..ir.updates import UpdateInPlace
 from ..options import CompileOptions
@@ -16,7 +16,7 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
     count = update.pixels * update.slices
     at = unflatten(variable("element", count), (*update.shape[:-1], update.slices))
     offsets = [
-        Index(shader.scalar(starts, [as_index(axis)]), 0, size - part) if size > part else as_index(0)
+        variable(shader.scalar(starts, [as_index(axis)]), size - part + 1) if size > part else as_index(0)
         for axis, (size, part) in enumerate(zip(value.shape, update.shape, strict=True))
     ]
     place = [index + offset for index, offset in zip([*at[:-1], at[-1] * 4], offsets, strict=True)]

@@ -4,8 +4,9 @@ With a thread for each result it is bound by its loads, of which a 3×3 convolut
 strip of results, one below another, which share the weights and most of the taps.
 """
 
+from ....core.sizes import nominal
 from ..codegen.shader import Kernel, Shader
-from ..ir.index import Box, Index, box_of, unflatten, variable, whole
+from ..ir.index import Box, between, box_of, unflatten, variable, whole
 from ..ir.module import FusionGroup
 from ..ir.windows import Sliding, window_loads
 from ..options import CompileOptions
@@ -25,8 +26,8 @@ def strip_length(window: Sliding, options: CompileOptions) -> int:
     shares_loads = window.kind == "weighted" or (window.kind == "max" and window.rows.size > window.rows.stride)
     if not shares_loads or window.rows.size > _MOST_ROWS or options.family.is_mobile or "strips" in options.disabled:
         return 1
-    spare = window.pixels * window.slices // (_LEAST_THREADS_A_UNIT * options.limits.compute_units)
-    return int(even_part(window.shape[1], min(max(spare, 1), _LONGEST_STRIP)))
+    spare = window.nominal_slices // (_LEAST_THREADS_A_UNIT * options.limits.compute_units)
+    return int(even_part(nominal(window.shape[1]), min(max(spare, 1), _LONGEST_STRIP)))
 
 
 def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel:
@@ -63,7 +64,7 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
     )
 
     def region(first: int, last: int) -> Box:
-        elements = Index("_", first * _THREADS, min((last + 1) * _THREADS, count) - 1)
+        elements = between(first * _THREADS, min((last + 1) * _THREADS, count) - 1)
         images, (top, bottom), *_ = box_of(unflatten(elements, grid))
         return images, (top * length, min((bottom + 1) * length, height) - 1), *whole(window.shape[2:])
 

@@ -11,12 +11,12 @@ from ....core.arrays import Array
 from ....core.shaders import float_literal
 from ..codegen.shader import Kernel, Shader
 from ..ir.constants import Constant
-from ..ir.index import Box, Index, box_of, unflatten, whole
+from ..ir.index import Box, between, box_of, unflatten, whole
 from ..ir.module import FusionGroup
 from ..ir.products import WinogradConv
 from ..options import CompileOptions
-from .halves import as_pairs, multiplies_pairs
-from .kernel import ceil_div, render_kernel
+from .halves import PAIRS_EXTENSION, as_pairs, multiplies_pairs
+from .kernel import ceil_div, choose_tiling, render_kernel
 from .weights import define_weights, pack_weights
 from .winograd_tiling import Layout, Problem, Tiling, ranked_tilings
 
@@ -31,10 +31,11 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
     taps = conv.rows.size, conv.columns.size
     in_pairs = multiplies_pairs(conv, group, options)
     problem = Problem(batch, height, width, conv.slices, ceil_div(conv.source.slices, 1 + in_pairs), *taps, in_pairs)
-    tiling = Tiling(*options.choose_tiling(problem, group.label, lambda: ranked_tilings(problem, options.limits)))
+    tiling = Tiling(*choose_tiling(problem, group.label, options, lambda each: ranked_tilings(each, options.limits)))
     layout = Layout(problem, tiling)
     to_inputs, to_weights, to_results = _transforms(layout.width, conv.columns.size)
     if in_pairs:  # transformed inputs and weights then keep the range of the plain ones, which float16 holds
+        shader.optional_extensions.add(PAIRS_EXTENSION)
         input_gain, weight_gain = (np.abs(matrix).sum(axis=1, keepdims=True) for matrix in (to_inputs, to_weights))
         to_inputs, to_weights = to_inputs / input_gain, to_weights / weight_gain
         to_results = to_results * (input_gain * weight_gain).T
@@ -60,7 +61,7 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
 
     def region(first: int, last: int) -> Box:
         end = min((last // layout.blocks + 1) * tiling.strips, layout.all_strips)
-        strips = Index("_", first // layout.blocks * tiling.strips, end - 1)
+        strips = between(first // layout.blocks * tiling.strips, end - 1)
         images, (top, bottom), _ = box_of(unflatten(strips, layout.grid))
         return images, (top * tiling.rows, min((bottom + 1) * tiling.rows, height) - 1), *whole(conv.shape[2:])
 

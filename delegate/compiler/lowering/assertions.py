@@ -4,12 +4,14 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from ....core.sizes import has_symbols
 from ....interpreter.graph import Op
 from ....interpreter.graph.ops.indexing import gather_axes
 from ..ir.assertions import Assert
 from ..ir.constants import constant
+from ..ir.expressions import X, Y, Z, fn
 from ..ir.maps import Map
-from ..ir.value import FLOAT, INT, INT32, Interval, Value
+from ..ir.value import INT32, Interval, Value
 from ..ir.views import Concat, Reshape, reshape
 from .intervals import interval_of
 
@@ -55,7 +57,7 @@ def with_checked_inputs(op: Op, inputs: Sequence[Value | None]) -> list[Value | 
     # A pipeline's own division by zero gives zero, as in NumPy.
     divisor = inputs[1] if op.kind in _DIVISIONS and op.index >= 0 else None
     if divisor and divisor.is_int and interval_of(divisor).holds(Interval(0, 0)):
-        is_zero = Map("ivec4(equal({0}, ivec4(0)))", divisor)
+        is_zero = Map(fn.equal(X, 0), divisor)
         checked[1] = Assert(divisor, is_zero, f"{op}: expected integer divisors other than 0, but got 0")
     return checked
 
@@ -63,19 +65,18 @@ def with_checked_inputs(op: Op, inputs: Sequence[Value | None]) -> list[Value | 
 def unwrapped(op: Op, result: Value, estimate: Value) -> Value:
     """An int64 result, which the GPU holds in 32 bits. `estimate` is the same result as floats."""
     estimate.keeps_float32 = True
-    formula = "ivec4(greaterThanEqual(abs(vec4({0}) - {1}), {2}))"
-    failed = Map(formula, result, reshape(estimate, result.shape), _LEAST_WRAP)
+    failed = Map(fn.abs(fn.vec4(X) - Y) >= Z, result, reshape(estimate, result.shape), _LEAST_WRAP)
     return Assert(result, failed, _overflow(op))
 
 
 def unsaturated(op: Op, result: Value, source: Value) -> Value:
     """The result of a cast from floats to int64."""
-    failed = Map("ivec4(greaterThanEqual({0}, {1})) + ivec4(lessThan({0}, -{1}))", source, 2.0**31, type=INT)
+    failed = Map(fn.ivec4(X >= Y) + fn.ivec4(X < -Y), source, 2.0**31)
     return Assert(result, failed, _overflow(op))
 
 
 def as_floats(value: Value) -> Value:
-    result = Map("vec4({0})", value, type=FLOAT)
+    result = Map(fn.vec4(X), value)
     result.keeps_float32 = True
     return result
 
@@ -105,4 +106,5 @@ def _within(value: Value, allowed: Sequence[Interval], message: str) -> Value:
         parts = zip(value.inputs, ends, strict=True)
         return Concat([_within(part, allowed[end - part.channels : end], message) for part, end in parts], value.axis)
     lows, highs = (constant(np.array(ends, np.int32)) for ends in zip(*allowed, strict=True))
-    return Assert(value, Map("BIT_XOR(clamp({0}, {1}, {2}), {0})", value, lows, highs), message)
+    highs.is_size = has_symbols(each.high for each in allowed)
+    return Assert(value, Map(fn.clamp(X, Y, Z) ^ X, value, lows, highs), message)

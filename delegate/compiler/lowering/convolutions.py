@@ -9,6 +9,7 @@ from ....interpreter.graph.ops.convolution import transpose_bias_windows
 from ....interpreter.graph.windows import windows_of
 from ..ir.constants import Constant
 from ..ir.dense import Dense, matrix
+from ..ir.expressions import X, Y
 from ..ir.index import Index
 from ..ir.maps import Map
 from ..ir.products import MatMul, absorb_pad, convolve, convolve_transposed
@@ -21,8 +22,8 @@ from .weights import row_ranges
 def _with_bias(call: Call, value: Value, bias: Value | None = None) -> Value:
     """A sum with quantised weights is scaled first."""
     if call.packed and not call.packed.block_size:
-        value = Map("{0} * {1}", value, call.packed.scales)
-    return Map("{0} + {1}", value, reshape(bias, [-1])) if bias else value
+        value = Map(X * Y, value, call.packed.scales)
+    return Map(X + Y, value, reshape(bias, [-1])) if bias else value
 
 
 @lowers("CONV_2D")

@@ -4,14 +4,15 @@ import numpy as np
 
 from ....interpreter.graph.ops.detection import DetectionOptions, detection_options
 from ..ir.constants import Constant, constant, counting
+from ..ir.expressions import Expression, W, X, Y, Z, fn
 from ..ir.maps import Map, SliceMap, select
 from ..ir.reductions import reduce
 from ..ir.suppression import Suppression, SuppressionRule
-from ..ir.value import FLOAT, INT, Interval, Value
+from ..ir.value import INT32, Interval, Value
 from ..ir.views import narrow, pad, reshape, transpose
 from ..kernels.suppress import most_picks
 from ..options import Unsupported
-from .elementwise import compare
+from .elementwise import apply
 from .indexing import take
 from .reductions import arg_extreme
 from .registry import Call, lowers
@@ -21,7 +22,7 @@ from .sorting import top_k
 _MOST_BOXES = 1 << 24
 #: Of one suppression, which bounds its time as well as its steps.
 _MOST_DISPATCHES = 64
-_NO_NAN = "pick(is_nan({0}), -infinity(), {0})"
+_NO_NAN = fn.pick(fn.is_nan(X), -fn.infinity(), X)
 
 
 def _suppress(
@@ -36,7 +37,7 @@ def _suppress(
         )
     fixed = tuple(float(value.data.item()) for value in settings if isinstance(value, Constant))
     if len(fixed) < len(settings):
-        row = SliceMap("vec4({0}.x, {1}.x, {2}.x, 0) + {3}", *settings, constant(np.zeros(boxes.channels)))
+        row = SliceMap(fn.first_lanes(X, Y, Z) + W, *settings, constant(np.zeros(boxes.channels)))
         boxes = call.concat([boxes, reshape(row, (1, -1))], 0)
     parts: list[Value] = []
     for first in range(0, picks, longest):
@@ -55,16 +56,17 @@ def _suppress(
 
 
 def _to_int(value: Value) -> Value:
-    return Map("ivec4({0})", value, type=INT)
+    return Map(fn.ivec4(X), value)
 
 
 def _to_float(value: Value) -> Value:
-    return Map("vec4({0})", value, type=FLOAT)
+    return Map(fn.vec4(X), value)
 
 
-def _keys(scores: Value, threshold: Value, comparison: str) -> Value:
-    passes = f"ivec4({comparison}({{0}}, {{1}})) * ivec4(not(is_nan({{0}})))"
-    return Map(f"pick(bvec4({passes}), sort_key({{0}}), ivec4(0x80000000u))", scores, threshold, type=INT)
+def _keys(scores: Value, threshold: Value, passes: Expression) -> Value:
+    """`passes` compares a score with the threshold."""
+    is_candidate = fn.bvec4(fn.ivec4(passes) * (fn.ivec4(fn.is_nan(X)) ^ 1))
+    return Map(fn.pick(is_candidate, fn.sort_key(X), INT32.low), scores, threshold)
 
 
 def _padded_row(value: Value, length: int, fill: float = 0) -> Value:
@@ -85,12 +87,12 @@ def _non_max_suppression(
     if isinstance(sigma, Constant) and sigma.data.item() < 0:
         raise Unsupported(f"expected a sigma of 0 or more, but got {sigma.data.item()}")
     rule = SuppressionRule(True, True, is_soft=not isinstance(sigma, Constant) or bool(sigma.data.item()))
-    boxes = SliceMap("vec4(min({0}.xy, {0}.zw), max({0}.xy, {0}.zw))", boxes)
-    keys, picks = _keys(reshape(scores, (1, -1)), least_score, "greaterThan"), min(length, scores.size)
+    boxes = SliceMap(fn.ordered_corners(X), boxes)
+    keys, picks = _keys(reshape(scores, (1, -1)), least_score, X > Y), min(length, scores.size)
     indices, chosen_scores, count = _suppress(call, boxes, keys, picks, rule, [most_overlap, sigma, least_score])
     # An empty box is chosen again and again, but only until there are as many results as candidates.
-    count = Map("min({0}, {1})", count, reduce("sum", compare("GREATER", reshape(scores, (1, -1)), least_score), [1]))
-    is_valid = compare("LESS", counting(picks), count)
+    count = Map(fn.min(X, Y), count, reduce("sum", apply("GREATER", reshape(scores, (1, -1)), least_score), [1]))
+    is_valid = apply("LESS", counting(picks), count)
     ranked = [select(is_valid, indices, constant(0)), select(is_valid, chosen_scores, constant(0.0))]
     rows = [_padded_row(value, length) for value in ranked[: len(call.op.outputs) - 1]]
     rows[0].interval = Interval(0, scores.size - 1)
@@ -99,7 +101,7 @@ def _non_max_suppression(
 
 @lowers("SuppressBoxes")
 def _suppress_boxes(call: Call, boxes: Value, scores: Value, most_overlap: Value, least_score: Value) -> list[Value]:
-    keys, (length,) = _keys(reshape(scores, (1, -1)), least_score, "greaterThanEqual"), call.shape
+    keys, (length,) = _keys(reshape(scores, (1, -1)), least_score, X >= Y), call.shape
     settings = [most_overlap, constant(0.0), constant(0.0)]
     indices, _, count = _suppress(call, boxes, keys, min(length, scores.size), SuppressionRule(), settings)
     indices = _padded_row(indices, length, -1)
@@ -111,10 +113,8 @@ def _suppress_boxes(call: Call, boxes: Value, scores: Value, most_overlap: Value
 def _detection_post_process(call: Call, codes: Value, scores: Value, anchors: Value) -> list[Value]:
     options, count = detection_options(call.op), anchors.shape[0]
     scales = constant([options.y_scale, options.x_scale, options.h_scale, options.w_scale])
-    codes = Map("{0} / {1}", narrow(reshape(codes, (count, -1)), 1, range(4)), scales)
-    boxes = SliceMap(
-        "({0}.xy * {1}.zw + {1}.xy).xyxy + (exp({0}.zw) * {1}.zw).xyxy * vec4(-0.5, -0.5, 0.5, 0.5)", codes, anchors
-    )
+    codes = Map(X / Y, narrow(reshape(codes, (count, -1)), 1, range(4)), scales)
+    boxes = SliceMap(fn.decoded_box(X, Y), codes, anchors)
     scores = narrow(reshape(scores, (count, -1)), 1, range(scores.channels - options.num_classes, scores.channels))
     boxes_found, classes, scores_found, found = (_regular if options.use_regular_nms else _fast)(
         call, options, boxes, scores
@@ -131,7 +131,7 @@ def _detection_post_process(call: Call, codes: Value, scores: Value, anchors: Va
 def _suppress_classes(
     call: Call, options: DetectionOptions, boxes: Value, scores: Value, picks: int
 ) -> tuple[Value, Value, Value]:
-    keys = _keys(scores, constant(float(options.nms_score_threshold)), "greaterThanEqual")
+    keys = _keys(scores, constant(float(options.nms_score_threshold)), X >= Y)
     settings: list[Value] = [constant(float(options.nms_iou_threshold)), constant(0.0), constant(0.0)]
     return _suppress(call, boxes, keys, min(picks, scores.channels), SuppressionRule(), settings)
 
@@ -145,10 +145,8 @@ def _fast(call: Call, options: DetectionOptions, boxes: Value, scores: Value) ->
     if each == 1:
         return [take(boxes, indices, 0), arg_extreme("max", Map(_NO_NAN, rows), 1), best, count]
     ranked, classes = top_k(call, rows, min(each, options.num_classes))
-    is_valid = compare("GREATER_EQUAL", reshape(indices, (-1, 1)), constant(0))
-    repeated = select(
-        compare("LESS", counting(each), constant(ranked.channels)), reshape(indices, (-1, 1)), constant(-1)
-    )
+    is_valid = apply("GREATER_EQUAL", reshape(indices, (-1, 1)), constant(0))
+    repeated = select(apply("LESS", counting(each), constant(ranked.channels)), reshape(indices, (-1, 1)), constant(-1))
     spare = [(0, 0), (0, each - ranked.channels)]
     return [take(boxes, repeated, 0), pad(select(is_valid, classes, constant(0)), spare), pad(ranked, spare), count]
 
@@ -157,10 +155,10 @@ def _regular(call: Call, options: DetectionOptions, boxes: Value, scores: Value)
     """Suppresses within each class, and keeps the best of all. No class can give more than `max_detections`."""
     picks = min(options.detections_per_class, options.max_detections)
     indices, chosen, counts = _suppress_classes(call, options, boxes, transpose(scores, (1, 0)), picks)
-    chosen = select(compare("GREATER_EQUAL", indices, constant(0)), chosen, constant(np.nan))  # NaN sorts last
+    chosen = select(apply("GREATER_EQUAL", indices, constant(0)), chosen, constant(np.nan))  # NaN sorts last
     best, places = top_k(call, reshape(chosen, [-1]), min(options.max_detections, chosen.size))
     found = take(reshape(indices, [-1]), places, 0)
-    is_valid = compare("GREATER_EQUAL", found, constant(0))
-    classes = select(is_valid, Map("divide({0}, {1})", places, indices.channels), constant(0))
-    count = Map("min({0}, {1})", reduce("sum", counts, [0]), options.max_detections)
+    is_valid = apply("GREATER_EQUAL", found, constant(0))
+    classes = select(is_valid, Map(fn.divide(X, Y), places, indices.channels), constant(0))
+    count = Map(fn.min(X, Y), reduce("sum", counts, [0]), options.max_detections)
     return [take(boxes, found, 0), classes, select(is_valid, best, constant(0.0)), count]

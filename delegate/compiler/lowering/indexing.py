@@ -5,12 +5,13 @@ import numpy as np
 from ....interpreter.graph.ops.indexing import gather_axes
 from ....interpreter.graph.ops.integer_products import parameters_of
 from ..ir.constants import Constant, constant, counting
+from ..ir.expressions import X, Y, fn
 from ..ir.index import Index
 from ..ir.maps import Map, select
 from ..ir.updates import SliceUpdate
 from ..ir.value import Value
 from ..ir.views import GatherNd, Lookup, View, narrow, pad, reshape, shifted, view
-from .elementwise import compare
+from .elementwise import apply
 from .intervals import interval_of
 from .quantised import real_values
 from .registry import Call, lowers
@@ -36,7 +37,7 @@ def take(value: Value, indices: Value, axis: int, fill: float = 0, batch: int = 
 def _from_start(call: Call, indices: Value) -> Value:
     if interval_of(indices).low >= 0:
         return indices
-    return Map("pick(lessThan({0}, ivec4(0)), {0} + {1}, {0})", indices, call.options["size"])
+    return Map(fn.pick(X < 0, X + Y, X), indices, call.options["size"])
 
 
 @lowers("GATHER", moves_data=True)
@@ -52,8 +53,8 @@ def _rows(call: Call, table: Value, ids: Value) -> Value:
         return take(table, ids, 0)
     result = take(narrow(table, 0, parts[0]), ids, 0)
     for part in parts[1:]:
-        rows = take(narrow(table, 0, part), Map("{0} - {1}", ids, part.start), 0)
-        is_later = compare("GREATER_EQUAL", ids, constant(part.start))
+        rows = take(narrow(table, 0, part), Map(X - Y, ids, part.start), 0)
+        is_later = apply("GREATER_EQUAL", ids, constant(part.start))
         result = select(reshape(is_later, (*ids.shape, *[1] * (len(table.shape) - 1))), rows, result)
     return result
 
@@ -66,7 +67,7 @@ def _embedding_lookup(call: Call, ids: Value, table: Value) -> Value:
         scales = packed.scales if packed.scales.size == 1 else take(packed.scales, ids, 0)
         if size := packed.block_size:
             rows, scales = reshape(rows, (ids.size, -1, size)), reshape(scales, (-1, rows.channels // size))
-        return Map("{0} * {1}", rows, reshape(scales, (*scales.shape, *[1] * (len(rows.shape) - len(scales.shape)))))
+        return Map(X * Y, rows, reshape(scales, (*scales.shape, *[1] * (len(rows.shape) - len(scales.shape)))))
     if not (tensor.quantization and rows.is_int and call.op.outputs[0].dtype.kind == "f"):
         return rows
     parameters: list[Value] = [Constant(part) for part in parameters_of(tensor)]
@@ -84,7 +85,7 @@ def _gather_nd(call: Call, value: Value, indices: Value) -> Value:
 def _reverse_sequence(call: Call, value: Value, lengths: Value) -> Value:
     batch, along = call.options["batch_dim"], call.options["seq_dim"]
     size = value.shape[along]
-    sources = Map("pick(lessThan({0}, {1}), {1} - 1 - {0}, {0})", counting(size), reshape(lengths, (-1, 1)))
+    sources = Map(fn.pick(X < Y, Y - 1 - X, X), counting(size), reshape(lengths, (-1, 1)))
 
     def where(at: list[Index], source: Lookup) -> list[Index]:
         return [*at[:along], source([at[batch], at[along]], size), *at[along + 1 :]]
@@ -99,7 +100,7 @@ def _dynamic_update_slice(call: Call, value: Value, update: Value, starts: Value
     room = np.subtract(value.shape, update.shape)
     if isinstance(starts, Constant):
         return View(value.shape, [(update, shifted(starts.data.clip(0, room).tolist())), (value, lambda at: at)])
-    return SliceUpdate(value, update, Map("clamp({0}, ivec4(0), {1})", starts, constant(room)))
+    return SliceUpdate(value, update, Map(fn.clamp(X, fn.ivec4(0), Y), starts, constant(room)))
 
 
 @lowers("ONE_HOT", moves_data=True)
@@ -107,7 +108,7 @@ def _one_hot(call: Call, indices: Value, _: Value, on: Value, off: Value) -> Val
     shape = call.shape
     axis = call.options["axis"] % len(shape)
     indices = reshape(indices, (*shape[:axis], 1, *shape[axis + 1 :]))
-    hits = compare("EQUAL", indices, counting(shape[axis], len(shape) - 1 - axis))
+    hits = apply("EQUAL", indices, counting(shape[axis], len(shape) - 1 - axis))
     return select(hits, reshape(on, [1]), reshape(off, [1]))
 
 
@@ -115,7 +116,7 @@ def _with_diagonal(call: Call, matrix: Value, diagonal: Value) -> Value:
     rows, columns = call.shape[-2:]
     column = reshape(diagonal, (*diagonal.shape, 1))
     column = pad(column, [(0, 0)] * (len(call.shape) - 2) + [(0, rows - diagonal.channels), (0, 0)])
-    return select(compare("EQUAL", counting(rows, 1), counting(columns)), column, matrix)
+    return select(apply("EQUAL", counting(rows, 1), counting(columns)), column, matrix)
 
 
 @lowers("MATRIX_DIAG")

@@ -1,6 +1,7 @@
 """MediaPipe's attention ops. interpreter/ops/landmarks.py says what each computes.
 
-A point, a direction and a row of a matrix are each one slice, so that a formula can name their components.
+A point, a direction and a row of a matrix are each one slice, so that the functions of geometry.glsl can name
+their components.
 """
 
 import math
@@ -9,6 +10,7 @@ import numpy as np
 
 from ....interpreter.graph.ops.landmarks import RegionOptions, region_options
 from ..ir.constants import constant
+from ..ir.expressions import X, Y, Z, fn
 from ..ir.maps import Map, SliceMap
 from ..ir.reductions import reduce
 from ..ir.value import Value
@@ -29,11 +31,10 @@ def _row(value: Value, number: int) -> Value:
 
 def _crop_axes(points: Value, options: RegionOptions) -> Value:
     """The directions of the crop's x axis, in `xy`, and of its y axis, in `zw`."""
-    line = Map("{0} - {1}", _row(points, options.right_rotation_idx), _row(points, options.left_rotation_idx))
-    length = SliceMap("hypotenuse({0}.xxxx, {0}.yyyy)", line)
-    unit = SliceMap("{1}.x == 0.0 ? vec4(1, 0, 0, 0) : {0} / {1}", line, length)  # the angle of no line is 0
+    line = Map(X - Y, _row(points, options.right_rotation_idx), _row(points, options.left_rotation_idx))
+    unit = SliceMap(fn.direction(X), line)
     cos, sin = math.cos(options.target_rotation_radians), math.sin(options.target_rotation_radians)
-    return SliceMap("{0}.x * {1} + {0}.y * {2}", unit, constant([cos, -sin, sin, cos]), constant([sin, cos, -cos, sin]))
+    return SliceMap(fn.combination(X, Y, Z), unit, constant([cos, -sin, sin, cos]), constant([sin, cos, -cos, sin]))
 
 
 @lowers("Landmarks2TransformMatrix")
@@ -43,14 +44,13 @@ def _landmarks_to_matrix(call: Call, landmarks: Value) -> Value:
     axes = _crop_axes(points, options)
     # One maximum over (x, y, -x, -y), in the crop's axes, finds all four sides of the bounding box.
     subset = take(points, constant(np.array(options.subset_idxs)), 0)
-    sides = reduce("max", SliceMap("({0}.xy * mat2({1})).xyxy * vec4(1, 1, -1, -1)", subset, axes), [0])
-    extent = SliceMap("({0}.xy + {0}.zw).xyxy * {1}", sides, constant([float(options.scale_x), options.scale_y] * 2))
+    sides = reduce("max", SliceMap(fn.reaches(X, Y), subset, axes), [0])
+    extent = SliceMap(fn.extent(X) * Y, sides, constant([float(options.scale_x), options.scale_y] * 2))
     size = constant([float(options.output_width), options.output_height] * 2)
-    # The size of a pixel of the crop, and then the crop's first corner.
-    crop = SliceMap("vec4({1}.xy / {2}.xy, 0.5 * ({0}.xy - {0}.zw - {1}.xy))", sides, extent, size)
+    crop = SliceMap(fn.crop_placement(X, Y, Z), sides, extent, size)
     # Row 0 takes the x of both axes and row 1 their y. Rows 2 and 3 are those of the identity matrix.
-    factors = SliceMap("vec4({1}.xy * mat2({0}), {1}.zw)", axes, constant(np.eye(4)))
-    return SliceMap("vec4({0}.xy * {1}.xy, {0}.z, dot({0}.xy, {1}.zw) + {0}.w)", factors, crop)
+    factors = SliceMap(fn.turned(Y, X), axes, constant(np.eye(4)))
+    return SliceMap(fn.crop_row(X, Y), factors, crop)
 
 
 @lowers("TransformTensorBilinear")
@@ -63,5 +63,5 @@ def _transform_tensor(call: Call, features: Value, matrix: Value) -> Value:
 def _transform_landmarks(call: Call, landmarks: Value, matrix: Value) -> Value:
     require_floats(landmarks, matrix)
     matrix = reshape(matrix, (4, 4))
-    formula = "vec4(dot({1}.xy, {0}.xy) + {1}.w, dot({2}.xy, {0}.xy) + {2}.w, {0}.zw)"
+    formula = fn.transformed_point(X, Y, Z)
     return narrow(SliceMap(formula, _points(landmarks), _row(matrix, 0), _row(matrix, 1)), 1, range(landmarks.channels))

@@ -11,10 +11,11 @@ from ....interpreter.graph.ops.indexing import gather_axes
 from ....interpreter.graph.ops.integer_products import integer_product, parameters_of
 from ....interpreter.graph.passes.weights import weights_position
 from ..ir.constants import Constant
+from ..ir.expressions import INT, X, Y, Z, fn
 from ..ir.maps import Map, copy
 from ..ir.module import Fallback, attribute_to
 from ..ir.products import Product
-from ..ir.value import INT, INT32, Input, Interval, Value
+from ..ir.value import INT32, Input, Interval, Value
 from ..ir.views import reshape
 from ..options import CompileOptions, Unsupported
 from .assertions import as_floats, unwrapped, with_checked_inputs
@@ -100,6 +101,9 @@ def _lower(call: Call, values: Values) -> list[Value]:
             raise Unsupported(f"expected sums of at most {_MOST_PRODUCTS:,} products, but got {products:,}")
         # float16 would lose the last bits of stored integers, and of the pixel coordinates in a pipeline's own ops.
         value.keeps_float32 |= is_quantised or op.index < 0
+        for source in value.inputs if is_quantised else ():
+            if isinstance(source, Constant):
+                source.is_parameter = True
     return results
 
 
@@ -189,12 +193,12 @@ def _rounded(value: Value, tensor: Tensor, is_stored: bool) -> Value:
     """To what the tensor's type can hold. Integers wrap around, and real values saturate."""
     dtype = tensor.dtype
     if dtype == np.float16:
-        return Map("from_halves(to_halves({0}))", value)
+        return Map(fn.rounded_to_half(X), value)
     if dtype.kind not in "iu":
         return value
     bounds = np.iinfo(dtype)
     if value.is_int and dtype.itemsize < 4:
-        value = Map("BIT_AND({0} - {1}, {2}) + {1}", value, bounds.min, bounds.max - bounds.min)
+        value = Map((X - Y & Z) + Y, value, bounds.min, bounds.max - bounds.min)
     if not tensor.quantization:
         return value
     value = reshape(value, tensor.shape) if tensor.quantization.per_channel else value

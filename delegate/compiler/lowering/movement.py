@@ -5,7 +5,8 @@ import math
 
 from ....interpreter.graph.ops.padding import margins
 from ....interpreter.graph.ops.reshaping import permutation
-from ....interpreter.graph.ops.slicing import strided_ranges
+from ....interpreter.graph.ops.rules import ints
+from ....interpreter.graph.ops.slicing import Span, strided_spans
 from ..ir.constants import Constant
 from ..ir.index import Index, flatten, unflatten
 from ..ir.products import depth_to_space
@@ -48,14 +49,13 @@ def _tile(call: Call, value: Value, _: Value) -> Value:
 
 
 @lowers("SLICE", moves_data=True)
-def _slice(call: Call, value: Value, begin: Value, _: Value) -> Value:
-    starts = known(begin, "the start").tolist()
-    return strided(value, [range(at, at + size) for at, size in zip(starts, call.shape, strict=True)] or [range(1)])
+def _slice(call: Call, value: Value, *_: Value) -> Value:
+    return strided(value, [*map(Span, ints(call.op.given_inputs[1]), call.shape)] or [Span(0, 1)])
 
 
 @lowers("STRIDED_SLICE", moves_data=True)
 def _strided_slice(call: Call, value: Value, *_: Value) -> Value:
-    return strided(value, strided_ranges(call.op)[0] or [range(1)])
+    return strided(value, strided_spans(call.op)[0] or [Span(0, 1)])
 
 
 @lowers("SPLIT", moves_data=True)
@@ -67,7 +67,7 @@ def _split(call: Call, axis: Value, value: Value) -> list[Value]:
 def _split_v(call: Call, value: Value, _: Value | None, axis: Value) -> list[Value]:
     along = axis_in(value, axis)
     ends = [0, *itertools.accumulate(tensor.shape[along] for tensor in call.op.outputs)]
-    return [narrow(value, along, range(*pair)) for pair in itertools.pairwise(ends)]
+    return [narrow(value, along, Span(start, end - start)) for start, end in itertools.pairwise(ends)]
 
 
 @lowers("UNPACK", moves_data=True)

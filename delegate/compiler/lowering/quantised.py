@@ -11,8 +11,9 @@ from ....interpreter.graph import Op, Tensor
 from ....interpreter.graph.ops.integer_products import IntegerProduct, centred, parameters_of
 from ....interpreter.graph.passes.weights import weights_position
 from ..ir.constants import Constant, quantised_weights
+from ..ir.expressions import W, X, Y, Z, fn
 from ..ir.maps import Map
-from ..ir.value import FLOAT, INT, ByteEncoding, Value
+from ..ir.value import ByteEncoding, Value
 from ..ir.views import Pad, Reshape, reshape
 from .tensors import Values
 
@@ -25,7 +26,7 @@ class Dequantize(Map):
 
     def __init__(self, integers: Value, tensor: Tensor) -> None:
         self.scale, zero_point = parameters_of(tensor)
-        super().__init__("{0} * {1}", integers, Constant(self.scale))
+        super().__init__(X * Y, integers, Constant(self.scale))
         bounds = np.iinfo(tensor.dtype)
         if bounds.bits == 8 and not self.scale.ndim and self.scale > 0 and bounds.min <= zero_point <= bounds.max:
             integers.byte_encoding = ByteEncoding(bounds.min + 128 - int(zero_point))
@@ -38,18 +39,18 @@ def stored_values(tensor: Tensor, values: Values) -> Value:
         return values[tensor]
     if tensor.data is not None:
         return Constant(tensor.data)
-    return Map("ivec4(roundEven({0} / {1}) + {2})", values[tensor], *map(Constant, parameters_of(tensor)), type=INT)
+    return Map(fn.ivec4(fn.roundEven(X / Y) + Z), values[tensor], *map(Constant, parameters_of(tensor)))
 
 
 def real_values(stored: Value, scale: Value, zero_point: Value) -> Value:
-    return Map("(vec4({0}) - {2}) * {1}", stored, scale, zero_point, type=FLOAT)
+    return Map((fn.vec4(X) - Z) * Y, stored, scale, zero_point)
 
 
 def quantise(real: Value, tensor: Tensor) -> Value:
     """Rounds and saturates to the real values that the tensor can hold."""
     bounds, (scale, zero_point) = np.iinfo(tensor.dtype), parameters_of(tensor)
     ends = (Constant(np.asarray(end - zero_point, np.float32)) for end in (bounds.min, bounds.max))
-    return Dequantize(Map("round_away(clamp({0} / {1}, {2}, {3}))", real, Constant(scale), *ends), tensor)
+    return Dequantize(Map(fn.round_away(fn.clamp(X / Y, Z, W)), real, Constant(scale), *ends), tensor)
 
 
 def product_operand(op: Op, position: int, values: Values, may_pack: bool) -> Value:
@@ -74,7 +75,7 @@ def product_operand(op: Op, position: int, values: Values, may_pack: bool) -> Va
 def requantise(total: Value, product: IntegerProduct, output: Tensor) -> Value:
     """From the sum of such an op to its output."""
     low, high = (Constant(np.asarray(end)) for end in product.ends)
-    integers = Map("roundEven(clamp({0} * {1}, {2}, {3}))", total, Constant(product.factor), low, high)
+    integers = Map(fn.roundEven(fn.clamp(X * Y, Z, W)), total, Constant(product.factor), low, high)
     return Dequantize(integers, output)
 
 
@@ -86,4 +87,4 @@ def _divided(value: Value, scale: Array) -> Value:
     inner = value.source if isinstance(value, Reshape) else value
     if isinstance(inner, Dequantize) and np.array_equal(inner.scale, scale):
         return reshape(inner.source, value.shape)
-    return Map("roundEven({0} / {1})", value, Constant(scale))
+    return Map(fn.roundEven(X / Y), value, Constant(scale))

@@ -8,6 +8,7 @@ import numpy as np
 from ....core.arrays import Array
 from ....interpreter.graph.ops.recurrent import Lstm, integer_lstm, lstm_parameters
 from ..ir.constants import Constant
+from ..ir.expressions import Expression, X, Y
 from ..ir.maps import Map
 from ..ir.products import MatMul
 from ..ir.recurrence import LstmLayer, LstmRecurrence, RnnRecurrence, by_gate
@@ -21,8 +22,8 @@ from .elementwise import FORMULAS, apply
 from .registry import Call, known, lowers, require_floats
 
 
-def _activation(call: Call) -> str:
-    return FORMULAS.get(call.op.activation, "{0}").split(" | ")[0]
+def _activation(call: Call) -> Expression:
+    return FORMULAS.get(call.op.activation, X)
 
 
 def _axis_order(call: Call) -> tuple[int, int, int]:
@@ -102,11 +103,11 @@ def _rnn(
     call: Call, x: Value, weights: Value, recurrent: Value, bias: Value, state: Value, backwards: bool = False
 ) -> list[Value]:
     require_floats(x, weights, recurrent, bias, state)
-    sums = Map("{0} + {1}", _dense(_as_sequence(call, x, backwards), weights), bias)
+    sums = Map(X + Y, _dense(_as_sequence(call, x, backwards), weights), bias)
     batch, length, units = sums.shape
     state = reshape(state, (batch, 1, units))
     if length == 1:  # a matrix product uses the whole device, and has no limit on the units
-        state = apply(call.op.activation, Map("{0} + {1}", sums, _dense(state, recurrent)))
+        state = apply(call.op.activation, Map(X + Y, sums, _dense(state, recurrent)))
         return [_as_output(call, [state], backwards), state]
     if not (longest := rnn_kernel.longest_sequence(slices_of(units), call.compile_options.limits)):
         raise Unsupported(f"its {units:,} units are more than one work group of this device can hold")
@@ -131,8 +132,8 @@ def _svdf(call: Call, x: Value, features: Value, times: Value, bias: Value | Non
     memory = reshape(_dense(x, features), (batch, filters, 1))
     if length > 1:
         memory = call.concat([narrow(reshape(state, (batch, filters, length)), 2, range(1, length)), memory], 2)
-    terms = reshape(Map("{0} * {1}", memory, times), (batch, units, -1, length))
+    terms = reshape(Map(X * Y, memory, times), (batch, units, -1, length))
     total = reduce("sum", terms, [2, 3])
     if bias:
-        total = Map("{0} + {1}", total, reshape(bias, (units, 1, 1)))
+        total = Map(X + Y, total, reshape(bias, (units, 1, 1)))
     return [apply(call.op.activation, total), memory]

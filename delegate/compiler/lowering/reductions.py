@@ -6,12 +6,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ....core.sizes import Symbol, capacity, nominal
 from ....interpreter.graph.ops.reduction import reduced_axes
 from ....interpreter.graph.windows import SAME, slide
 from ..ir.constants import Constant, constant, counting
+from ..ir.expressions import W, X, Y, Z, fn
 from ..ir.loops import ArgExtreme
 from ..ir.maps import Map
-from ..ir.reductions import Softmax, reduce
+from ..ir.reductions import COMBINERS, Softmax, reduce
 from ..ir.value import Value
 from ..ir.views import narrow, reshape, shifted, view
 from .registry import Call, axis_in, lowers, sliding
@@ -34,7 +36,9 @@ def mean(value: Value, axes: Sequence[int]) -> Value:
     count = math.prod(value.shape[axis] for axis in axes)
     if value.is_int:
         return _integer_mean(value, axes, count)
-    return Map("{0} / {1}", reduce("sum", value, axes), float(count))
+    divisor = constant(float(count))
+    divisor.is_size = isinstance(count, Symbol)
+    return Map(X / Y, reduce("sum", value, axes), divisor)
 
 
 def _integer_mean(value: Value, axes: Sequence[int], count: int) -> Value:
@@ -47,24 +51,21 @@ def _integer_mean(value: Value, axes: Sequence[int], count: int) -> Value:
     quotient: Value = constant(0)
     remainder = quotient
     for shift in reversed(range(0, 32, bits)):
-        top = f"BIT_SHR(BIT_XOR(uvec4({{0}}), 0x80000000u), {shift}u)"
-        digit = Map(f"ivec4(BIT_AND({top}, {(1 << bits) - 1}u))", value)
-        dividend = Map(
-            f"BIT_SHL({{0}}, {bits}) + {{1}}", remainder, reduce("sum", digit, axes)
-        )  # as an unsigned number
-        quotient = Map(f"BIT_SHL({{0}}, {bits}) + ivec4(uvec4({{1}}) / {count}u)", quotient, dividend)
-        remainder = Map(f"ivec4(uvec4({{0}}) % {count}u)", dividend)
-    floor = Map("BIT_XOR({0}, {1})", quotient, -(2**31))
-    return Map("{0} + ivec4(lessThan({0}, ivec4(0))) * sign({1})", floor, remainder)
+        digit = Map(fn.ivec4((fn.uvec4(X) ^ 2**31) >> shift & (1 << bits) - 1), value)
+        dividend = Map((X << bits) + Y, remainder, reduce("sum", digit, axes))  # as an unsigned number
+        quotient = Map((X << bits) + fn.ivec4(fn.uvec4(Y) / count), quotient, dividend)
+        remainder = Map(fn.ivec4(fn.uvec4(X) % count), dividend)
+    floor = Map(X ^ Y, quotient, -(2**31))
+    return Map(X + fn.ivec4(X < 0) * fn.sign(Y), floor, remainder)
 
 
 def arg_extreme(kind: str, value: Value, axis: int) -> Value:
     """Where along `axis` the first "max" or "min" lies."""
     size = value.shape[axis]
-    if size <= _SHORT:
+    if nominal(size) <= _SHORT:
         return ArgExtreme(kind, value, axis)
     places = counting(size, len(value.shape) - 1 - axis)
-    found = Map("pick(equal({2}, {3}), {0}, {1})", places, size - 1, value, reduce(kind, value, [axis]))
+    found = Map(fn.pick(fn.equal(Z, W), X, Y), places, size - 1, value, reduce(kind, value, [axis]))
     return reduce("min", found, [axis])
 
 
@@ -74,7 +75,7 @@ def _reduce(call: Call, value: Value, _: Value) -> Value:
     is_one_short_row = axes == (len(value.shape) - 1,) and value.channels <= _FEW_BOOLS
     if call.op.kind in ("REDUCE_ANY", "REDUCE_ALL") and is_one_short_row:
         columns = (narrow(value, axes[0], range(i, i + 1)) for i in range(value.channels))
-        return functools.reduce(lambda a, b: Map(f"{kind}({{0}}, {{1}})", a, b), columns)
+        return functools.reduce(functools.partial(Map, COMBINERS[kind].formula), columns)
     return reduce(kind, value, axes)
 
 
@@ -95,7 +96,7 @@ def _cumsum(call: Call, value: Value, axis: Value) -> Value:
 
 def running_sum(value: Value, along: int, reverse: bool = False, exclusive: bool = False) -> Value:
     """Each pass makes the sums reach four times as far back. That is a tree, so errors do not pile up."""
-    size, direction, reach = value.shape[along], -1 if reverse else 1, 1
+    size, direction, reach = capacity(value.shape[along]), -1 if reverse else 1, 1
 
     def earlier(source: Value, distance: int) -> Value:
         offsets = [direction * distance * (i == along) for i in range(len(source.shape))]
@@ -104,7 +105,7 @@ def running_sum(value: Value, along: int, reverse: bool = False, exclusive: bool
     value = earlier(value, int(exclusive))
     while reach < size:
         terms = [earlier(value, distance) for distance in range(0, min(4 * reach, size), reach)]
-        value = Map(" + ".join(f"{{{i}}}" for i in range(len(terms))), *terms)
+        value = Map(sum((Y, Z, W)[: len(terms) - 1], X), *terms)
         value.keeps_float32 = True
         reach *= 4
     return value
@@ -114,26 +115,26 @@ def running_sum(value: Value, along: int, reverse: bool = False, exclusive: bool
 def _softmax(call: Call, value: Value) -> Value:
     is_log = call.op.kind == "LOG_SOFTMAX"
     if not is_log and call.options["beta"] != 1:
-        value = Map("{0} * {1}", value, float(call.options["beta"]))
+        value = Map(X * Y, value, float(call.options["beta"]))
     if value.channels <= Softmax.LONGEST_ROW:
         return Softmax(value, is_log)
     peak = reduce("max", value, [-1])
-    total = reduce("sum", Map("exp({0} - {1})", value, peak), [-1])
-    return Map("{0} - {1} - safe_log({2})" if is_log else "exp({0} - {1}) / {2}", value, peak, total)
+    total = reduce("sum", Map(fn.exp(X - Y), value, peak), [-1])
+    return Map(X - Y - fn.safe_log(Z) if is_log else fn.exp(X - Y) / Z, value, peak, total)
 
 
 @lowers("L2_NORMALIZATION")
 def _l2_normalization(call: Call, value: Value) -> Value:
-    return Map("{0} * {1}", value, Map("inversesqrt(max({0}, 1e-12))", reduce("sum", Map("{0} * {0}", value), [-1])))
+    return Map(X * Y, value, Map(fn.inversesqrt(fn.max(X, 1e-12)), reduce("sum", Map(X * X, value), [-1])))
 
 
 @lowers("LOCAL_RESPONSE_NORMALIZATION")
 def _local_response_normalization(call: Call, value: Value) -> Value:
     """The window slides along an image that has the channels as its columns."""
     size = 2 * min(call.options["radius"], value.channels - 1) + 1
-    squares = Map("{0} * {0}", reshape(value, (-1, 1, value.channels, 1)))
+    squares = Map(X * X, reshape(value, (-1, 1, value.channels, 1)))
     windows = slide(1, 1, 1, 1, SAME), slide(value.channels, size, 1, 1, SAME)
     sums = sliding(call, "weighted", squares, *windows, Constant(np.ones((1, size, 1), np.float32)))
     squares.keeps_float32 = sums.keeps_float32 = True
     bias, alpha, beta = (float(call.options[name]) for name in ("bias", "alpha", "beta"))
-    return Map("{0} * power({2} + {3} * {1}, {4})", value, reshape(sums, value.shape), bias, alpha, -beta)
+    return Map(X * fn.power(bias + alpha * Y, -beta), value, reshape(sums, value.shape))

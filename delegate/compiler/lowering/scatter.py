@@ -10,6 +10,7 @@ import math
 import numpy as np
 
 from ..ir.constants import Constant, constant, counting
+from ..ir.expressions import X, Y, fn
 from ..ir.loops import Scatter
 from ..ir.maps import Map, select
 from ..ir.reductions import COMBINERS, reduce
@@ -17,7 +18,7 @@ from ..ir.sorting import SearchSorted, lowest_keys
 from ..ir.value import Value
 from ..ir.views import reshape, shifted, view
 from ..options import Unsupported
-from .elementwise import compare
+from .elementwise import apply
 from .indexing import take
 from .registry import Call, lowers
 
@@ -50,29 +51,28 @@ def _scatter(call: Call, places: Value, updates: Value, depth: int, kind: str = 
 
     keys, indices = lowest_keys(_flat_places(places, sizes), count, call.compile_options.limits)
     combined = _scan(kind, keys, take(updates, indices, 0), count)
-    last = Map("{0} - 1", SearchSorted(keys, counting(total), right=True))
-    is_own = compare("EQUAL", take(keys, last, 0, -1), counting(total))
+    last = Map(X - 1, SearchSorted(keys, counting(total), right=True))
+    is_own = apply("EQUAL", take(keys, last, 0, -1), counting(total))
     return take(combined, select(is_own, last, constant(-1)), 0, start)
 
 
 def _flat_places(places: Value, sizes: tuple[int, ...]) -> Value:
     """A place outside the result becomes -1."""
     strides = constant(np.array([math.prod(sizes[axis + 1 :]) for axis in range(len(sizes))]))
-    is_inside = reduce("min", Map("ivec4(lessThan(uvec4({0}), uvec4({1})))", places, constant(np.array(sizes))), [1])
-    return reshape(select(is_inside, reduce("sum", Map("{0} * {1}", places, strides), [1]), constant(-1)), [-1])
+    is_inside = reduce("min", Map(fn.uvec4(X) < fn.uvec4(Y), places, constant(np.array(sizes))), [1])
+    return reshape(select(is_inside, reduce("sum", Map(X * Y, places, strides), [1]), constant(-1)), [-1])
 
 
 def _scan(kind: str, keys: Value, rows: Value, longest_run: int) -> Value:
     """Combines each row with those before it that have its key. Each pass reaches four times as far back."""
     combiner, keys, reach = COMBINERS[kind], reshape(keys, (-1, 1, 1)), 1
-    formula = combiner.formula.replace("a,", "{0},").replace("a ", "{0} ").replace(" b", " {1}")
     identity = constant(np.array(combiner.identity(rows), np.int32 if rows.is_int else np.float32))
     while reach < longest_run:
         combined = rows
         for distance in range(reach, min(4 * reach, longest_run), reach):
             earlier = shifted([distance, 0, 0])
-            is_same_run = compare("EQUAL", view(keys, keys.shape, earlier, -2), keys)
-            combined = Map(formula, select(is_same_run, view(rows, rows.shape, earlier), identity), combined)
+            is_same_run = apply("EQUAL", view(keys, keys.shape, earlier, -2), keys)
+            combined = Map(combiner.formula, select(is_same_run, view(rows, rows.shape, earlier), identity), combined)
         rows, reach = combined, 4 * reach
         rows.keeps_float32 = True
     return rows
@@ -81,7 +81,7 @@ def _scan(kind: str, keys: Value, rows: Value, longest_run: int) -> Value:
 @lowers("SCATTER_ND")
 def _scatter_nd(call: Call, indices: Value, updates: Value, _: Value) -> Value:
     result = _scatter(call, indices, updates, indices.channels)
-    return Map("min({0}, 1)", result) if call.op.outputs[0].dtype.kind == "b" else result
+    return Map(fn.min(X, 1), result) if call.op.outputs[0].dtype.kind == "b" else result
 
 
 @lowers("SEGMENT_SUM", "UNSORTED_SEGMENT_SUM", "UNSORTED_SEGMENT_PROD")

@@ -5,10 +5,11 @@ import math
 import numpy as np
 
 from ..ir.constants import constant, counting
+from ..ir.expressions import X, Y, Z, fn
 from ..ir.index import Index
 from ..ir.maps import Map
 from ..ir.sorting import SearchSorted, lowest_keys, sort_keys
-from ..ir.value import INT, Interval, Value
+from ..ir.value import Interval, Value
 from ..ir.views import Lookup, narrow, reshape, view
 from .reductions import running_sum
 from .registry import Call, lowers
@@ -39,12 +40,15 @@ def _search_sorted(call: Call, vector: Value, queries: Value) -> Value:
 def _padded_where(call: Call, value: Value) -> list[Value]:
     """Row i is the first element at which the running count of hits passes i."""
     size, shape = value.size, value.shape
-    hits = Map(f"ivec4(notEqual({{0}}, {value.vector_type}(0)))", reshape(value, [size]), type=INT)
+    hits = Map(fn.notEqual(X, 0), reshape(value, [size]))
     counts = running_sum(hits, 0)
     flat = reshape(SearchSorted(counts, counting(size), right=True), (size, 1))
     strides = constant(np.array([math.prod(shape[axis + 1 :]) for axis in range(len(shape))]))
     # Past the last hit the search gives `size`, whose coordinates wrap around to zero.
     places = Map(
-        "ivec4(uvec4({0}) / uvec4(max({1}, 1)) % uvec4(max({2}, 1)))", flat, strides, constant(np.array(shape))
+        fn.ivec4(fn.uvec4(X) / fn.uvec4(fn.max(Y, 1)) % fn.uvec4(fn.max(Z, 1))),
+        flat,
+        strides,
+        constant(np.array(shape)),
     )
     return [places, narrow(counts, 0, range(size - 1, size))]

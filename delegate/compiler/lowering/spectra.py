@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..ir.constants import Constant
+from ..ir.expressions import X, Y, fn
 from ..ir.maps import Map
 from ..ir.products import MatMul
 from ..ir.value import Value, slices_of
@@ -28,9 +29,7 @@ def _real_spectrum(call: Call, signal: Value, lengths: Value) -> Value:
     real, imaginary = _dft(call, signal, width, call.shape[-1])
     if height > 1:
         real, imaginary = _dft_of_columns(call, real, imaginary, height)
-    return (
-        Map("hypotenuse({0}, {1})", real, imaginary) if part == "COMPLEX_ABS" else real if part == "REAL" else imaginary
-    )
+    return Map(fn.hypotenuse(X, Y), real, imaginary) if part == "COMPLEX_ABS" else real if part == "REAL" else imaginary
 
 
 def _dft(call: Call, signal: Value, length: int, bins: int, parts: Sequence[str] = _BOTH) -> list[Value]:
@@ -55,5 +54,5 @@ def _dft_of_columns(call: Call, real: Value, imaginary: Value, length: int) -> t
         (narrow(part, 0, range(batch)), narrow(part, 0, range(batch, 2 * batch)))
         for part in _dft(call, columns, length, length)
     )
-    real, imaginary = Map("{0} - {1}", a_real, b_imaginary), Map("{0} + {1}", a_imaginary, b_real)
+    real, imaginary = Map(X - Y, a_real, b_imaginary), Map(X + Y, a_imaginary, b_real)
     return transpose(real, (0, 2, 1)), transpose(imaginary, (0, 2, 1))

@@ -6,7 +6,8 @@ import numpy as np
 
 from ....interpreter.graph import Shape, Tensor
 from ..ir.constants import Constant
-from ..ir.value import FLOAT, INT, ElementType, Input, Value, slices_of
+from ..ir.expressions import FLOAT, INT, ElementType
+from ..ir.value import Input, Value, slices_of
 
 _INT32 = np.iinfo(np.int32)
 
@@ -20,8 +21,9 @@ class Values(dict[Tensor, Value]):
         if data.dtype == np.int64:
             # Clipping can change only an index: the support check refuses any other int64 constant beyond 32 bits.
             data = np.asarray(data.clip(_INT32.min, _INT32.max))
-        self[tensor] = Constant(data)
-        return self[tensor]
+        self[tensor] = value = Constant(data)
+        value.shape, value.is_size = tensor.shape or (1,), tensor.follows_sizes
+        return value
 
 
 def type_of(tensor: Tensor) -> ElementType:

@@ -36,7 +36,7 @@ class Pass(NamedTuple):
 
 PASSES = (
     Pass("constants", share_constants),
-    Pass("numerics", protect_exact_values),
+    Pass("numerics", protect_exact_values, is_optional=False),
     Pass("layouts", cancel_transposes),
     Pass("norms", find_norms),
     Pass("reductions", split_long_reductions, is_optional=False),
@@ -55,6 +55,7 @@ PASSES = (
 
 #: All that `CompileOptions.disabled` may name. docs/performance.md says what each does.
 SWITCHES = frozenset(
-    {entry.name for table in (PASSES, PATTERNS, FUSION_RULES) for entry in table} - {"assertions", "reductions"}
-    | {"bytes", "joined_norms", "joined_products", "mediump", "memory_reuse", "shared_programs", "split_sums", "strips"}
+    {entry.name for table in (PASSES, PATTERNS, FUSION_RULES) for entry in table}
+    - {"assertions", "numerics", "reductions"}
+    | {"bytes", "joined_norms", "joined_products", "mediump", "shared_programs", "split_sums", "strips"}
 )

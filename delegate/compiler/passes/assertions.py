@@ -2,6 +2,7 @@
 
 from ....core.plan import Buffer
 from ..ir.assertions import Assert
+from ..ir.expressions import X, Y
 from ..ir.maps import Map
 from ..ir.module import Module, attribute_to
 from ..ir.storage import Storage, StorageType
@@ -20,7 +21,7 @@ def connect_assertions(module: Module, options: CompileOptions) -> None:
         failed = assertion.inputs[1]
         # The side of a branch that is not taken may be computed all the same, and must not report.
         for flag, truth in conditions[assertion]:
-            failed = Map(f"{{0}} * BIT_XOR({{1}}, {int(not truth)})", failed, flag)
+            failed = Map(X * (Y ^ int(not truth)), failed, flag)
         attribute_to(assertion.op, [failed])
         assertion.connect(failed, status, messages.index(assertion.message) + 1)
     module.storage[status] = Storage(status, StorageType.SCALARS, Buffer(4, messages=messages))

@@ -1,14 +1,15 @@
 """The pattern of attention: a matrix product, any maps, a softmax and a second product."""
 
-from ..ir.attention import Attention, MergeSplits, ScoreStep
+from ....core.sizes import nominal
+from ..ir.attention import Attention, MergeSplits
 from ..ir.constants import Constant
 from ..ir.dense import FEW_ROWS
+from ..ir.expressions import FLOAT, Expression, Name, X, Y
 from ..ir.maps import Map
 from ..ir.products import MatMul
 from ..ir.reductions import Softmax
 from ..ir.value import Value
 from ..ir.views import broadcast, reshape, transpose, unreshaped
-from ..lowering.elementwise import FORMULAS
 from ..options import CompileOptions
 from .layouts import shortest
 
@@ -49,10 +50,10 @@ def attention(product: Value, options: CompileOptions) -> Value | None:
 
 def _splits(queries: Value, values: Value, options: CompileOptions) -> int:
     """Few queries, as a decoder has, would leave most of the device idle, so several work groups share their keys."""
-    sets, rows, _ = queries.shape
-    if values.channels % 4 or "split_sums" in options.disabled:
+    sets, rows, _ = map(nominal, queries.shape)
+    if not values.has_whole_slices or "split_sums" in options.disabled:
         return 1
-    units, keys = options.limits.compute_units, values.shape[1]
+    units, keys = options.limits.compute_units, nominal(values.shape[1])
     if rows <= FEW_ROWS:
         return max(min(units // sets, keys // _LEAST_SPLIT_KEYS, _MOST_SPLITS), 1)
     # With more queries the merge pays only inside the product that follows, which computes it if that is narrow.
@@ -73,7 +74,7 @@ def _maps_behind(logits: Value) -> list[Value]:
 def _unscaled(value: Value) -> tuple[Value, float]:
     """PyTorch scales both queries and keys. Scaling the scores instead leaves those as plain views."""
     scaled = unreshaped(value)
-    if type(scaled) is Map and scaled.formula == FORMULAS["MUL"]:
+    if type(scaled) is Map and scaled.formula == X * Y:
         for source, factor in (scaled.inputs, scaled.inputs[::-1]):
             # The `constants` pass narrows a factor that repeats, so the map may also be broadcasting its source.
             if isinstance(factor, Constant) and factor.size == 1 and source.size == value.size:
@@ -82,31 +83,32 @@ def _unscaled(value: Value) -> tuple[Value, float]:
 
 
 class _Steps:
-    """Writes the maps between the scores and the softmax as GLSL."""
+    """Collects the maps between the scores and the softmax, and their other operands."""
 
     def __init__(self, scores: Value, candidates: set[Value], shape: tuple[int, ...], scale: float) -> None:
-        self.steps = [ScoreStep("vec4", "score" if scale == 1 else f"score * {scores.literal(scale)}")]
+        score = Name("score", FLOAT)
+        self.steps: list[Expression] = [score if scale == 1 else score * scale]
         self.operands: list[Value] = []
         self._candidates, self._shape = candidates, shape
         #: The name of each value that was looked at, or None if it does not follow from the scores.
-        self._names: dict[Value, str | None] = {scores: "step0"}
+        self._names: dict[Value, Name | None] = {scores: Name("step0", FLOAT)}
 
-    def add(self, value: Value) -> str | None:
+    def add(self, value: Value) -> Name | None:
         value = unreshaped(value)
         if value not in self._names:
             self._names[value] = None
             is_step = type(value) is Map and value in self._candidates
             if is_step and isinstance(value, Map) and any(names := [self.add(source) for source in value.inputs]):
                 operands = (name or self._operand(v, value) for name, v in zip(names, value.inputs, strict=True))
-                self.steps.append(ScoreStep(value.vector_type, value.formula.format(*operands)))
-                self._names[value] = f"step{len(self.steps) - 1}"
+                self.steps.append(value.formula(*operands))
+                self._names[value] = Name(f"step{len(self.steps) - 1}", value.type)
         return self._names[value]
 
-    def _operand(self, source: Value, user: Value) -> str:
+    def _operand(self, source: Value, user: Value) -> Name:
         if isinstance(source, Constant) and source.size == 1:
-            return source.literal(source.data.item())
+            return Name(source.splat(), source.type)
         spread = broadcast(source, user.shape)
         self.operands.append(reshape(spread, self._shape))
         for view in {spread, self.operands[-1]} - {source}:  # if one is stored, a mask of -1e9 must not become -inf
             view.keeps_float32 = True
-        return f"operand{len(self.operands) - 1}"
+        return Name(f"operand{len(self.operands) - 1}", source.type)

@@ -1,7 +1,8 @@
 """Makes each constant as small as it can be, and finds those that have to be stored only once.
 
 A constant that repeats along an axis, such as a folded BROADCAST_TO, keeps one copy. Constants with equal contents
-become one value. One that then has several users is marked as shared.
+become one value. One that then has several users is marked as shared. So is one that follows the input's size, which
+leaves the buffers of the weights the same at every size.
 """
 
 from collections import defaultdict
@@ -9,6 +10,7 @@ from collections import defaultdict
 import numpy as np
 
 from ....core.arrays import Array
+from ....core.sizes import has_symbols
 from ..ir.constants import Constant
 from ..ir.maps import Map
 from ..ir.module import Module, replace_inputs, users_of
@@ -25,11 +27,12 @@ def share_constants(module: Module, options: CompileOptions) -> None:
     module.replace(_duplicates(large_constants(module)))
     users = users_of(module.values())
     for constant in large_constants(module):
-        constant.is_shared = options.shares_weights or len(set(users[constant])) > 1
+        constant.is_shared = options.shares_weights or len(set(users[constant])) > 1 or has_symbols(constant.shape)
 
 
 def large_constants(module: Module) -> list[Constant]:
-    return [value for value in module.values() if isinstance(value, Constant) and value.data.nbytes >= SMALL_BYTES]
+    constants = (value for value in module.values() if isinstance(value, Constant))
+    return [each for each in constants if each.data.nbytes >= SMALL_BYTES or has_symbols(each.shape)]
 
 
 def _drop_repetition(module: Module) -> None:
@@ -39,9 +42,10 @@ def _drop_repetition(module: Module) -> None:
         readers = [user for user in users[constant] if isinstance(user, Map | View)]
         if not readers or (core := constant.with_data(_without_repetition(constant.data))).size == constant.size:
             continue
+        core.shape = tuple(size if kept > 1 else 1 for size, kept in zip(constant.shape, core.shape, strict=True))
         for reader in readers:
             if isinstance(reader, Map):  # it broadcasts its operands itself
-                narrow = Use(core, repeats=reader.size / core.size)
+                narrow = Use(core, repeats=reader.nominal_size / core.nominal_size)
                 reader.set_uses([narrow if use.value is constant else use for use in reader.uses])
             else:
                 expanded = broadcast(core, constant.shape)

@@ -81,10 +81,10 @@ class Dataflow:
         for value in self.values:
             if (
                 isinstance(value, Map | View)
-                and value.size <= TINY
+                and value.nominal_size <= TINY
                 and not (value in self.epilogue_of or value.iterations)
             ):
-                lanes = min(value.channels, 4) if isinstance(value, View) and not value.keeps_slices else 1
+                lanes = value.lanes if isinstance(value, View) and not value.keeps_slices else 1
                 if (count := 1 + lanes * sum(calls.get(source, 0) for source in value.inputs)) <= MOST_MEMBERS:
                     calls[value] = count
         self.tiny_maps = {value for value in calls if isinstance(value, Map)}

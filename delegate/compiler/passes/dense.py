@@ -12,8 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ....core.arrays import Array
+from ....core.sizes import nominal
 from ..ir.constants import Constant
 from ..ir.dense import FEW_ROWS, Dense, matrix
+from ..ir.expressions import Expression, X, Y
 from ..ir.maps import Map
 from ..ir.module import Module, users_of
 from ..ir.products import MatMul, Product
@@ -36,7 +38,7 @@ _MOST_FOLDED = 1 << 19
 _LARGE_MATRIX = 1 << 22
 #: The kernel has a branch for each matrix.
 _MOST_JOINED = 3
-_SCALE, _BIAS = "{0} * {1}", "{0} + {1}"
+_SCALE, _BIAS = X * Y, X + Y
 
 
 def use_dense_kernel(module: Module, options: CompileOptions) -> None:
@@ -50,12 +52,12 @@ def _as_dense(product: Value, options: CompileOptions) -> Value | None:
         return None
     # Where shared memory is slow, the convolution kernel does better on many rows, though it repacks the weights.
     needs_layout = weights.is_shared or weights.size >= _LARGE_MATRIX
-    is_suited = options.family.has_fast_shared_memory or product.pixels <= FEW_ROWS or needs_layout
+    is_suited = options.family.has_fast_shared_memory or nominal(product.pixels) <= FEW_ROWS or needs_layout
     if not (is_suited and _gains(product, weights, options)):
         return None
     source, data = product.source, weights.data[0, 0, 0].T
     may_fold = weights.bits == 32 and weights.size <= _MOST_FOLDED and not weights.is_shared
-    if not (may_fold and product.pixels > FEW_ROWS and norm_behind(source)):
+    if not (may_fold and nominal(product.pixels) > FEW_ROWS and norm_behind(source)):
         return reshape(
             Dense(source, [matrix(in_pairs_if_faster(product, weights.with_data(data), options))]), product.shape
         )
@@ -72,9 +74,9 @@ def _gains(product: Product, weights: Constant, options: CompileOptions) -> bool
     inputs = product.source.channels
     if not product.is_pointwise or inputs < _LEAST_INPUTS:
         return False
-    is_large = min(inputs, product.channels) >= _WIDE and product.size * inputs >= _LARGE
+    is_large = min(inputs, product.channels) >= _WIDE and product.nominal_size * inputs >= _LARGE
     # The kernels lay weights out differently, so all that share a matrix have to take the same one.
-    may_be_excite = product.pixels <= FEW_ROWS and excite.is_dense(product) and not weights.is_shared
+    may_be_excite = nominal(product.pixels) <= FEW_ROWS and excite.is_dense(product) and not weights.is_shared
     return (
         is_large
         or _is_large_and_cached(product, options)
@@ -85,12 +87,12 @@ def _gains(product: Product, weights: Constant, options: CompileOptions) -> bool
 
 def _is_large_and_cached(product: Product, options: CompileOptions) -> bool:
     narrow_side, wide_side = sorted((product.source.channels, product.channels))
-    units, size = options.limits.compute_units, product.pixels * wide_side * (2 if options.half else 4)
-    is_large = narrow_side >= _LEAST_CACHED_CHANNELS and product.products >= _LARGE_A_UNIT * units
+    units, size = options.limits.compute_units, nominal(product.pixels) * wide_side * (2 if options.half else 4)
+    is_large = narrow_side >= _LEAST_CACHED_CHANNELS and nominal(product.products) >= _LARGE_A_UNIT * units
     return is_large and size <= _CACHED_BYTES_A_UNIT * units and not options.family.is_mobile
 
 
-def _operand_of(formula: str, value: Value) -> tuple[Value, Array | None]:
+def _operand_of(formula: Expression, value: Value) -> tuple[Value, Array | None]:
     """If the value is this formula of another and of a constant for each channel, those two. Else itself, and None."""
     inner = unreshaped(value)
     if type(inner) is Map and inner.formula == formula and inner.channels == value.channels:
@@ -118,7 +120,7 @@ def _join_siblings(module: Module, options: CompileOptions) -> None:
     for dense in values:
         if isinstance(dense, Dense) and dense.channels % 4 == 0 and module.may_optimise(dense):
             layer = _layer(dense, users)
-            if dense.pixels <= FEW_ROWS or not _has_epilogue(layer.end, users):
+            if nominal(dense.pixels) <= FEW_ROWS or not _has_epilogue(layer.end, users):
                 siblings[unreshaped(dense.source), dense.pixels, dense.matrices[0].format].append(layer)
     runs = {layer.end: run for layers in siblings.values() for run in _runs(layers, options) for layer in run}
     replacements: dict[Value, Value] = {}

@@ -91,7 +91,7 @@ class _Fusion:
         #: The values that are computed at the index of their group's result.
         self._at_result_index: set[Value] = set()
         self._groups: list[FusionGroup] = []
-        self._reserved: dict[FusionGroup, set[Value]] = defaultdict(set)
+        self.reserved: dict[FusionGroup, set[Value]] = defaultdict(set)
 
     def run(self) -> list[FusionGroup]:
         """Gives the groups in an order in which they can run."""
@@ -142,13 +142,13 @@ class _Fusion:
         members = maps | self._dataflow.views_only_for(maps)
         reads = {source for value in members for source in _reads_with(FusionGroup([]), value)} - members
         if len(reads) + 2 <= most_blocks and len(members) <= _MOST_MAPS:
-            group.reads, self._reserved[group] = reads, members
+            group.reads, self.reserved[group] = reads, members
 
     def _add(self, value: Value, sites: list[_CallSite]) -> None:
         """Makes the value a member of the sites' groups, and records the call sites of its inputs."""
         for group in dict.fromkeys(site.group for site in sites):
             group.members.append(value)
-            group.reads = _reads_with(group, value) - self._reserved[group]
+            group.reads = _reads_with(group, value) - self.reserved[group]
         for site in sites:
             if site.same_index and not site.kept:
                 self._at_result_index.add(value)
@@ -169,7 +169,7 @@ class _Fusion:
         """The sites at which the value is computed, or None if it is to be stored."""
         if "fusion" in self._options.disabled or isinstance(value, MultiOutput):
             return None
-        if all(value in self._reserved[site.group] for site in sites):
+        if all(value in self.reserved[site.group] for site in sites):
             return sites
         if not all(self._has_room(site.group, value) for site in sites):
             return None
@@ -179,7 +179,7 @@ class _Fusion:
             return sites if self._may_inline_view(value, sites) else None
         if self._joins_products(value, sites):
             return sites
-        if value in self._dataflow.tiny_maps and all(site.group.result.size <= TINY for site in sites):
+        if value in self._dataflow.tiny_maps and all(site.group.result.nominal_size <= TINY for site in sites):
             return sites if len(sites) <= _MOST_REPEATS else None
         if len(sites) > 1:
             return None
@@ -284,7 +284,9 @@ def _reads_with(group: FusionGroup, value: Value) -> set[Value]:
     """What the group would read from storage blocks of their own if the value joined it."""
 
     def has_own_block(constant: Constant) -> bool:
-        return constant.data.nbytes >= OWN_BLOCK_BYTES and (constant.is_shared or isinstance(value, View))
+        return constant.nominal_size * constant.data.itemsize >= OWN_BLOCK_BYTES and (
+            constant.is_shared or isinstance(value, View)
+        )
 
     inputs = (v for v in value.inputs if not isinstance(v, TextureInput))
     return group.reads - {value} | {v for v in inputs if not isinstance(v, Constant) or has_own_block(v)}

@@ -6,7 +6,9 @@ Its result is then stale, but the branch does not choose it.
 """
 
 import functools
+import operator
 
+from ..ir.expressions import Operand
 from ..ir.maps import Branch, Map
 from ..ir.module import Guard, Module
 from ..ir.value import Primitive, Value
@@ -42,5 +44,5 @@ def conditions_of(module: Module, values: list[Value]) -> dict[Value, tuple[Guar
 def _all_of(guards: tuple[Guard, ...]) -> Guard:
     if len(guards) == 1:
         return guards[0]
-    terms = (f"BIT_XOR({{{number}}}, {int(not guard.truth)})" for number, guard in enumerate(guards))
-    return Guard(Map(functools.reduce("BIT_AND({}, {})".format, terms), *(guard.flag for guard in guards)), True)
+    terms = (Operand(number) ^ int(not guard.truth) for number, guard in enumerate(guards))
+    return Guard(Map(functools.reduce(operator.and_, terms), *(guard.flag for guard in guards)), True)

@@ -151,7 +151,7 @@ def _map_before_transpose(value: Map) -> Value | None:
     if all(operand.size in (1, value.size) for operand in operands):  # then it can stay in the source's epilogue
         own_shape = _arrangement(lead).source.shape
         operands = [reshape(operand, own_shape if operand.size > 1 else [1]) for operand in operands]
-    return _transposed_back(reshape(Map(value.formula, *operands, type=value.type), shape), order, value.shape)
+    return _transposed_back(reshape(Map(value.formula, *operands), shape), order, value.shape)
 
 
 def _reduce_before_transpose(value: Reduce) -> Value | None:

@@ -6,6 +6,7 @@ import numpy as np
 
 from ....interpreter.graph.windows import SAME, slide
 from ..ir.constants import Constant
+from ..ir.expressions import X, Y
 from ..ir.maps import Map
 from ..ir.products import Conv, Product
 from ..ir.value import Value
@@ -43,7 +44,10 @@ def product_before_resize(conv: Value, options: CompileOptions) -> Value | None:
     terms: list[Value] = []
     others: list[int] = []
     for number, piece in enumerate(pieces):
-        if isinstance(piece, Bilinear) and (piece.size - piece.source.size) * conv.channels >= _LEAST_SAVED:
+        if (
+            isinstance(piece, Bilinear)
+            and (piece.nominal_size - piece.source.nominal_size) * conv.channels >= _LEAST_SAVED
+        ):
             terms.append(
                 Bilinear(convolved(piece.source, [*channels[number]]), conv.shape[1], conv.shape[2], piece.axes)
             )
@@ -52,7 +56,7 @@ def product_before_resize(conv: Value, options: CompileOptions) -> Value | None:
     if terms and others:
         rest = concat([pieces[number] for number in others], 3, options.limits.max_storage_blocks - 2)
         terms.insert(0, convolved(rest, [channel for number in others for channel in channels[number]]))
-    return functools.reduce(functools.partial(Map, "{0} + {1}"), terms) if terms else None
+    return functools.reduce(functools.partial(Map, X + Y), terms) if terms else None
 
 
 def multiply_weights(second: Value, options: CompileOptions) -> Value | None:
@@ -63,7 +67,7 @@ def multiply_weights(second: Value, options: CompileOptions) -> Value | None:
     if not (isinstance(second, Product) and (outer := _matrix(second))):
         return None
     first, bias = unreshaped(second.source), np.zeros(1, np.float32)
-    if type(first) is Map and first.formula == "{0} + {1}" and isinstance(operand := first.inputs[1], Constant):
+    if type(first) is Map and first.formula == X + Y and isinstance(operand := first.inputs[1], Constant):
         first, bias = unreshaped(first.source) if operand.pixels == 1 else first, operand.data.reshape(-1)
     inner = _matrix(first)
     if not inner or inner.is_quantised or outer.is_quantised or first.channels != second.source.channels:
@@ -71,9 +75,9 @@ def multiply_weights(second: Value, options: CompileOptions) -> Value | None:
     fewer_inputs = first.channels - first.source.channels
     if first.size != second.source.size or bias.size not in (1, first.channels) or fewer_inputs <= 0:
         return None
-    if second.size * fewer_inputs < _LEAST_MERGED:
+    if second.nominal_size * fewer_inputs < _LEAST_MERGED:
         return None
     matrix = outer.data[0, 0, 0].astype(np.float64)
     source = reshape(first.source, (*second.shape[:3], -1))
     product = Conv(source, Constant(inner.data @ matrix), second.rows, second.columns)
-    return Map("{0} + {1}", product, Constant(np.broadcast_to(bias, first.channels) @ matrix))
+    return Map(X + Y, product, Constant(np.broadcast_to(bias, first.channels) @ matrix))

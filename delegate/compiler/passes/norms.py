@@ -18,6 +18,7 @@ import numpy as np
 from ....core.arrays import Array
 from ....interpreter.graph import Shape
 from ..ir.constants import Constant
+from ..ir.expressions import Expression, X, Y
 from ..ir.maps import Map
 from ..ir.module import Module
 from ..ir.norms import GroupNorm, RowNorm
@@ -35,7 +36,7 @@ _MOST_AXES = 6
 
 
 class _Statistics(NamedTuple):
-    """What a search is about."""
+    """A value and the axes that it is summed over."""
 
     x: Value
     #: The shape in which x is summed, and that of the sum.
@@ -181,20 +182,20 @@ def _not_negative(a: Polynomial, b: Polynomial | None = None) -> Polynomial | No
     return None if a and b else next((side for side in (a, b) if side and _root(side, 1)), None)
 
 
-_ARITHMETIC: dict[str, Callable[..., Polynomial | None]] = {
+_ARITHMETIC: dict[Expression, Callable[..., Polynomial | None]] = {
     FORMULAS["ADD"]: Polynomial.__add__,
     FORMULAS["SUB"]: Polynomial.__sub__,
     FORMULAS["MUL"]: Polynomial.__mul__,
     FORMULAS["NEG"]: Polynomial.__neg__,
     FORMULAS["DIV"]: _quotient,
-    "{0} / {1}": _quotient,
+    X / Y: _quotient,
     FORMULAS["SQUARE"]: lambda a: a * a,
     FORMULAS["SQUARED_DIFFERENCE"]: lambda a, b: (a - b) * (a - b),
     FORMULAS["RSQRT"]: lambda a: _root(a, 1),
     FORMULAS["SQRT"]: lambda a: _root(a, -1),
     FORMULAS["POW"]: _power,
     FORMULAS["MAXIMUM"]: _not_negative,
-    "max({0}, 0.0)": _not_negative,
+    FORMULAS["RELU"]: _not_negative,
 }
 
 
@@ -232,7 +233,9 @@ def _norm(statistics: _Statistics, root: _Root) -> Value | None:
     return GroupNorm(reshape(x, (batch, pixels, -1)), group_size, root.epsilon, root.is_centred)
 
 
-def _with_constant(formula: str, norm: Value, coefficient: Array, summed_shape: Shape, last_shape: Shape) -> Value:
+def _with_constant(
+    formula: Expression, norm: Value, coefficient: Array, summed_shape: Shape, last_shape: Shape
+) -> Value:
     """In the norm's own shape if the constant broadcasts to that, so that the map can be its epilogue."""
     runs = _runs(summed_shape, coefficient.shape or (1,) * len(summed_shape))
     shape, own = next(

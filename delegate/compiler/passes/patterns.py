@@ -9,8 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ....core.sizes import nominal
 from ....interpreter.graph.windows import Window
 from ..ir.constants import Constant
+from ..ir.expressions import X, Y
 from ..ir.maps import Gather, Map
 from ..ir.module import Module
 from ..ir.pictures import DrawSegments
@@ -71,7 +73,7 @@ def _fold_upsampling(conv: Value, options: CompileOptions) -> Value | None:
     is_plain = all((w.size, w.span, w.stride, w.pad) == (3, 3, 1, 1) for w in (conv.rows, conv.columns))
     if not (isinstance(doubled, Upsample) and doubled.is_doubling and is_plain and conv.shape[:3] == source.shape[:3]):
         return None
-    if doubled.size * conv.channels < _LEAST_FOLDED:
+    if doubled.nominal_size * conv.channels < _LEAST_FOLDED:
         return None
     spread = np.array([[0, 0, 1], [0, 1, 1], [1, 1, 0], [1, 0, 0]], np.float32)
     folded = np.einsum("yr,xc,rcio->oyxi", spread, spread, weights[0, :, :, : doubled.channels], optimize=True)
@@ -81,7 +83,7 @@ def _fold_upsampling(conv: Value, options: CompileOptions) -> Value | None:
         return result
     rest = concat(others, 3, options.limits.max_storage_blocks - 2)
     others_weights = conv.weights.with_data(weights[:, :, :, doubled.channels :])
-    return Map("{0} + {1}", result, convolve(rest, others_weights, conv.rows, conv.columns))
+    return Map(X + Y, result, convolve(rest, others_weights, conv.rows, conv.columns))
 
 
 #: On fewer pixels there is too little work to share out, and the weights, which grow, set the pace.
@@ -93,7 +95,9 @@ def _winograd(conv: Value, options: CompileOptions) -> Value | None:
         return None
     rows, columns = conv.rows, conv.columns
     is_plain = rows.stride == columns.stride == rows.dilation == columns.dilation == conv.sets == 1
-    is_large = conv.pixels >= _LEAST_WINOGRAD_PIXELS and conv.shape[1] >= 4 and conv.shape[2] >= 12
+    is_large = (
+        nominal(conv.pixels) >= _LEAST_WINOGRAD_PIXELS and nominal(conv.shape[1]) >= 4 and nominal(conv.shape[2]) >= 12
+    )
     has_taps = rows.size <= 5 and 2 <= columns.size <= 5 and 16 <= conv.source.channels <= 4096
     if not (is_plain and is_large and has_taps and options.family.has_fast_shared_memory):
         return None

@@ -36,7 +36,7 @@ def place_ends(module: Module, options: CompileOptions) -> None:
 def _storage_type(value: Value, options: CompileOptions) -> StorageType:
     """Only a tensor that is bound whole can have a stride that is not known here."""
     fits_padded = 16 * value.pixels * value.slices <= room_for_tensor(options.limits)
-    return StorageType.STRIDED if value.channels % 4 and fits_padded else StorageType.SCALARS
+    return StorageType.STRIDED if fits_padded and not value.has_whole_slices else StorageType.SCALARS
 
 
 def _pieces(output: Value) -> list[Value]:

@@ -32,7 +32,8 @@ def is_halved(value: Value, options: CompileOptions) -> bool:
 
 def _gains(value: Value, least_a_unit: int, options: CompileOptions) -> bool:
     """A phone is short of bandwidth, so there all but the tiniest tensors gain from a narrow type."""
-    return value.size >= least_a_unit * options.limits.compute_units or (options.family.is_mobile and value.size > TINY)
+    size = value.nominal_size
+    return size >= least_a_unit * options.limits.compute_units or (options.family.is_mobile and size > TINY)
 
 
 def halve_weights(module: Module, options: CompileOptions) -> None:

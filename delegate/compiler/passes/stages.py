@@ -8,6 +8,7 @@ from collections import defaultdict
 from graphlib import TopologicalSorter
 
 from ....core.plan import MOST_TEXTURES
+from ....core.sizes import capacity
 from ..codegen.dispatches import room_for_tensor
 from ..ir.module import FusionGroup, Guard, Module
 from ..ir.value import TextureInput, Value
@@ -55,7 +56,7 @@ def join_small_groups(module: Module, options: CompileOptions) -> None:
 
 
 def _is_small(group: FusionGroup, module: Module, options: CompileOptions) -> bool:
-    if group.main or _slices(group.result) > _MOST_SLICES or not all(map(module.may_optimise, group.members)):
+    if group.main or group.result.nominal_slices > _MOST_SLICES or not all(map(module.may_optimise, group.members)):
         return False
     return all(16 * _slices(value) <= room_for_tensor(options.limits) for value in (group.result, *group.reads))
 
@@ -79,4 +80,4 @@ def _joined(
 
 
 def _slices(value: Value) -> int:
-    return value.pixels * value.slices
+    return capacity(value.pixels * value.slices)

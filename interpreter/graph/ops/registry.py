@@ -115,7 +115,7 @@ def _output_shapes(op: Op, definition: Definition) -> Sequence[Shape | None]:
 
 
 def _set_shape(tensor: Tensor, shape: Shape) -> None:
-    tensor.shape = shape
+    tensor.shape = tuple(size if size > 1 else int(size) for size in shape)  # an axis of 1 broadcasts, so it is fixed
     expect(min(shape, default=0) >= 0, "an output with sizes of 0 or more", shape)
     if (quantization := tensor.quantization) and quantization.per_channel:
         count, axis = len(quantization.scales), quantization.axis

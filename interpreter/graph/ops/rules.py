@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import TypeVar
 
 from ....core.errors import OpError
+from ....core.sizes import Symbol, has_symbols, symbol
 from ..nodes import Op, Shape, Tensor
 
 Item = TypeVar("Item")
@@ -33,6 +34,8 @@ def ints(tensor: Tensor, count: int | None = None) -> Shape:
     expect(count in (None, tensor.size), f"{count} values in {tensor}", tensor.size)
     if tensor.data is None:
         raise DependsOnData
+    if tensor.follows_sizes:
+        return tuple(map(symbol, *(each.reshape(-1).tolist() for each in tensor.variants)))
     return tuple(tensor.data.reshape(-1).tolist())
 
 
@@ -49,14 +52,14 @@ def with_size(shape: Sequence[Item], axis: int, *sizes: Item) -> tuple[Item, ...
 
 def broadcast(shapes: Sequence[Shape]) -> Shape:
     if len(set(shapes)) == 1:
-        return shapes[0]
+        return max(shapes, key=has_symbols)
     rank = max(map(len, shapes))
     result = []
     for sizes in zip(*((1,) * (rank - len(shape)) + shape for shape in shapes), strict=True):
         others = set(sizes) - {1}
         if len(others) > 1:
             raise OpError(f"expected shapes that broadcast, but got {' and '.join(str(list(s)) for s in shapes)}")
-        result.append(others.pop() if others else 1)
+        result.append(max(sizes, key=lambda size: (size != 1, isinstance(size, Symbol))))
     return tuple(result)
 
 

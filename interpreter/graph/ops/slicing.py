@@ -1,13 +1,48 @@
 """Taking tensors apart and putting them together."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ....core.arrays import Array
+from ....core.sizes import lifted
 from ..nodes import Op, Options, Shape, Tensor
 from .registry import define
 from .rules import axis_of, expect, expect_shape, ints, with_size
 
 WHOLE_AXIS, NEW_AXIS = -1, -2
+
+
+class Span(NamedTuple):
+    """What a slice takes along an axis. Unlike a `range`, it can hold symbols."""
+
+    start: int
+    length: int
+    step: int = 1
+
+    @classmethod
+    def of(cls, size: int, start: int | None, stop: int | None, step: int) -> "Span":
+        """By the rules of Python's slices."""
+        ends = [(i, end) for i, end in enumerate((start, stop)) if end is not None]
+
+        def taken(size: int, *given: int) -> range:
+            bounds = dict(zip((i for i, _ in ends), given, strict=True))
+            return range(size)[bounds.get(0) : bounds.get(1) : step]
+
+        sizes = size, *(end for _, end in ends)
+        return cls(lifted(lambda *n: taken(*n).start, *sizes), lifted(lambda *n: len(taken(*n)), *sizes), step)
+
+    @property
+    def stop(self) -> int:
+        return self.start + (self.length - 1) * self.step + (1 if self.step > 0 else -1)
+
+    @property
+    def range(self) -> range:
+        return range(self.start, self.stop, self.step) if self.length else range(0)
+
+    @property
+    def slice(self) -> slice:
+        return slice(self.start, self.stop if self.stop >= 0 else None, self.step) if self.length else slice(0)
 
 
 def strided_layout(options: Options, rank: int, count: int) -> list[int]:
@@ -27,42 +62,41 @@ def strided_layout(options: Options, rank: int, count: int) -> list[int]:
     return layout if ellipses else layout + [WHOLE_AXIS] * skipped
 
 
-def strided_ranges(op: Op) -> tuple[list[range], Shape]:
+def strided_spans(op: Op) -> tuple[list[Span], Shape]:
     """The indices that a STRIDED_SLICE takes along each axis of its input, and the shape that they are given."""
     x, *bounds = op.given_inputs
     count, options = bounds[0].size, op.options
     layout = strided_layout(options, len(x.shape), count)
     begins, ends, strides = (ints(tensor, count) for tensor in bounds)
 
-    ranges: list[range] = []
+    spans: list[Span] = []
     shape: list[int] = []
     for i in layout:
         if i == NEW_AXIS:
             shape.append(1)
             continue
-        size = x.shape[len(ranges)]
+        size = x.shape[len(spans)]
         if i == WHOLE_AXIS:
-            ranges.append(range(size))
+            spans.append(Span(0, size))
             shape.append(size)
             continue
         expect(strides[i] != 0, "strides other than 0", strides)
         start = None if options["begin_mask"] >> i & 1 else begins[i]
         if options["shrink_axis_mask"] >> i & 1:
-            index = start or 0
+            index = 0 if start is None else start
             expect(-size <= index < size, f"an index into {size} values", index)
-            ranges.append(range(index % size, index % size + 1))
+            spans.append(Span(index % size, 1))
         else:
             stop = None if options["end_mask"] >> i & 1 else ends[i] + begins[i] * options["offset"]
-            ranges.append(range(size)[start : stop : strides[i]])
-            shape.append(len(ranges[-1]))
-    return ranges, tuple(shape)
+            spans.append(Span.of(size, start, stop, strides[i]))
+            shape.append(spans[-1].length)
+    return spans, tuple(shape)
 
 
-@define("STRIDED_SLICE", "any index:1 index:1 index:1 -> any", lambda op, *_: strided_ranges(op)[1], stored=True)
+@define("STRIDED_SLICE", "any index:1 index:1 index:1 -> any", lambda op, *_: strided_spans(op)[1], stored=True)
 def strided_slice(op: Op, x: Array, *_: Array) -> Array:
-    ranges, shape = strided_ranges(op)
-    slices = (slice(r.start, r.stop if r.stop >= 0 else None, r.step) if r else slice(0) for r in ranges)
-    return x[..., *slices].reshape(shape)
+    spans, shape = strided_spans(op)
+    return np.reshape(x[tuple(span.slice for span in spans)], shape)
 
 
 def _slice_shape(op: Op, x: Tensor, begin: Tensor, size: Tensor) -> Shape:

@@ -7,7 +7,7 @@ from ..nodes import Graph, Op, Tensor
 
 
 def int_constant(graph: Graph, values: ArrayLike) -> Tensor:
-    return graph.add_constant("", np.array(values, np.int32))
+    return graph.add_tensor(Tensor(0, "", (), np.dtype(np.int32))).hold_sizes(values)
 
 
 def copy_ops(graph: Graph, source: Tensor, target: Tensor, index: int) -> list[Op]:

@@ -22,7 +22,7 @@ from ....core.arrays import Array
 from ..nodes import Graph, Op, Options, Tensor
 from ..ops.indexing import gather_axes
 from ..ops.rules import ints, with_size
-from ..ops.slicing import strided_ranges
+from ..ops.slicing import strided_spans
 from ..specialise import fold, is_constant, needed_ops
 from .building import int_constant
 
@@ -186,6 +186,6 @@ def _starts(op: Op) -> Sequence[int] | None:
     if op.kind == "DYNAMIC_UPDATE_SLICE":
         room = np.subtract(x.shape, others[0].shape).tolist()
         return [min(max(start, 0), most) for start, most in zip(ints(others[1]), room, strict=True)]
-    ranges, shape = strided_ranges(op)
-    is_box = all(taken.step == 1 for taken in ranges) and shape == tuple(map(len, ranges))
+    ranges, shape = strided_spans(op)
+    is_box = all(taken.step == 1 for taken in ranges) and shape == tuple(taken.length for taken in ranges)
     return [taken.start for taken in ranges] if is_box else None

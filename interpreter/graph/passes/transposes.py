@@ -16,7 +16,7 @@ from ..ops.elementwise import ELEMENTWISE
 from ..ops.reduction import reduced_axes
 from ..ops.reshaping import permutation
 from ..ops.rules import ints
-from ..ops.slicing import strided_ranges
+from ..ops.slicing import strided_spans
 from .building import int_constant
 
 
@@ -171,14 +171,15 @@ def _axis_input(graph: Graph, op: Op, order: Shape) -> Shape | None:
 
 def _rows_by_axis(graph: Graph, op: Op, order: Shape) -> Shape | None:
     for position in (1, 2) if op.kind == "SLICE" else (1,):
-        op.inputs[position] = int_constant(graph, np.asarray(op.given_inputs[position].data)[_inverse(order)])
+        rows = np.array(ints(op.given_inputs[position]), object).reshape(op.given_inputs[position].shape)
+        op.inputs[position] = int_constant(graph, rows[_inverse(order)])
     return order
 
 
 def _strided_slice(graph: Graph, op: Op, order: Shape) -> Shape | None:
     if op.options["shrink_axis_mask"] or op.options["new_axis_mask"]:
         return None
-    ranges = [strided_ranges(op)[0][axis] for axis in _inverse(order)]
+    ranges = [strided_spans(op)[0][axis] for axis in _inverse(order)]
     to_the_start = sum((taken.stop < 0) << axis for axis, taken in enumerate(ranges))
     op.inputs[1:] = [int_constant(graph, row) for row in zip(*((r.start, r.stop, r.step) for r in ranges), strict=True)]
     op.options = Options(

@@ -17,7 +17,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from ....core.errors import GlinferError
-from ....core.switches import enabled
 from ..nodes import Graph, Op, Tensor
 from ..ops import definition_of, has_effects, infer_shapes
 from ..ops.rules import expect
@@ -43,6 +42,7 @@ class _Budget:
     ops: int = 0
     wasted_ops: int = 0
     folded_bytes: int = 0
+    joins_rows: bool = True
 
     def check(self, more: int) -> None:
         if self.ops + more > MOST_OPS or self.wasted_ops > 2 * MOST_OPS:
@@ -65,9 +65,9 @@ class _Reusable:
     branches: dict[tuple[object, ...], Graph] = field(default_factory=dict)
 
 
-def unroll_loops(original: Graph, finish_branch: Callable[[Graph], Graph]) -> Graph:
+def unroll_loops(original: Graph, finish_branch: Callable[[Graph], Graph], joins_rows: bool = True) -> Graph:
     """`original` is specialised. `finish_branch` applies the later passes to a branch of an IF that stays."""
-    return _unrolled(original, finish_branch, _Budget())
+    return _unrolled(original, finish_branch, _Budget(joins_rows=joins_rows))
 
 
 def _unrolled(original: Graph, finish_branch: Callable[[Graph], Graph], budget: _Budget) -> Graph:
@@ -79,7 +79,7 @@ def _unrolled(original: Graph, finish_branch: Callable[[Graph], Graph], budget: 
     for op in ops:
         unroller.add(op)
     graph.ops = needed_ops(graph.ops, graph.results)
-    if enabled("tensor_lists"):
+    if budget.joins_rows:
         graph = join_rows(graph)
     try:
         count_memory(graph, 0, [tensor for op in graph.ops for tensor in op.outputs])
