@@ -99,7 +99,7 @@ def main() -> None:
         for path, times in measure_all(name, dict(zip(paths, prepared, strict=True)), arguments.seconds).items():
             models[path.stem][name] = times
     context = glinfer.Context.headless()
-    json.dump({"renderer": context.renderer, "driver": context._driver.version, "models": models}, sys.stdout, indent=1)
+    json.dump({"renderer": context.renderer, "driver": context.driver.version, "models": models}, sys.stdout, indent=1)
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from .engines import bound
 def describe(path: Path) -> dict[str, float]:
     gpu, _ = bound(path)
     with contextlib.closing(gpu):
-        steps = [step for loaded in gpu._loaded() for step in loaded.steps]
+        steps = [step for loaded in gpu.loaded() for step in loaded.steps]
         ops = [op for session in gpu._sessions() for op in session.schedule.graph.ops]
     intermediates = {part.owner for step in steps for part in step.ranges if _is_intermediate(part)}
     return {

@@ -53,7 +53,7 @@ def invoke_microseconds(path: Path) -> float:
     """The host time of `invoke()`, in Python and in C, with a driver that answers questions and ignores commands."""
     with contextlib.closing(glinfer.Context.headless()) as context, context:
         _, net = bound(path)
-        muted_driver().mute(ctypes.c_void_p(int(ffi.cast("uintptr_t", context._native))))
+        muted_driver().mute(ctypes.c_void_p(int(ffi.cast("uintptr_t", context.native))))
         return median_milliseconds(lambda: [net.invoke() for _ in range(1000)], 0.1)
 
 

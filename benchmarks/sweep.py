@@ -51,7 +51,7 @@ class Explorer:
     def choose(self, problem: Hashable, label: str, ranked: RankedTilings) -> tuple[int, ...]:
         name, kernel = next((name, kernel) for name, kernel in KERNELS.items() if isinstance(problem, kernel.Problem))
         if name not in self.kernels:
-            return ranked().best[0]
+            return ranked()[0]
         if problem not in self.ranked:
             limits = self.context.limits
             table = kernel.candidates(problem, limits)
@@ -92,7 +92,7 @@ def explore(arguments: argparse.Namespace, job: int, all_compiled: Barrier, lock
                 glinfer.GpuDelegate(context, precision=precision, cache_dir=None) as gpu,
                 contextlib.suppress(Explored),
             ):
-                gpu._environment.settings = dataclasses.replace(gpu._environment.settings, tuner=explorer)
+                gpu.environment.settings = dataclasses.replace(gpu.environment.settings, tuner=explorer)
                 signatures = [*Entry(content).model.signatures] or [None]
                 Entry(content, signature=signatures[-1]).open(gpu)
         versions = [steps for steps, _ in explorer.versions]

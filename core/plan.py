@@ -15,6 +15,10 @@ MOST_TEXTURES = 4
 MOST_UNIFORMS = 64
 #: The parameters of an external texture's transform: its two rows, each padded to a vec4.
 TRANSFORM_SIZE = 8
+#: The name of a buffer of constants is this and a digest.
+CONSTANTS = "constants:"
+#: The name of the buffer of intermediate tensors. Its contents do not outlive a run, so plans can share one.
+ARENA = "intermediates"
 
 
 def aligned(size: int, alignment: int = ALIGNMENT) -> int:
@@ -41,6 +45,10 @@ class Buffer:
     #: If there are any, it is a status word: a shader whose assertion fails stores the number of its message, counted
     #: from 1. The next download or wait for a fence raises that message.
     messages: tuple[str, ...] = ()
+
+    @property
+    def is_constant(self) -> bool:
+        return self.name.startswith(CONSTANTS)
 
 
 @dataclass(eq=False)

@@ -9,9 +9,6 @@ GRAPH_SWITCHES = frozenset(
 RUNTIME_SWITCHES = frozenset({"context_thread", "dynamic_sizes", "staged_tensors"})
 
 
-def disabled() -> frozenset[str]:
+def read_switches() -> frozenset[str]:
+    """The names that are off. They are read when a context, a delegate or an interpreter is made, and passed on."""
     return frozenset(os.environ.get("GLINFER_DISABLE", "").replace(",", " ").split())
-
-
-def enabled(name: str) -> bool:
-    return name not in disabled()

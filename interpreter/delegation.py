@@ -1,11 +1,11 @@
 """All that the interpreter knows about a delegate, and all that a delegate knows about it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
 from ..core.arrays import Array
-from .graph import CarriedState, Graph, ModelFile, Op, Tensor
+from .graph import CarriedState, Graph, ModelFile, Op, Shape, Tensor
 
 #: The tensors in host memory, as stored values. The arrays of a graph's inputs, and those that a delegate
 #: puts here, keep their address from run to run.
@@ -57,12 +57,10 @@ class Session(Protocol):
         """Sets an input or a state's `before` if it lives with the delegate, and says whether it does."""
 
     def copy(self, into: Array, source: Array) -> None:
-        """Copies between host arrays of one shape and type. It is the way to the contents of the values' arrays,
-        which a delegate may keep elsewhere.
-        """
+        """Copies between host arrays of one shape and type, with several threads if they are large."""
 
-    def expose(self, tensor: Tensor) -> None:
-        """From now on the contents of the tensor's array are in that array."""
+    def expose(self, tensor: Tensor) -> bool:
+        """From now on the tensor's array holds its values. False if it cannot, as it is bound or is a state."""
 
     def close(self) -> None: ...
 
@@ -76,10 +74,13 @@ class Backend(SupportCheck, Protocol):
     def prepare(self, schedule: Schedule, values: Values) -> Session:
         """Called for each subgraph that is allocated, after closing that subgraph's earlier session."""
 
+    def with_symbols(self, subgraph: int, input_shapes: Sequence[Shape]) -> list[Shape]:
+        """The same shapes, with symbols for the sizes that the delegate's shaders are to take as uniforms."""
+
     def is_bound(self, subgraph: int, is_output: bool, position: int) -> bool:
         """Whether the application has bound an object to this input or output."""
 
 
 class Delegate(Protocol):
-    def _attach(self, model: ModelFile) -> Backend:
+    def attach(self, model: ModelFile) -> Backend:
         """Called once, by the interpreter that this delegate is to serve."""

@@ -61,7 +61,8 @@ class Entry:
         has_resources = any(tensor.dtype.hasobject for graph in self.model.subgraphs for tensor in graph.tensors)
         model = read_model(self.content, ModelLimits()) if has_resources else self.model
         subgraph = Subgraph(self.subgraph, model.subgraphs[self.subgraph], None, Variables(), keep_all=False)
-        graph = self._resized(subgraph, self.shapes if shapes is None else shapes).prepare(for_delegate=True)
+        shapes = self.shapes if shapes is None else shapes
+        graph = self._resized(subgraph, shapes).prepare(shapes, for_delegate=True)
         if graph is None:
             raise self._open_sizes_error()
         return graph
@@ -80,7 +81,7 @@ class Opened:
     """An allocated entry, run with all its inputs and outputs in their order."""
 
     def __init__(self, entry: Entry, net: Interpreter, shapes: Sequence[Shape]) -> None:
-        self._entry, self._subgraph = entry, net._subgraph(entry.subgraph)
+        self._entry, self._subgraph = entry, net.subgraph(entry.subgraph)
         self.invoke = self._subgraph.invoke
         self.resize(shapes)
 
@@ -88,9 +89,9 @@ class Opened:
         #: None after a resize that failed.
         self.shapes: list[Shape] | None = None
         self._entry._resized(self._subgraph, shapes).allocate()
-        if self._subgraph._execution is None:
+        if self._subgraph.execution is None:
             raise self._entry._open_sizes_error()
-        self.execution: Execution = self._subgraph._execution
+        self.execution: Execution = self._subgraph.execution
         graph, self.shapes = self.execution.graph, [*shapes]
         self.inputs, self.states = graph.inputs, graph.states
         self.outputs = graph.outputs[: len(self._entry.graph.outputs)]

@@ -34,6 +34,8 @@ class Interpreter:
     are LiteRT's. Those that only tune its own kernels and delegates are accepted, and have no effect.
     """
 
+    _internal = ("model", "subgraph")
+
     def __init__(
         self,
         model_path: FilePath | None = None,
@@ -54,17 +56,17 @@ class Interpreter:
         if num_threads is not None and not (isinstance(num_threads, int) and num_threads >= 1):
             raise ArgumentError(f"expected `num_threads` to be an int of 1 or more, but got {num_threads!r}")
         delegates = list(experimental_delegates or ())
-        if len(delegates) > 1 or not all(hasattr(delegate, "_attach") for delegate in delegates):
+        if len(delegates) > 1 or not all(hasattr(delegate, "attach") for delegate in delegates):
             raise ArgumentError(f"expected at most one delegate, a glinfer.GpuDelegate, but got {delegates}")
         if not isinstance(limits, ModelLimits | None):
             raise ArgumentError(f"expected `limits` to be None or a glinfer.ModelLimits, but got {limits!r}")
         limits = limits or ModelLimits()
-        self._model = read_model(load(model_path, model_content, member, limits), limits)
-        backend = delegates[0]._attach(self._model) if delegates else None
+        self.model = read_model(load(model_path, model_content, member, limits), limits)
+        backend = delegates[0].attach(self.model) if delegates else None
         variables = Variables()
         self._subgraphs = [
             Subgraph(index, graph, backend, variables, experimental_preserve_all_tensors)
-            for index, graph in enumerate(self._model.subgraphs)
+            for index, graph in enumerate(self.model.subgraphs)
         ]
         self._main = self._subgraphs[0]
 
@@ -89,7 +91,7 @@ class Interpreter:
 
     def get_tensor(self, tensor_index: int, subgraph_index: int = 0) -> Array:
         """A copy of the tensor's stored values."""
-        return self._subgraph(subgraph_index).get(tensor_index)
+        return self.subgraph(subgraph_index).get(tensor_index)
 
     def tensor(self, tensor_index: int) -> Callable[[], Array]:
         """A function that gives the tensor's host memory itself. Let go of the array before a resize."""
@@ -109,7 +111,7 @@ class Interpreter:
 
     def get_tensor_details(self, subgraph_index: int = 0) -> list[dict[str, Any]]:
         """As `get_input_details`, for every tensor of a subgraph."""
-        subgraph = self._subgraph(subgraph_index)
+        subgraph = self.subgraph(subgraph_index)
         return [subgraph.details(tensor.index) for tensor in subgraph.graph.tensors]
 
     def num_subgraphs(self) -> int:
@@ -120,12 +122,12 @@ class Interpreter:
         """The names of the `inputs` and `outputs` of each signature, by its key."""
         return {
             key: {"inputs": list(signature.inputs), "outputs": list(signature.outputs)}
-            for key, signature in self._model.signatures.items()
+            for key, signature in self.model.signatures.items()
         }
 
     def get_signature_runner(self, signature_key: str | None = None) -> SignatureRunner:
         """The key may be left out if the model has exactly one signature."""
-        signatures = self._model.signatures
+        signatures = self.model.signatures
         if signature_key is None and len(signatures) == 1:
             (signature_key,) = signatures
         if signature_key not in signatures:
@@ -138,16 +140,16 @@ class Interpreter:
 
     def _get_tensor_details(self, tensor_index: int, subgraph_index: int = 0) -> dict[str, Any]:
         """Private in LiteRT too. Its older releases have no `subgraph_index`."""
-        return self._subgraph(int(subgraph_index)).details(int(tensor_index))
+        return self.subgraph(int(subgraph_index)).details(int(tensor_index))
 
     def _get_full_signature_list(self) -> dict[str, dict[str, dict[str, int]]]:
         """Private in LiteRT too: `get_signature_list` with the tensor index of each name."""
         return {
             key: {"inputs": dict(signature.inputs), "outputs": dict(signature.outputs)}
-            for key, signature in self._model.signatures.items()
+            for key, signature in self.model.signatures.items()
         }
 
-    def _subgraph(self, index: int) -> Subgraph:
+    def subgraph(self, index: int) -> Subgraph:
         if not 0 <= index < len(self._subgraphs):
             raise ArgumentError(f"expected a subgraph index from 0 to {len(self._subgraphs) - 1}, but got {index}")
         return self._subgraphs[index]

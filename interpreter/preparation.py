@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 
-from ..core.switches import enabled
 from . import control  # noqa: F401 (it defines IF, WHILE and the variable ops)
 from .graph import Graph, Shape, reachable_ops
 from .graph.passes.bounds import bound_sizes
@@ -20,7 +19,12 @@ _MOST_ROUNDS = 8
 
 
 def prepare_graph(
-    original: Graph, input_shapes: Mapping[int, Shape], keep_all: bool = False, *, for_delegate: bool = False
+    original: Graph,
+    input_shapes: Mapping[int, Shape],
+    disabled: frozenset[str] = frozenset(),
+    keep_all: bool = False,
+    *,
+    for_delegate: bool = False,
 ) -> Graph:
     """With `keep_all`, every tensor that the file's ops make is an output too, after the real ones.
 
@@ -30,7 +34,7 @@ def prepare_graph(
 
     def fit(graph: Graph) -> Graph:
         graph = specialise(graph, input_shapes)
-        return unroll_loops(graph, _finish_branch) if for_delegate and enabled("unrolling") else graph
+        return _unrolled(graph, disabled) if for_delegate and "unrolling" not in disabled else graph
 
     graph = original
     if keep_all:
@@ -38,34 +42,38 @@ def prepare_graph(
         outputs = set(graph.outputs)
         graph.outputs += [tensor for op in graph.ops for tensor in op.outputs if tensor not in outputs]
     graph = inline_composites(graph)
-    if for_delegate and enabled("packed_weights"):
+    if for_delegate and "packed_weights" not in disabled:
         graph = bypass_dequantize(graph)
     graph = _fit_with_states(expose_recurrent_states(graph), fit)
     if for_delegate:
-        graph = _without_complex(_bounded(graph, pad_outputs=True))
-    return graph if keep_all else _simplify(graph)
+        graph = _without_complex(_bounded(graph, disabled, pad_outputs=True), disabled)
+    return graph if keep_all else _simplify(graph, disabled)
 
 
-def _finish_branch(graph: Graph) -> Graph:
-    return _simplify(_without_complex(_bounded(graph, pad_outputs=False)))
+def _unrolled(graph: Graph, disabled: frozenset[str]) -> Graph:
+    return unroll_loops(graph, lambda branch: _finish_branch(branch, disabled), "tensor_lists" not in disabled)
 
 
-def _without_complex(graph: Graph) -> Graph:
-    return make_spectra_real(graph) if enabled("spectra") else graph
+def _finish_branch(graph: Graph, disabled: frozenset[str]) -> Graph:
+    return _simplify(_without_complex(_bounded(graph, disabled, pad_outputs=False), disabled), disabled)
 
 
-def _bounded(graph: Graph, pad_outputs: bool) -> Graph:
+def _without_complex(graph: Graph, disabled: frozenset[str]) -> Graph:
+    return make_spectra_real(graph) if "spectra" not in disabled else graph
+
+
+def _bounded(graph: Graph, disabled: frozenset[str], pad_outputs: bool) -> Graph:
     """Bounding may give a WHILE or an IF static arguments. It then gets another chance, and so do the ops after it."""
-    if not enabled("bounds"):
+    if "bounds" in disabled:
         return graph
     for _ in range(_MOST_ROUNDS):
         waiting = _calls_with_dynamic_arguments(graph)
         bounded = bound_sizes(graph, pad_outputs=pad_outputs)
         # The rows of a list may have become static only now.
-        graph = join_rows(bounded) if bounded is not graph and enabled("tensor_lists") else bounded
-        if _calls_with_dynamic_arguments(graph) == waiting or not enabled("unrolling"):
+        graph = join_rows(bounded) if bounded is not graph and "tensor_lists" not in disabled else bounded
+        if _calls_with_dynamic_arguments(graph) == waiting or "unrolling" in disabled:
             break
-        graph = unroll_loops(graph, _finish_branch)
+        graph = _unrolled(graph, disabled)
     return graph
 
 
@@ -73,10 +81,10 @@ def _calls_with_dynamic_arguments(graph: Graph) -> int:
     return sum(any(tensor.is_dynamic for tensor in op.given_inputs) for op in graph.ops if op.subgraphs)
 
 
-def _simplify(graph: Graph) -> Graph:
-    if enabled("transposes"):
+def _simplify(graph: Graph, disabled: frozenset[str]) -> Graph:
+    if "transposes" not in disabled:
         graph = cancel_transposes(graph)
-    if enabled("dilation"):
+    if "dilation" not in disabled:
         graph = restore_dilations(graph)
     return graph
 

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from ..core.arrays import Array
 from ..core.errors import ArgumentError, ModelError, StateError
+from ..core.switches import read_switches
 from .delegation import Backend
 from .details import tensor_details
 from .execution import Execution
@@ -32,6 +33,7 @@ class Subgraph:
         self._backend = backend
         self._variables = variables
         self._keep_all = keep_all
+        self._disabled = read_switches()
         #: The indices of the inner tensors that a run keeps as it does the outputs.
         self._kept: list[int] = []
         self._input_shapes = {tensor.index: tensor.shape for tensor in graph.inputs}
@@ -39,7 +41,7 @@ class Subgraph:
         self._other_shapes: dict[int, Shape] = {}
         #: The tensors as they were last allocated, or as the file has them.
         self._tensors = graph.tensors
-        self._execution: Execution | None = None
+        self.execution: Execution | None = None
         #: What to do while there is no execution.
         self._advice = _ALLOCATE_FIRST
         self._views: weakref.WeakValueDictionary[int, Array] = weakref.WeakValueDictionary()
@@ -65,7 +67,7 @@ class Subgraph:
         """Makes these results of ops readable after a run. If it was allocated, it stays so, with the same states."""
         if not (added := [index for index in indices if index not in self._kept]):
             return
-        was_allocated = bool(self._execution)
+        was_allocated = bool(self.execution)
         states = {t.index: self.get(t.index) for t in self.graph.tensors if t.is_variable and was_allocated}
         self._release("keeping an inner tensor")
         self._kept += added
@@ -77,26 +79,32 @@ class Subgraph:
     def _release(self, cause: str) -> None:
         if self._views:
             raise StateError(f"an array from tensor() still refers to memory that {cause} would free: delete it")
-        if self._execution:
+        if self.execution:
             self._variables.hand_to(None)
-            self._execution.close()
-            self._execution = None
+            self.execution.close()
+            self.execution = None
         self._advice = _ALLOCATE_FIRST
 
     def allocate(self) -> None:
-        if not self._execution and (graph := self.prepare(for_delegate=bool(self._backend))):
-            self._execution = Execution(self._index, graph, self._backend)
+        if self.execution:
+            return
+        shapes = [*self._input_shapes.values()]
+        shapes = self._backend.with_symbols(self._index, shapes) if self._backend else shapes
+        if graph := self.prepare(shapes, for_delegate=bool(self._backend)):
+            self.execution = Execution(self._index, graph, self._backend)
             self._tensors = graph.tensors[: len(self.graph.tensors)]
 
-    def prepare(self, *, for_delegate: bool) -> Graph | None:
+    def prepare(self, input_shapes: Sequence[Shape], *, for_delegate: bool) -> Graph | None:
         """Runs the variables' initialisers, and gives the graph to run. None if it waits for its open sizes."""
         if self.graph.unsupported_reason:
             raise ModelError(self.graph.unsupported_reason)
         self._variables.initialise(self.graph)
         self._other_shapes = {i: shape for i, shape in self._other_shapes.items() if self.graph.tensors[i].is_variable}
         try:
-            shapes = self._input_shapes | self._other_shapes
-            return prepare_graph(self._with_kept_outputs(), shapes, self._keep_all, for_delegate=for_delegate)
+            shapes = dict(zip(self._input_shapes, input_shapes, strict=True)) | self._other_shapes
+            return prepare_graph(
+                self._with_kept_outputs(), shapes, self._disabled, self._keep_all, for_delegate=for_delegate
+            )
         except ShapeMismatch as error:
             # Open sizes start as 1, at which many models cannot run. Scripts still allocate before they resize.
             if not any(-1 in t.shape_signature and self._input_shapes[t.index] == t.shape for t in self.graph.inputs):
@@ -116,7 +124,7 @@ class Subgraph:
 
     def hold_variables(self) -> Execution:
         """Gives the execution, with the current values of the resource variables in it."""
-        execution = self._execution
+        execution = self.execution
         if execution is None:
             raise StateError(f"tensors are not allocated: {self._advice}")
         if self._variables.holder is not execution:
@@ -124,8 +132,8 @@ class Subgraph:
         return execution
 
     def reset_variables(self) -> None:
-        if self._execution:
-            self._execution.reset_recurrent_states()
+        if self.execution:
+            self.execution.reset_recurrent_states()
 
     def details(self, index: int) -> dict[str, Any]:
         shape = self._shape(index)
@@ -160,7 +168,7 @@ class Subgraph:
 
     def get_later(self, index: int) -> Callable[[], Array] | None:
         """For an output in a GL object, a function that gives the value that it has now. None for any other."""
-        tensor, execution = self._tensor(index), self._execution
+        tensor, execution = self._tensor(index), self.execution
         if not (execution and execution.session) or tensor in execution.graph.counts:
             return None
         return execution.session.read_later(tensor)
@@ -177,10 +185,8 @@ class Subgraph:
         if tensor not in execution.values:
             constant = self._constant(tensor)
             return np.broadcast_to(constant, constant.shape)  # read-only
-        if execution.session and execution.session.read(tensor) is not None:
+        if execution.session and not execution.session.expose(tensor):
             raise ArgumentError(f"{tensor} lives with the delegate, so it has no host memory: use get_tensor()")
-        if execution.session:
-            execution.session.expose(tensor)
         # Through a memoryview, so that slices of the result keep the result alive, and we can tell that it is in use.
         view = np.asarray(execution.unpadded(tensor, execution.values[tensor]).data)
         self._views[id(view)] = view
@@ -192,16 +198,16 @@ class Subgraph:
         return self._tensors[index]
 
     def _shape(self, index: int) -> Shape:
-        tensor, execution = self._tensor(index), self._execution
+        tensor, execution = self._tensor(index), self.execution
         if execution and tensor in execution.values and (tensor.is_dynamic or tensor in execution.graph.counts):
             shape = execution.unpadded(tensor, execution.values[tensor]).shape
             return shape if execution.has_run else self.graph.tensors[index].shape
         return self._input_shapes.get(index, self._other_shapes.get(index, tensor.shape))
 
     def _allocated(self, tensor: Tensor) -> Execution:
-        if self._execution is None:
+        if self.execution is None:
             raise ArgumentError(f"{tensor} is not allocated: {self._advice}")
-        return self._execution
+        return self.execution
 
     def _constant(self, tensor: Tensor) -> Array:
         if reason := self.graph.unreadable.get(tensor.index):

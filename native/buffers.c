@@ -33,10 +33,7 @@ static void make_store(const gi_gl *gl, intptr_t size, const void *constants) {
     else gl->BufferData(GL_COPY_WRITE_BUFFER, size, constants, GL_STATIC_COPY);
 }
 
-gi_status gi_buffer_new(gi_context *context, uint64_t size, const void *constants, uint32_t *made, gi_error *error) {
-    const gi_gl *gl = &context->gl;
-    GLuint buffer = 0;
-    gl->GenBuffers(1, &buffer);
+static gi_status give_store(gi_gl *gl, GLuint buffer, uint64_t size, const void *constants, gi_error *error) {
     GLuint before = bind(gl, buffer);
     if (size <= INTPTR_MAX) make_store(gl, (intptr_t)size, constants);
     int exists = (uint64_t)gi_buffer_integer(gl, GL_BUFFER_SIZE) == size;
@@ -45,13 +42,22 @@ gi_status gi_buffer_new(gi_context *context, uint64_t size, const void *constant
         if (exists) gl->UnmapBuffer(GL_COPY_WRITE_BUFFER);
     }
     bind(gl, before);
-    if (!exists) {
-        gl->DeleteBuffers(1, &buffer);
-        gi_clear_errors(gl);
-        return gi_fail(error, GI_OUT_OF_MEMORY, "out of GPU memory: a buffer of %" PRIu64 " bytes was refused", size);
-    }
-    *made = buffer;
-    return GI_OK;
+    if (exists) return GI_OK;
+    gi_clear_errors(gl);
+    return gi_fail(error, GI_OUT_OF_MEMORY, "out of GPU memory: a buffer of %" PRIu64 " bytes was refused", size);
+}
+
+gi_status gi_buffer_new(gi_context *context, uint64_t size, const void *constants, uint32_t *made, gi_error *error) {
+    GLuint buffer = 0;
+    context->gl.GenBuffers(1, &buffer);
+    gi_status status = give_store(&context->gl, buffer, size, constants, error);
+    if (status) context->gl.DeleteBuffers(1, &buffer);
+    else *made = buffer;
+    return status;
+}
+
+gi_status gi_buffer_resize(gi_context *context, uint32_t buffer, uint64_t size, gi_error *error) {
+    return give_store(&context->gl, buffer, size, NULL, error);
 }
 
 void gi_buffer_write(gi_context *context, uint32_t buffer, uint64_t offset, uint64_t size, const void *data) {

@@ -107,6 +107,8 @@ void gi_program_delete(gi_context *context, uint32_t program);
 
 /* `constants` is NULL, or all `size` bytes of a buffer that gi_buffer_write will never be used on. */
 gi_status gi_buffer_new(gi_context *context, uint64_t size, const void *constants, uint32_t *made, gi_error *error);
+/* For a buffer that was made with no constants. It keeps its name, and loses its contents. */
+gi_status gi_buffer_resize(gi_context *context, uint32_t buffer, uint64_t size, gi_error *error);
 /* A buffer of four bytes, in which a shader reports a failed assertion by the number of a line of `messages`. The next
  * download or wait for a fence in this context then fails with that line. */
 gi_status gi_buffer_new_status_word(gi_context *context, const char *messages, int may_map, uint32_t *made,

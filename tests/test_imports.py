@@ -78,8 +78,17 @@ def test_no_module_imports_itself_through_others():
     assert len(list(TopologicalSorter(graph).static_order())) > len(modules)  # it raises for a cycle
 
 
+def test_no_module_reaches_into_the_private_attributes_of_another():
+    for path in SOURCES:
+        nodes = [*ast.walk(ast.parse(path.read_text()))]
+        attributes = [node for node in nodes if isinstance(node, ast.Attribute) and re.match(r"_[a-z]", node.attr)]
+        own = {node.attr for node in attributes if ast.unparse(node.value) in ("self", "cls")}
+        own |= {node.name for node in nodes if isinstance(node, ast.FunctionDef)} | {"_replace", "_asdict", "_fields"}
+        assert {node.attr for node in attributes} <= own, path
+
+
 #: Each of the compiler's folders may import those before it.
-COMPILER = ["devices", "options", "ir", "codegen", "kernels", "lowering", "passes", "layers", "emit", "compile"]
+COMPILER = ["devices", "options", "ir", "codegen", "kernels", "lowering", "passes", "emit", "compile"]
 IMPURE = re.compile(r"(os|sys|threading|concurrent|time|glinfer\.core\.(debug|disk_cache|hashing|switches))\b")
 
 

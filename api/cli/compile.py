@@ -82,7 +82,7 @@ def execute(options: argparse.Namespace) -> Result:
     with contextlib.ExitStack() as stack, busy("Tuning" if options.tune else "Compiling"):
         if options.for_this_device:
             gpu = stack.enter_context(gpu_for(options, tune=options.tune))
-            settings, device = gpu._environment.settings, stack.enter_context(gpu.context).renderer
+            settings, device = gpu.environment.settings, stack.enter_context(gpu.context).renderer
         keys = list(entry.model.signatures) if options.all_signatures else []
         entries = [Entry(options.model, options.member, key) for key in keys] or [entry]
         settings = replace(settings, shares_weights=len(entries) > 1)

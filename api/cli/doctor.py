@@ -19,7 +19,7 @@ def execute(options: argparse.Namespace) -> Result:
 
     text = ffi.new("char[]", _LONGEST_REPORT)
     with contextlib.closing(Context.headless(options.device)) as context, busy("Checking"):
-        failures = create("int", lib.gi_doctor, context._native, text, len(text))
+        failures = create("int", lib.gi_doctor, context.native, text, len(text))
     return {"report": ffi.string(text).decode(errors="replace"), "failures": failures, "diverges": failures > 0}
 
 

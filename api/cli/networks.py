@@ -50,7 +50,7 @@ class ModelNetwork:
         self._opened: Opened | None = None
         # `--shape` may also change sizes that the file does not leave open.
         self._model.inputs = tuple(i._replace(shape=s) for i, s in zip(self._model.inputs, entry.shapes, strict=True))
-        self._graph = graph = self._model._graph(tuple(entry.shapes))
+        self._graph = graph = entry.graph_for_delegate()
         outputs = graph.outputs[: len(entry.graph.outputs)]
         subject = subject_of_model(entry, options, position, [(tensor, tensor.shape) for tensor in outputs])
         axes = (graph.counts[tensor][0] if tensor in graph.counts else None for tensor in outputs)

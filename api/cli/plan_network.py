@@ -129,7 +129,7 @@ class PlanNetwork:
         if isinstance(obj, OpenGlBuffer):
             self._runner.bind_buffer(slot, obj.id)
         tensor = GpuTensor(obj, object_def, held.shape, quantization=(held.scale, held.zero_point))
-        tensor._home = self._context
+        tensor.home = self._context
         return tensor
 
 

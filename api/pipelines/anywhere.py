@@ -52,7 +52,7 @@ def run_anywhere(function: Callable[..., Any], /, *arguments: Any, **keywords: A
 
 def _pipeline_for(function: Callable[..., Any], context: Context) -> Pipeline:
     """The context keeps it for as long as the function lives, or the object that the function is a method of."""
-    pipelines: WeakKeyDictionary[object, Pipeline] = context._cached(_pipeline_for, WeakKeyDictionary)
+    pipelines: WeakKeyDictionary[object, Pipeline] = context.cached(_pipeline_for, WeakKeyDictionary)
     owner = getattr(function, "__self__", function)
     if owner not in pipelines:
         reference = (WeakMethod if inspect.ismethod(function) else ref)(function)

@@ -2,7 +2,7 @@
 
 import functools
 import struct
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from ..core.rounding import SURELY_FINE, check_rounding
 from ..delegate.compiler.ir.storage import TextureType
 from ..delegate.runtime.gl.context import Context
 from ..delegate.runtime.locations import Location, host_location
+from ..delegate.runtime.open_sizes import OpenSizes
 from ..delegate.runtime.tensors.handles import OpenGlBuffer, OpenGlTexture
 from ..delegate.runtime.tensors.tensor import GpuTensor, check_reach, is_foreign, is_on_gpu
 from ..interpreter.graph import Shape, Tensor
@@ -58,7 +59,7 @@ ArgumentType = InputType | ParameterType | Static | Planes
 
 class Arguments:
     def __init__(self, context: Context, given: Iterable[tuple[str, Any]]) -> None:
-        """The context is entered, or else reserved if none of them `needs_gl`."""
+        """The context is reserved."""
         self._context = context
         #: One for each input.
         self.locations: list[Location] = []
@@ -109,13 +110,13 @@ class Arguments:
         self.inputs.append(value)
         if isinstance(value, OpenGlTexture):
             check_reach(self._context, name, value)
-            format = picture_format(name, value._describe(self._context, name))
+            format = picture_format(name, value.describe(self._context, name))
             self.locations.append(Location(format, value))
             return _texture_type(format)
         if is_foreign(value):
-            value = GpuTensor._from_cuda(self._context, name, value)
+            value = GpuTensor.from_cuda(self._context, name, value)
         if isinstance(value, GpuTensor):
-            format = value._format(self._context, name)
+            format = value.format_in(self._context, name)
             self.locations.append(Location(format, value.object))
             self.gpu_tensors.append(value)
             is_real = value.dtype.kind == "f" or value.quantization
@@ -127,13 +128,17 @@ class Arguments:
         return InputType(_with_elements(name, array.shape), dtype)
 
 
-def needs_gl(context: Context, value: object) -> bool:
-    """Whether the context may have to be current to take this as an argument or as `out`."""
-    if isinstance(value, GpuTensor):
-        return value._home is not context or not isinstance(value.object, OpenGlBuffer)
-    if isinstance(value, list | tuple):
-        return any(needs_gl(context, item) for item in value)
-    return not isinstance(value, np.ndarray | np.generic | int | float | str | None)
+def with_symbols(types: Sequence[tuple[str, ArgumentType]], sizes: OpenSizes) -> list[tuple[str, ArgumentType]]:
+    """The same types, with symbols for the sizes that vary from call to call."""
+    listed = (each for _, given in types for each in (given.types if isinstance(given, Planes) else [given]))
+    shapes = iter(sizes.with_symbols([each.shape for each in listed if isinstance(each, InputType)]))
+
+    def replaced(given: Any) -> Any:
+        if isinstance(given, Planes):
+            return given._replace(types=tuple(map(replaced, given.types)))
+        return given._replace(shape=next(shapes)) if isinstance(given, InputType) else given
+
+    return [(name, replaced(given)) for name, given in types]
 
 
 def is_input(value: object) -> bool:

@@ -280,6 +280,6 @@ def apply_with_results(kind: str, operands: Any, dtypes: list[Any], **options: o
     return [TracedArray(tensor) for tensor in outputs]
 
 
-def ints(values: Any) -> Array:
+def ints(values: Any) -> TracedArray:
     """For an operand such as a shape or a list of axes, which may be empty."""
-    return np.array(values, np.int32)
+    return TracedArray(Tensor(0, "", (), np.dtype(np.int32)).hold_sizes(values))

@@ -10,7 +10,7 @@ from ..interpreter.graph.ops.elementwise import ELEMENTWISE
 from ..interpreter.graph.ops.indexing import gather_axes
 from ..interpreter.graph.ops.reduction import reduced_axes
 from ..interpreter.graph.ops.reshaping import permutation
-from ..interpreter.graph.ops.slicing import strided_ranges
+from ..interpreter.graph.ops.slicing import strided_spans
 
 
 def scales_to_batch(one: Graph, many: Graph, batch: int) -> bool:
@@ -64,7 +64,7 @@ def _along_given_axes(op: Op) -> bool:
 
 
 def _slices_by_item(op: Op) -> bool:
-    return _reads_only(0)(op) and strided_ranges(op)[0][0] == range(op.outputs[0].shape[0])
+    return _reads_only(0)(op) and strided_spans(op)[0][0].range == range(op.outputs[0].shape[0])
 
 
 def _multiplies_by_item(op: Op) -> bool:

@@ -6,20 +6,15 @@ from typing import Any
 import numpy as np
 
 from ..core.errors import ArgumentError
-from ..core.plan import StepKind
-from ..delegate.runtime.executable import Environment, Executable
-from ..delegate.runtime.gl.context import Context
-from ..delegate.runtime.linking import state_name
+from ..delegate.runtime.environment import Environment
+from ..delegate.runtime.executable import Executable
 from ..delegate.runtime.locations import Location
-from ..delegate.runtime.report import PlacedOp, Report
+from ..delegate.runtime.outputs import OutputPool, given_sink
 from ..delegate.runtime.tensors.running import Recent
 from ..delegate.runtime.tensors.tensor import GpuTensor
-from ..interpreter.delegation import Partition
-from ..interpreter.graph import printable
 from .arguments import Arguments
 from .dtypes import narrowed
 from .program import Program
-from .results import OutputPool, given_sink
 from .structures import unflatten
 
 #: A program stays compiled for this many combinations of output textures.
@@ -30,11 +25,11 @@ class LoadedProgram:
     def __init__(self, environment: Environment, program: Program) -> None:
         self.program = program
         self.pools = [OutputPool(environment.context, tensor) for tensor in program.outputs]
-        self.compiled: Recent[tuple[Partition, Executable]] = Recent(_KEPT, lambda entry: entry[1].close())
+        self.compiled: Recent[Executable] = Recent(_KEPT, Executable.close)
         self._environment = environment
 
     def run(self, arguments: Arguments, out: Any, on_host: bool) -> Any:
-        """The context is entered, or else reserved if no argument `needs_gl`, nor `out`."""
+        """The context is reserved."""
         program, context = self.program, self._environment.context
         targets = [np.empty(t.shape, t.dtype) for t in program.outputs] if on_host else targets_of(program, out)
         targets += [_to_write_back(program, arguments, position) for position in program.changed_inputs]
@@ -49,14 +44,15 @@ class LoadedProgram:
                 sinks.append(given_sink(context, tensor, target, arguments.locations))
         for result in (*results, *arguments.gpu_tensors):
             if isinstance(result, GpuTensor):
-                result._ties.traffic[id(self._environment)] = self._environment
+                result.ties.traffic.add(self._environment)
 
         key: Hashable = tuple([sink.format.texture and sink.format for sink in sinks])
-        partition, executable = self.compiled.get(key, lambda: context._within(self._compile, sinks))
+        executable = self.compiled.get(key, lambda: self._executable(sinks))
+        assert executable.partition
         sources = dict(zip(program.inputs, arguments.locations, strict=True))
-        run = executable.connect(sources, [*zip(partition.outputs, sinks, strict=True)])
+        run = executable.connect(sources, [*zip(executable.partition.outputs, sinks, strict=True)])
         for state in program.changed_states:
-            state._version += 1
+            state.version += 1
         if executable.current:
             executable.current.runner.set_parameters(0, arguments.parameters)
             try:
@@ -66,15 +62,11 @@ class LoadedProgram:
         return unflatten(program.result, iter(results))
 
     def close(self) -> None:
-        while self.compiled.values:
-            self.compiled.values.popitem()[1][1].close()
+        self.compiled.clear()
 
-    def _compile(self, context: Context, sinks: list[Location]) -> tuple[Partition, Executable]:
+    def _executable(self, sinks: list[Location]) -> Executable:
         partition, direct = self.program.partition([sink.format for sink in sinks])
-        executable = Executable(self._environment, partition, direct)
-        for owner, state in self.program.states.items():
-            executable.buffers[state_name(state)] = owner._buffer_in(context)
-        return partition, executable
+        return Executable(self._environment, partition, self.program.state_buffers, direct)
 
 
 def targets_of(program: Program, out: Any) -> list[Any]:
@@ -103,25 +95,3 @@ def _to_write_back(program: Program, arguments: Arguments, position: int) -> Any
     if is_shared:
         raise ArgumentError(f"the function changes {name} in place, but another argument has the same memory")
     return given
-
-
-def report_of(environment: Environment, programs: list[LoadedProgram]) -> Report:
-    """The programs are in the order of their last use."""
-    compiled = [entry for program in programs for entry in program.compiled.values.values()]
-    runners = [runner for _, executable in compiled for runner in executable.runners]
-    buffers = {buffer for runner in runners for buffer in runner.buffers}
-    buffers.update(buffer for program in programs for pool in program.pools for buffer in pool.buffers)
-    uploaded, downloaded, held = (sum(runner.traffic[i] for runner in runners) for i in range(3))
-    ops = [op for partition, _ in compiled[-1:] for op in partition.ops]
-    steps = [step for _, executable in compiled[-1:] if executable.current for step in executable.current.steps]
-    return Report(
-        renderer=environment.context.renderer,
-        is_software=environment.context.is_software,
-        gpu_ops=[PlacedOp(printable(op.kind), op.index, 0) for op in ops],
-        cpu_ops=[],
-        dispatches=sum(step.kind == StepKind.DISPATCH for step in steps),
-        memory_bytes=held + sum(buffer.size for buffer in buffers),
-        bytes_uploaded=environment.uploaded + uploaded,
-        bytes_downloaded=environment.downloaded + downloaded,
-        host_copies=[],
-    )

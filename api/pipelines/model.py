@@ -8,9 +8,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from ..core.errors import ArgumentError, OpError, StateError
+from ..core.sizes import variants
 from ..delegate.runtime.export import CompilerCheck, check_whole
 from ..delegate.runtime.gl.context import Context
 from ..delegate.runtime.gpu_delegate import GpuDelegate
+from ..delegate.runtime.open_sizes import OpenSizes
 from ..delegate.runtime.report import Report
 from ..delegate.runtime.tensor_formats import quantised_input
 from ..delegate.runtime.tensors.running import Recent
@@ -78,6 +80,7 @@ class Model:
         #: From the metadata: a pixel from 0 to 255 becomes (pixel - mean) / std. None if it does not say.
         self.mean, self.std = (part or None for part in self._input_metadata())
         self._pipeline = Pipeline(self._traced, context, **options)
+        self._pipeline.sizes = OpenSizes([info.shape for info in self.inputs])
         self._graphs: Recent[Graph] = Recent(_KEPT_GRAPHS, lambda graph: None)
         self._states: dict[str, State] = {}
         self._partitioned: PartitionedModel | None = None
@@ -98,9 +101,9 @@ class Model:
         )
         if any(map(is_on_gpu, values)):
             self._return_states()
-            return self._pipeline._run(values, {}, None)
+            return self._pipeline.run(values, {}, None)
         # Threads take turns, since they share an interpreter's tensors if the model has ops on the CPU.
-        return _as_result(self._pipeline.context._reserved(lambda _: self._run_on_arrays(values)))
+        return _as_result(self._pipeline.context.reserved(lambda _: self._run_on_arrays(values)))
 
     @property
     def input_size(self) -> tuple[int, int] | None:
@@ -150,7 +153,7 @@ class Model:
                 "a model with ops on the CPU cannot be pickled with its state: "
                 "expected one that is new or reset(), but got one that has run"
             )
-        return self._entry.content, {"signature": self._entry.signature, **self._pipeline._options}, self._states
+        return self._entry.content, {"signature": self._entry.signature, **self._pipeline.options}, self._states
 
     def __setstate__(self, parts: tuple[bytes, dict[str, Any], dict[str, State]]) -> None:
         content, options, states = parts
@@ -193,9 +196,9 @@ class Model:
         if self._partitioned:
             return self._partitioned.run(arrays)
         try:
-            result = self._pipeline._run((*arrays,), {}, None, on_host=True)
+            result = self._pipeline.run((*arrays,), {}, None, on_host=True)
         except NeedsCpu:
-            gpu = GpuDelegate(self._pipeline.context, **self._pipeline._options)
+            gpu = GpuDelegate(self._pipeline.context, **self._pipeline.options)
             self._partitioned = PartitionedModel(self._entry, gpu, self._state_for)
             return self._run_on_arrays(arrays)
         outputs = [*result] if isinstance(result, tuple) else [result]
@@ -233,11 +236,13 @@ class Model:
         return self._states[state.key]
 
     def _graph(self, shapes: tuple[Shape, ...]) -> Graph:
-        return self._graphs.get(shapes, lambda: self._entry.graph_for_delegate(shapes))
+        return self._graphs.get(
+            tuple(tuple(map(variants, shape)) for shape in shapes), lambda: self._entry.graph_for_delegate(shapes)
+        )
 
     def _return_states(self) -> None:
         if partitioned := self._partitioned:
-            partitioned.gpu.context._reserved(lambda _: partitioned.return_states())
+            partitioned.gpu.context.reserved(lambda _: partitioned.return_states())
 
     def _close_partitioned(self) -> None:
         if partitioned := self._partitioned:

@@ -13,16 +13,19 @@ from weakref import WeakSet
 from ..core.errors import ArgumentError, StateError
 from ..core.files import write_output
 from ..core.limits import DeviceLimits
-from ..delegate.runtime.executable import Environment
+from ..delegate.runtime.environment import Environment
 from ..delegate.runtime.gl.context import Context, context_for, default_context
 from ..delegate.runtime.gpu_delegate import GpuDelegate
-from ..delegate.runtime.report import Report
+from ..delegate.runtime.open_sizes import OpenSizes
+from ..delegate.runtime.report import Report, make_report
 from ..delegate.runtime.tensors.handles import OpenGlTexture, allocation_of
 from ..delegate.runtime.tensors.running import Recent
 from ..delegate.runtime.tensors.tensor import GpuTensor
+from ..interpreter.delegation import Schedule
+from ..interpreter.graph import Graph
 from ..interpreter.readers.container import check_no_model_at
-from .arguments import Arguments, needs_gl
-from .loaded import LoadedProgram, report_of
+from .arguments import Arguments, with_symbols
+from .loaded import LoadedProgram
 from .program import trace_program
 from .saving import saved_plan
 from .state import State, reset_all
@@ -37,6 +40,8 @@ _settling = threading.RLock()
 class Pipeline:
     """What `pipeline` makes of a function. It is traced and compiled at the first call with each set of types."""
 
+    _internal = ("environment", "options", "run", "sizes")
+
     def __init__(self, function: Callable[..., Any], context: Context | None = None, **options: Any) -> None:
         inspect.signature(GpuDelegate).bind(context, **options)
         functools.update_wrapper(self, function, updated=())
@@ -50,11 +55,12 @@ class Pipeline:
                 "expected a function or a bound method, but got a method with no object: "
                 "in __init__, write self.run = glinfer.pipeline(self.method)"
             )
-        self._context, self._options = context, options
+        self._context, self.options = context, options
         self._delegate: GpuDelegate | None = None
         self._programs: Recent[LoadedProgram] = Recent(_KEPT, LoadedProgram.close)
         #: Also those of programs that are no longer loaded.
         self._states: WeakSet[State] = WeakSet()
+        self.sizes = OpenSizes()
         self._is_closed = False
 
     def __call__(self, /, *arguments: Any, out: Any = None, **keywords: Any) -> Any:
@@ -63,7 +69,7 @@ class Pipeline:
         `out` is a texture, GpuTensor or array for the first result, or a tuple of them and None for the first few.
         """
         if not (trace := active_trace()):
-            return self._run(arguments, keywords, out)
+            return self.run(arguments, keywords, out)
         if out is not None:
             raise ArgumentError("expected `out` only for the outermost pipeline, but got one inside a pipeline")
         with trace.states_used() as states:
@@ -74,11 +80,15 @@ class Pipeline:
     @property
     def context(self) -> Context:
         """The context that it runs in. If none was given, the first call or the first look at this settles it."""
-        return self._environment().context
+        return self.environment().context
 
     def report(self) -> Report:
         """Its ops and dispatches are those of the last call."""
-        return report_of(self._environment(), [*self._programs.values.values()])
+        programs = self._programs.values.values()
+        last = [executable for program in programs for executable in program.compiled.values.values()][-1:]
+        schedules = [Schedule(0, Graph([], [], [], []), [each.partition], {}) for each in last if each.partition]
+        results = sum(buffer.size for program in programs for pool in program.pools for buffer in pool.buffers)
+        return make_report(self.environment(), schedules, last, results)
 
     def reset(self) -> None:
         """Gives each state that it has used its initial value again."""
@@ -89,23 +99,22 @@ class Pipeline:
 
         It is compiled for the pipeline's `limits`, and by default for any ES 3.1 device.
         """
-        environment = self._environment(*examples, *keywords.values(), out)
-        settings = replace(environment.settings, limits=self._options.get("limits") or DeviceLimits(), tuner=None)
+        environment = self.environment(*examples, *keywords.values(), out)
+        settings = replace(environment.settings, limits=self.options.get("limits") or DeviceLimits(), tuner=None)
 
         def compile_plan(context: Context) -> bytes:
             arguments = self._arguments(context, examples, keywords)
             program = trace_program(self.function, arguments.types, [*keywords], settings)
             return saved_plan(context, program, arguments, out, settings)
 
-        content = environment.context._within(compile_plan)
+        content = environment.context.within(compile_plan)
         check_no_model_at(path := os.path.expanduser(path))
         write_output(path, content)
 
     def close(self) -> None:
         """Frees its weights and working memory. Results that were given out stay valid."""
         self._is_closed = True
-        while self._programs.values:
-            self._programs.values.popitem()[1].close()
+        self._programs.clear()
 
     def __enter__(self) -> Self:
         return self
@@ -115,7 +124,7 @@ class Pipeline:
 
     def __getstate__(self) -> tuple[Callable[..., Any], dict[str, Any], list[State]]:
         """Nothing on the GPU is pickled: the copy settles a context of its own, and is traced again."""
-        return _picklable(self.function), self._options, [*self._states]
+        return _picklable(self.function), self.options, [*self._states]
 
     def __setstate__(self, parts: tuple[Callable[..., Any], dict[str, Any], list[State]]) -> None:
         function, options, states = parts
@@ -134,38 +143,41 @@ class Pipeline:
         undecorated.__qualname__ += "._undecorated"
         return undecorated
 
-    def _run(self, given: tuple[Any, ...], keywords: dict[str, Any], out: Any, *, on_host: bool = False) -> Any:
+    def run(self, given: tuple[Any, ...], keywords: dict[str, Any], out: Any, *, on_host: bool = False) -> Any:
         """With `on_host` the results are new NumPy arrays."""
-        objects = *given, *keywords.values(), out
-        environment = self._environment(*objects)
+        environment = self.environment(*given, *keywords.values(), out)
 
         def run(context: Context) -> Any:
             arguments = self._arguments(context, given, keywords)
 
-            def load(_: Context) -> LoadedProgram:
-                program = trace_program(self.function, arguments.types, [*keywords], environment.settings)
+            def load() -> LoadedProgram:
+                types = (
+                    with_symbols(arguments.types, self.sizes)
+                    if environment.settings.has_open_sizes
+                    else arguments.types
+                )
+                program = trace_program(self.function, types, [*keywords], environment.settings)
                 self._states.update(program.states)
                 return LoadedProgram(environment, program)
 
             if (known := self._programs.values.get(arguments.types)) and not known.program.is_current():
                 self._programs.values.pop(arguments.types).close()
-            return self._programs.get(arguments.types, lambda: context._within(load)).run(arguments, out, on_host)
+            return self._programs.get(arguments.types, load).run(arguments, out, on_host)
 
-        context = environment.context
-        return context._within(run) if needs_gl(context, objects) else context._reserved(run)
+        return environment.context.reserved(run)
 
     def _arguments(self, context: Context, given: tuple[Any, ...], keywords: dict[str, Any]) -> Arguments:
         names = [*self._names, *(f"input {i}" for i in range(len(self._names), len(given)))]
         return Arguments(context, [*zip(names, given, strict=False), *keywords.items()])
 
-    def _environment(self, *objects: object) -> Environment:
+    def environment(self, *objects: object) -> Environment:
         """The first call settles the context."""
         if self._is_closed:
             raise StateError("the pipeline is closed")
         if not self._delegate:
             with _settling:
-                self._delegate = self._delegate or GpuDelegate(self._context or context_of(objects), **self._options)
-        return self._delegate._environment
+                self._delegate = self._delegate or GpuDelegate(self._context or context_of(objects), **self.options)
+        return self._delegate.environment
 
 
 @overload
@@ -197,8 +209,8 @@ def context_of(objects: Any) -> Context:
     """Where one of them lives, or else the thread's current context, or else one that all pipelines share."""
     for item in objects:
         for obj in item if isinstance(item, list | tuple) else (item,):
-            if isinstance(obj, GpuTensor) and obj._home:
-                return context_for(obj._home)
+            if isinstance(obj, GpuTensor) and obj.home:
+                return context_for(obj.home)
             if isinstance(obj, OpenGlTexture):
                 allocation = allocation_of(obj)
                 return context_for(allocation.context if allocation else None)

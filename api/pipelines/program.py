@@ -22,7 +22,7 @@ from .captures import Snapshot
 from .dtypes import stored_type
 from .pixel_scale import unscaled_white
 from .structures import named
-from .trace import Trace, constant
+from .trace import Trace
 
 #: The only ops that work on a texture whatever its size.
 _FOR_ANY_SIZE = ("PictureSize", "SamplePicture")
@@ -60,9 +60,10 @@ class Program:
             self.changed_states = [*self._trace.states]
             #: By the `glinfer.State` that each stands for.
             self.states = {
-                owner: CarriedState(owner._key, before, self._end("state", owner.value))
-                for owner, before in befores.items()
+                owner: CarriedState(str(number), before, self._end("state", owner.value))
+                for number, (owner, before) in enumerate(befores.items())
             }
+        self.state_buffers = {state: owner.buffer for owner, state in self.states.items()}
         self.inputs = [*self._given]
         self._captured.forget_own_changes()
 
@@ -140,7 +141,7 @@ class Program:
             raise ArgumentError(f"expected {name} to have elements, but got the shape {array.shape}")
         array = array.astype(stored_type(array.dtype))
         end = Tensor(0, name, array.shape, array.dtype)
-        self._trace.add(Op("RESHAPE", [array.tensor, constant(ints(array.shape))], [end]))
+        self._trace.add(Op("RESHAPE", [array.tensor, ints(array.shape).tensor], [end]))
         return end
 
 

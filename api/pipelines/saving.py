@@ -5,14 +5,13 @@ from typing import Any
 import numpy as np
 
 from ..core.plan import Slot
-from ..delegate.runtime.export import plan_file
+from ..delegate.runtime.export import plan_file, standalone_plan
 from ..delegate.runtime.gl.context import Context
-from ..delegate.runtime.linking import compile_for_linking, link, state_name
+from ..delegate.runtime.outputs import OutputPool, given_sink
 from ..delegate.runtime.settings import Settings
 from .arguments import Arguments
 from .loaded import targets_of
 from .program import Program
-from .results import OutputPool, given_sink
 
 
 def saved_plan(context: Context, program: Program, arguments: Arguments, out: Any, settings: Settings) -> bytes:
@@ -25,12 +24,9 @@ def saved_plan(context: Context, program: Program, arguments: Arguments, out: An
         for tensor, target in zip(program.outputs, targets, strict=True)
     ]
     part, direct = program.partition(sinks)
-    # Numbers in order, so that the file does not depend on what other states the process has made.
-    for number, state in enumerate(part.states):
-        state.key = str(number)
-    compiled = compile_for_linking(part.ops, part.inputs, part.outputs, part.states, settings, direct)
     sources = {tensor: location.format for tensor, location in zip(program.inputs, arguments.locations, strict=True)}
-    plan, ends = link(compiled, sources, [*zip(part.outputs, sinks, strict=True)], settings.limits)
+    initial = {state: buffer.initial for state, buffer in program.state_buffers.items()}
+    plan, ends = standalone_plan(part, initial, sources, [*zip(part.outputs, sinks, strict=True)], settings, direct)
 
     plan.named_parameters = program.named_parameters
     plan.parameters[: len(arguments.parameters) // 4] = np.frombuffer(arguments.parameters, np.int32).tolist()
@@ -41,10 +37,6 @@ def saved_plan(context: Context, program: Program, arguments: Arguments, out: An
         slot.transform = transform[0].index if transform else -1
         if is_open[number] and is_open[number - plane]:
             slot.width = slot.height = slot.layers = 0
-    initial = {state_name(state): owner._widened(owner._initial) for owner, state in program.states.items()}
-    for buffer in plan.buffers:
-        if buffer.name in initial:
-            buffer.data = initial[buffer.name].reshape(-1).view(np.uint8)
     return plan_file([plan], settings)
 
 

@@ -1,6 +1,5 @@
 """An array that pipelines keep on the GPU from one run to the next."""
 
-import itertools
 from collections.abc import Callable, Collection
 from typing import Any
 
@@ -8,16 +7,13 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..core.errors import ArgumentError, StateError
-from ..delegate.runtime.gl.buffers import OwnedBuffer, read_buffer, write_buffer
-from ..delegate.runtime.gl.context import Context
+from ..delegate.runtime.state import StateBuffer
 from ..interpreter.graph import Tensor
 from . import xp
 from .array import TracedArray, traced
 from .dtypes import to_gpu_type
 from .trace import Trace, active_trace, outside_trace
 from .xp.elementwise import LARGE_INTEGERS, asserted, fits_float32
-
-_numbers = itertools.count()
 
 
 class State:
@@ -28,27 +24,28 @@ class State:
     its elements, as in `state.value[0] = 5`, reaches the state too. Closing its context resets the state.
     """
 
+    _internal = ("buffer", "version")
+
     def __init__(self, initial: Any) -> None:
         if active_trace():
             raise StateError("a State that is made inside a pipeline would not outlive the run: make it outside")
-        self._initial = self._on_host = to_gpu_type(initial)
+        self._initial = to_gpu_type(initial)
         if not self._initial.size:
             raise ArgumentError(f"expected a state with elements, but got the shape {self._initial.shape}")
-        self._key = str(next(_numbers))
-        self._on_gpu: tuple[Context, OwnedBuffer] | None = None
+        self.buffer = StateBuffer(self._initial)
         #: Rises whenever the state gets a new value outside a trace.
-        self._version = 0
+        self.version = 0
 
     @property
     def value(self) -> Any:
         """The array. What is assigned has its shape, or is one value for all elements."""
         if trace := active_trace():
             return self._traced_copy(trace)
-        copy, version = self._download(), self._version
+        copy, version = self._download(), self.version
 
         def store() -> None:
             nonlocal version
-            if version == self._version:
+            if version == self.version:
                 self.value, version = copy, version + 1
 
         return _WatchedArray.of(copy, store)
@@ -70,11 +67,8 @@ class State:
             self._current(trace)
             trace.states[self] = array.tensor
             return
-        self._version += 1
-        if place := self._place():
-            write_buffer(place[0], place[1].id, 0, self._widened(np.asarray(array)))
-        else:
-            self._on_host = np.asarray(array)
+        self.version += 1
+        self.buffer.write(np.array(array))
 
     def reset(self) -> None:
         """Gives it its initial value again."""
@@ -86,7 +80,7 @@ class State:
 
     def __setstate__(self, arrays: tuple[Array, Array]) -> None:
         State.__init__(self, arrays[0])
-        self._on_host = arrays[1]
+        self.buffer.write(arrays[1])
 
     def _current(self, trace: Trace) -> Tensor:
         trace.note_use(self)
@@ -110,30 +104,8 @@ class State:
         copy.on_set_item = store
         return copy
 
-    def _place(self) -> tuple[Context, OwnedBuffer] | None:
-        """None before a pipeline has used it, and after that pipeline's context is closed."""
-        return self._on_gpu if self._on_gpu and self._on_gpu[0]._resources.native is not None else None
-
     def _download(self) -> Array:
-        if not (place := self._place()):
-            return self._on_host.copy()
-        words = self._widened(np.empty_like(self._initial))
-        read_buffer(place[0], place[1].id, 0, words)
-        return words.astype(self._initial.dtype)
-
-    def _buffer_in(self, context: Context) -> OwnedBuffer:
-        """The context is entered."""
-        words = self._widened(self._on_host)
-        self._on_gpu = home, buffer = self._place() or (context, OwnedBuffer(context, words.nbytes, words))
-        self._on_host = self._initial
-        if not context._sees(home):
-            raise StateError("this State is used by a pipeline in a context that is not shared with this one")
-        return buffer
-
-    @staticmethod
-    def _widened(values: Array) -> Array:
-        """Kernels read and write 32 bits for each element."""
-        return np.ascontiguousarray(values, np.float32 if values.dtype.kind == "f" else np.int32).reshape(values.shape)
+        return self.buffer.read().astype(self._initial.dtype)
 
 
 def reset_all(states: Collection[State]) -> None:

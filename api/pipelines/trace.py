@@ -9,6 +9,7 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..core.errors import OpError, StateError
+from ..core.sizes import has_symbols
 from ..delegate.compiler.compile import why_unsupported
 from ..delegate.runtime.settings import Settings
 from ..delegate.runtime.tensors.tensor import is_tracing
@@ -22,6 +23,8 @@ _active: ContextVar["Trace | None"] = ContextVar("trace", default=None)
 class Trace:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
+        #: Whether some size of an input is a symbol.
+        self.has_symbols = False
         self.ops: list[Op] = []
         #: For each `State` that the function has used: its tensor at the start of a run, and its tensor now.
         self.states_before: dict[Any, Tensor] = {}
@@ -59,6 +62,7 @@ class Trace:
             log.add(state)
 
     def new_input(self, name: str, shape: Shape, dtype: np.dtype[Any]) -> Tensor:
+        self.has_symbols |= has_symbols(shape)
         return self.adopt(Tensor(0, name, shape, dtype))
 
     def adopt(self, tensor: Tensor) -> Tensor:
@@ -72,6 +76,10 @@ class Trace:
             raise _escaped()
         if reason := why_unsupported(op, self._options):
             raise OpError(f"the GPU cannot run this {op.kind}: {reason}")
+        # Python's floats keep no trace of the sizes that they came from. An exponent is worth more as a literal.
+        for tensor in op.given_inputs if self.has_symbols and op.kind != "POW" else ():
+            if tensor.data is not None and tensor.size == 1 and not tensor.follows_sizes:
+                tensor.variants = (tensor.data,) * 3
         self.ops.append(op)
         for tensor in op.outputs:
             self.adopt(tensor)

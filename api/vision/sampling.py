@@ -109,7 +109,7 @@ def image_to_tensor(
         return _image_to_tensor(planes, _checked_shape(into), region, **options)
     context, (width, height, _) = context_of([planes, into]), picture_extent(into.shape, channels_first)
     if value_range is None and mean is None and std is None:
-        options["value_range"] = default_range(into, context._within(into._format, "into"))
+        options["value_range"] = default_range(into, context.within(into.format_in, "into"))
     _, matrix = _image_to_tensor(planes, into.shape, region, is_exact=True, out=into, **options)
     if has_gpu_region:
         return matrix
@@ -170,7 +170,7 @@ def _matrices(maps: TracedArray) -> TracedArray:
 def _picture_size(context: Context, plane: Any) -> tuple[int, int]:
     """Width and height."""
     if isinstance(plane, OpenGlTexture):
-        format = context._within(plane._describe, "image")
+        format = context.within(plane.describe, "image")
         return format.width, format.height
     height, width = plane.shape[-3:][:2]
     return width, height

@@ -26,13 +26,13 @@ def measure(workloads: list[Workload], precision: str) -> list[Figures]:
     with glinfer.GpuDelegate(precision=precision) as gpu:
         net = glinfer.Interpreter(workloads[0].path, experimental_delegates=[gpu])
         figures = [_measure_signature(gpu, net, workload) for workload in workloads]
-        weights = _bytes_of("constants", gpu._loaded())
+        weights = _bytes_of("constants", gpu.loaded())
     return [each._replace(weight_bytes=weights) for each in figures]
 
 
 def _measure_signature(gpu: glinfer.GpuDelegate, net: glinfer.Interpreter, workload: Workload) -> Figures:
     signature, (fed, caches) = workload.signature, workload.inputs()
-    runner, before, loaded_before = net.get_signature_runner(signature), gpu.report(), gpu._loaded()
+    runner, before, loaded_before = net.get_signature_runner(signature), gpu.report(), gpu.loaded()
     for name, entry in runner.get_input_details().items():
         gpu.set_input_object(name, None, _buffer_for(entry["dtype"]), signature=signature)
     for name, entry in runner.get_output_details().items():
@@ -56,7 +56,7 @@ def _measure_signature(gpu: glinfer.GpuDelegate, net: glinfer.Interpreter, workl
         return [download(name) for name in results]
 
     milliseconds, after = workload.milliseconds(stream), gpu.report()
-    loaded = [each for each in gpu._loaded() if not any(each.runner is old.runner for old in loaded_before)]
+    loaded = [each for each in gpu.loaded() if not any(each.runner is old.runner for old in loaded_before)]
     return Figures(
         milliseconds,
         float(np.max(errors)),

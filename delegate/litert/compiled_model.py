@@ -91,7 +91,7 @@ class CompiledModel:
     def get_input_tensor_details(self, signature_key: str) -> dict[str, dict[str, Any]]:
         """The tensor's name, index, type and shape, for each input."""
         signature = self._named(signature_key)
-        return {name: _details(self._subgraph(signature), index) for name, index in signature.inputs.items()}
+        return {name: _details(self.subgraph(signature), index) for name, index in signature.inputs.items()}
 
     def get_output_tensor_details(self, signature_key: str) -> dict[str, dict[str, Any]]:
         """The same for each output, at the present shapes of the inputs."""
@@ -112,7 +112,7 @@ class CompiledModel:
         """Whether every op of every signature runs on the GPU."""
         if self._gpu is None:
             return False
-        are_ready = all(self._allocated(signature)._execution for signature in self._signatures.values())
+        are_ready = all(self._allocated(signature).execution for signature in self._signatures.values())
         return are_ready and not self._gpu.report().cpu_ops
 
     def create_input_buffer_by_name(self, signature_key: str, input_name: str) -> TensorBuffer:
@@ -145,7 +145,7 @@ class CompiledModel:
     ) -> None:
         """As `resize_input_tensor`."""
         signature = self._named(signature_key)
-        self._subgraph(signature).resize(signature.inputs[_known(signature.inputs, input_name, "inputs")], dims, strict)
+        self.subgraph(signature).resize(signature.inputs[_known(signature.inputs, input_name, "inputs")], dims, strict)
 
     def run_by_name(
         self, signature_key: str, input_map: Mapping[str, TensorBuffer], output_map: Mapping[str, TensorBuffer]
@@ -160,12 +160,12 @@ class CompiledModel:
         subgraph = self._allocated(signature)
         for name, index in signature.inputs.items():
             details = subgraph.details(index)
-            data = input_map[name]._holding(name, math.prod(details["shape"].tolist()), np.dtype(details["dtype"]))
+            data = input_map[name].holding(name, math.prod(details["shape"].tolist()), np.dtype(details["dtype"]))
             subgraph.set(index, data.reshape(details["shape"]))
         subgraph.invoke()
         for name, index in signature.outputs.items():
             result = subgraph.get(index)
-            output_map[name]._holding(name, result.size, result.dtype)[...] = result.reshape(-1)
+            output_map[name].holding(name, result.size, result.dtype)[...] = result.reshape(-1)
 
     def run_by_index(
         self, signature_index: int, input_buffers: Sequence[TensorBuffer], output_buffers: Sequence[TensorBuffer]
@@ -188,13 +188,13 @@ class CompiledModel:
     def _named(self, key: str) -> Signature:
         return self._signatures[_known(self._signatures, key, "signatures")]
 
-    def _subgraph(self, signature: Signature) -> Subgraph:
+    def subgraph(self, signature: Signature) -> Subgraph:
         if self._net is None:
             raise StateError("the CompiledModel is closed")
-        return self._net._subgraph(signature.subgraph)
+        return self._net.subgraph(signature.subgraph)
 
     def _allocated(self, signature: Signature) -> Subgraph:
-        subgraph = self._subgraph(signature)
+        subgraph = self.subgraph(signature)
         if signature not in self._ready:
             subgraph.keep(inner_outputs(signature, subgraph.graph))
             self._ready.append(signature)
@@ -219,7 +219,7 @@ def _gpu_for(accelerators: HardwareAccelerator | None, options: Options | None) 
 
 def _signatures_of(net: Interpreter) -> dict[str, Signature]:
     """LiteRT 2 lists a signature's tensors in the order of its subgraph, and not by name as the interpreter does."""
-    model, signatures = net._model, {}
+    model, signatures = net.model, {}
     for key, signature in model.signatures.items():
         graph, ends = model.subgraphs[signature.subgraph], []
         for names, tensors in ((signature.inputs, graph.inputs), (signature.outputs, graph.outputs)):

@@ -47,11 +47,11 @@ class LiteRtDelegate(GpuDelegate):
             net = Interpreter(model_content=content, experimental_delegates=[self])
         except ModelError as error:
             return {"the model": str(error)}
-        entries = entries_of(net._model)
-        reasons = {i: reason for i in entries if (reason := why_declined(i, net._subgraph(i), self._attached))}
-        for index in tied_by_variables(net._model, set(entries) - reasons.keys()):
+        entries = entries_of(net.model)
+        reasons = {i: reason for i in entries if (reason := why_declined(i, net.subgraph(i), self._attached))}
+        for index in tied_by_variables(net.model, set(entries) - reasons.keys()):
             reasons[index] = "it may share resource variables with another subgraph that LiteRT runs"
-        self._nodes = {index: Node(net._subgraph(index)) for index in entries if index not in reasons}
+        self._nodes = {index: Node(net.subgraph(index)) for index in entries if index not in reasons}
         self._expected = ExpectedModel(content)
         return {f"subgraph {index}": reason for index, reason in reasons.items()}
 

@@ -74,7 +74,7 @@ def _vector(builder: flatbuffers.Builder, tables: list[int]) -> int:
 
 def _field(table: Table, slot: int) -> int:
     """Where a field lies in the file."""
-    return int(table.position + table._offsets[slot])
+    return int(table.position + table.offsets[slot])
 
 
 def _target(table: Table, slot: int) -> int:

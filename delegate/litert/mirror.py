@@ -48,7 +48,7 @@ class Mirror:
             self._buffers = [buffer_data(table) for table in root.tables(MODEL.buffers)]
             self._registrations = [self._registration(table) for table in root.tables(MODEL.operator_codes)]
             #: A `gi_litert_graph *` for each.
-            self.subgraphs = [self._subgraph(table) for table in root.tables(MODEL.subgraphs)]
+            self.subgraphs = [self.subgraph(table) for table in root.tables(MODEL.subgraphs)]
         except (struct.error, IndexError):
             # The reader stops at a subgraph's first unsupported op, so it has not checked the later ones.
             raise ModelError("the model is damaged: an op or a tensor refers to something that it lacks") from None
@@ -68,7 +68,7 @@ class Mirror:
         name = self._new("char[]", code.blob(CODE.custom_code))
         return self._new("TfLiteRegistration *", {"builtin_code": builtin_code(code), "custom_name": name})
 
-    def _subgraph(self, table: Table) -> Any:
+    def subgraph(self, table: Table) -> Any:
         tensors = self._new("TfLiteTensor[]", [self._tensor(each) for each in table.tables(SUBGRAPH.tensors)])
         ops = self._new("gi_litert_op[]", [self._op(each) for each in table.tables(SUBGRAPH.operators)])
         outputs = self._ints(table.numbers(SUBGRAPH.outputs))

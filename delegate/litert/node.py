@@ -25,7 +25,7 @@ class Node:
         for tensor in self._inputs + self._states:
             subgraph.resize(tensor.index, ints(context.tensors[tensor.index].dims), strict=False)
         subgraph.allocate()
-        if (execution := subgraph._execution) is None:
+        if (execution := subgraph.execution) is None:
             return  # it waits for its open sizes, and `invoke` says so
         for tensor in self._outputs:
             ours, theirs = execution.graph.tensors[tensor.index], context.tensors[tensor.index]
@@ -35,7 +35,7 @@ class Node:
 
     def invoke(self, context: Any) -> None:
         subgraph, tensors = self._subgraph, context.tensors
-        if subgraph._execution:
+        if subgraph.execution:
             for tensor in self._inputs:
                 if not subgraph.is_bound(tensor.index):
                     subgraph.set(tensor.index, memory_of(tensors[tensor.index], tensor.dtype))

@@ -31,7 +31,7 @@ def tied_by_variables(model: ModelFile, taken: set[int]) -> set[int]:
 def why_declined(index: int, subgraph: Subgraph, check: SupportCheck) -> str | None:
     """LiteRT's CPU kernels are much faster than NumPy's, so a subgraph is taken only if all of it runs on the GPU."""
     try:
-        graph = subgraph.prepare(for_delegate=True)
+        graph = subgraph.prepare([tensor.shape for tensor in subgraph.graph.inputs], for_delegate=True)
     except GlinferError as error:
         return str(error)
     if graph is None:  # nothing can be checked until the open sizes are given

@@ -18,6 +18,8 @@ class Refused(ArgumentError, RuntimeError):
 class TensorBuffer:
     """Host memory for an input or an output. `CompiledModel` makes them, and so does `create_from_host_memory`."""
 
+    _internal = ("holding",)
+
     def __init__(self, array: Array) -> None:
         self._array: Array | None = array
 
@@ -54,7 +56,7 @@ class TensorBuffer:
             raise StateError("the TensorBuffer is destroyed")
         return self._array
 
-    def _holding(self, name: str, count: int, dtype: np.dtype[Any]) -> Array:
+    def holding(self, name: str, count: int, dtype: np.dtype[Any]) -> Array:
         """A view of the elements of an input or an output. A buffer of bytes may hold any type."""
         if self._memory.dtype != dtype and self._memory.itemsize > 1:
             raise Refused(f"expected a buffer of {dtype} for {name!r}, but got one of {self._memory.dtype}")

@@ -1,15 +1,17 @@
 """The side of a GpuDelegate that faces the interpreter."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from weakref import WeakSet
 
 from ...core.errors import StateError
 from ...interpreter.delegation import Schedule, Values
-from ...interpreter.graph import ModelFile, Op, Tensor
+from ...interpreter.graph import ModelFile, Op, Shape, Tensor
 from .bindings import Address, Binding
 from .cache import unsupported_reasons
-from .executable import Environment
+from .environment import Environment
 from .gl.context import Context
+from .open_sizes import OpenSizes
 from .session import GpuSession
 from .tensor_formats import name_of, quantised_input
 from .tensors.handles import Allocation, allocation_of
@@ -24,15 +26,22 @@ class GpuBackend:
         self.allocations: WeakSet[Allocation] = WeakSet()
         self._sessions: dict[int, GpuSession] = {}
         self._bindings: dict[int, dict[Address, Binding]] = defaultdict(dict)
+        self._sizes = [OpenSizes([tensor.shape_signature for tensor in graph.inputs]) for graph in model.subgraphs]
         self._is_closed = False
 
     def unsupported_reasons(self, ops: list[Op]) -> list[str | None]:
         return unsupported_reasons(ops, self.environment.settings)
 
+    def with_symbols(self, subgraph: int, input_shapes: Sequence[Shape]) -> list[Shape]:
+        if not (subgraph in self._sessions and self._sessions[subgraph].has_run):
+            self._sizes[subgraph].forget()  # scripts often allocate before their only resize
+        is_open = self.environment.settings.has_open_sizes
+        return self._sizes[subgraph].with_symbols(input_shapes) if is_open else [*input_shapes]
+
     def prepare(self, schedule: Schedule, values: Values) -> GpuSession:
         if self._is_closed:
             raise StateError("the delegate is closed")
-        session = self._sessions[schedule.subgraph] = self.environment.context._within(self._prepare, schedule, values)
+        session = self._sessions[schedule.subgraph] = self.environment.context.within(self._prepare, schedule, values)
         return session
 
     def bind(self, context: Context, address: Address, binding: Binding | None) -> None:
@@ -48,7 +57,7 @@ class GpuBackend:
                 self._tie(address, binding.given)
         if session:
             session.invalidate()
-        context._resources.collect()  # deletes the replaced object, unless a GpuTensor still has it
+        context.resources.collect()  # deletes the replaced object, unless a GpuTensor still has it
 
     def is_bound(self, subgraph: int, is_output: bool, position: int) -> bool:
         return Address(subgraph, is_output, position) in self._bindings[subgraph]
@@ -81,12 +90,16 @@ class GpuBackend:
 
     def _prepare(self, context: Context, schedule: Schedule, values: Values) -> GpuSession:
         bindings = self._bindings[schedule.subgraph]
-        session = GpuSession(self.environment, schedule, values, bindings)
+        session, earlier = (
+            GpuSession(self.environment, schedule, values, bindings),
+            self._sessions.get(schedule.subgraph),
+        )
+        session.has_run = bool(earlier and earlier.has_run)
         try:
             for address, binding in bindings.items():
                 binding.fit(context, address.tensor_in(schedule.graph))
                 self._note_allocation(binding)
-            session.load()
+            session.refresh()
         except BaseException:
             session.close()
             raise
@@ -103,9 +116,9 @@ class GpuBackend:
 
     def _tie(self, address: Address, view: GpuTensor) -> None:
         """Makes the view's copies count in the report, and tells `image_to_tensor` which input it fills."""
-        view._ties.traffic[id(self.environment)] = self.environment
+        view.ties.traffic.add(self.environment)
         if not address.is_output:
-            view._ties.input = quantised_input(self._tensor(address))
+            view.ties.input = quantised_input(self._tensor(address))
 
     def _note_allocation(self, binding: Binding) -> None:
         if binding.owned is not None and (allocation := allocation_of(binding.owned.object)):

@@ -104,7 +104,7 @@ class Binding:
         else:
             view = self.view(context, tensor)
             self._check_shape(tensor, view.shape)
-            location = Location(view._format(context, name), view.object)
+            location = Location(view.format_in(context, name), view.object)
         format, obj, staging = location
         if isinstance(obj, OpenGlBuffer):
             check_buffer(context, name, format.nbytes, obj.id, obj.offset, obj.size)
@@ -116,11 +116,11 @@ class Binding:
         """The object, with what it means to the tensor. The context is entered."""
         name = name_of(tensor)
         given = self._allocated(context, tensor) if self.given is None else self.given
-        obj, home = (given.object, given._home) if isinstance(given, GpuTensor) else (given, None)
+        obj, home = (given.object, given.home) if isinstance(given, GpuTensor) else (given, None)
         check_reach(context, name, obj, home)
         if self._def:
             check_def(obj, self._def)
-        texture = obj._describe(context, name) if isinstance(obj, OpenGlTexture) else None
+        texture = obj.describe(context, name) if isinstance(obj, OpenGlTexture) else None
         if isinstance(given, GpuTensor):
             object_def, shape, scaling = given.object_def, given.shape, given.quantization
         else:
@@ -129,9 +129,9 @@ class Binding:
         if scaling and scaling[0] != 1 and not is_real(tensor):
             raise ArgumentError(f"{name} holds plain {tensor.dtype}, but got a GpuTensor with quantization {scaling}")
         view = GpuTensor(obj, object_def, shape, quantization=scaling or scaling_for(tensor, object_def, texture))
-        view._home = view._home or context
+        view.home = view.home or context
         if isinstance(given, GpuTensor):
-            view._ties = given._ties
+            view.ties = given.ties
         return view
 
     def _allocated(self, context: Context, tensor: Tensor) -> GpuTensor:

@@ -16,8 +16,9 @@ from blake3 import blake3
 from ...core.arrays import Array
 from ...core.disk_cache import MAX_BYTES, DiskCache, Parts
 from ...core.hashing import hasher_for
-from ...core.plan import Buffer, Plan
+from ...core.plan import Plan
 from ...core.plan_format import to_bytes
+from ...core.sizes import variants
 from ...interpreter.graph import Op, Tensor
 from ..compiler import compile as compiler
 from .settings import Settings, print_if_asked, stages_to_print
@@ -66,7 +67,6 @@ def _cache(of_what: str, settings: Settings) -> DiskCache:
         options.half,
         sorted(options.disabled),
         options.shares_weights,
-        options.earlier_layers,
     )
     return DiskCache(settings.cache_dir, namespace(of_what, *inputs, sorted(p.source for p in options.rejected)))
 
@@ -130,7 +130,7 @@ def _load(cache: DiskCache, key: str, weights: list[Array]) -> Plan | None:
         heads.append(bytes(entry[8:end]))
         entry = entry[end:]
     (plan,) = read_plans(heads[0])
-    for buffer, place in zip(filter(is_constant, plan.buffers), json.loads(heads[1]), strict=True):
+    for buffer, place in zip((each for each in plan.buffers if each.is_constant), json.loads(heads[1]), strict=True):
         if place:
             buffer.data = weights[place[0]][place[1] :][: buffer.size]
         elif buffer.size < _OWN_ENTRY_BYTES:
@@ -140,10 +140,6 @@ def _load(cache: DiskCache, key: str, weights: list[Array]) -> Plan | None:
         else:
             return None
     return plan
-
-
-def is_constant(buffer: Buffer) -> bool:
-    return buffer.name.startswith("constants:")
 
 
 def _key(ops: Sequence[Op], *ends: Sequence[Tensor]) -> str:
@@ -178,5 +174,6 @@ def _digest(tensors: list[Tensor]) -> None:
     for tensor, content in zip(tensors, contents, strict=True):
         hasher = threaded if len(content) >= _LARGE else plain
         hasher.reset()
-        hasher.update(repr((tensor.shape, tensor.dtype.str, tensor.quantization, tensor.data is None)).encode())
+        described = [*map(variants, tensor.shape)], [each.tolist() for each in tensor.variants if tensor.follows_sizes]
+        hasher.update(repr((described, tensor.dtype.str, tensor.quantization, tensor.data is None)).encode())
         _digests[tensor] = hasher.update(content).digest()

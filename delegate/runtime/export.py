@@ -1,4 +1,4 @@
-"""A whole model as one plan, for libglinfer. It needs no context."""
+"""Saving a model or a pipeline as a plan file, for libglinfer. It needs no context."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -13,16 +13,18 @@ from ...converters.formats import Format, fitting_texture
 from ...converters.image_plan import Preprocessing
 from ...converters.object_def import DTYPES, DataLayout, DataType, ObjectDef, ObjectType
 from ...converters.texture_formats import TEXTURE_EXTERNAL_OES, Texel, TextureFormat, can_store
+from ...core.arrays import Array
 from ...core.errors import ArgumentError, OpError
-from ...core.plan import Buffer, Contents, Plan, Slot
+from ...core.plan import ARENA, Buffer, Contents, Plan, Slot
 from ...core.plan_format import to_bytes
-from ...interpreter.delegation import Schedule
+from ...interpreter.delegation import Partition, Schedule
 from ...interpreter.entry import Entry
-from ...interpreter.graph import Graph, Op, Tensor, printable
+from ...interpreter.graph import CarriedState, Graph, Op, Tensor, printable
 from ...interpreter.graph.passes.building import int_constant
 from ...interpreter.partition import make_schedule
 from .cache import unsupported_reasons
-from .linking import compile_for_linking, link, state_name
+from .linking import DirectAccess, Linked, compile_for_linking, link, state_name
+from .pools import Place, pool_constants
 from .settings import Settings
 from .tensor_formats import format_for, implied_def, kernel_format, name_of, stored_format
 
@@ -69,25 +71,52 @@ def export_plan(
     padded = [tensor for tensor in results if tensor in graph.counts]
     sinks = [(tensor, _format(tensor, outputs.get(i, TensorSpec()))) for i, tensor in enumerate(results)]
     sinks += [(graph.counts[t][1], _format(graph.counts[t][1], TensorSpec())) for t in padded]
-    compiled = compile_for_linking(graph.ops, graph.inputs, graph.outputs, graph.states, settings)
-    plan, ends = link(compiled, sources, sinks, settings.limits)
+    # A recurrent state starts at zero, but a resource variable at what the model's initialiser gave it.
+    given = ((state, state.variable.value) for state in graph.states if state.variable)
+    initial = {state: state.before.real_values(value) for state, value in given if value is not None}
+    whole = Partition(True, graph.ops, graph.inputs, graph.outputs, graph.states)
+    plan, ends = standalone_plan(whole, initial, sources, sinks, settings)
     plan.name = entry.signature or ""
     for tensor, slot in zip(padded, plan.slots[len(plan.slots) - len(padded) :], strict=True):
         slot.name = f"count of {name_of(tensor)} on axis {graph.counts[tensor][0]}"
     for (tensor, source), end in zip(sources.items(), ends, strict=False):
         if isinstance(source, Preprocessing):
             _describe_picture(end, tensor, source.sampling.planes[0])
-    _start_variables(plan, graph)
     for buffer in plan.buffers:  # a variable belongs to the model, but a recurrent state to its signature
         if any(buffer.name == state_name(state) and not state.variable for state in graph.states):
             buffer.name += f" of subgraph {entry.subgraph}"
     return plan
 
 
+def standalone_plan(
+    part: Partition,
+    initial: Mapping[CarriedState, Array],
+    sources: Mapping[Tensor, Format | Preprocessing],
+    sinks: Sequence[tuple[Tensor, Format]],
+    settings: Settings,
+    direct: DirectAccess | None = None,
+) -> Linked:
+    """What an `Executable` would load, with the initial values of these states in it."""
+    linked = link(compile_for_linking(part, settings, direct), sources, sinks, settings.limits)
+    buffers = {buffer.name: buffer for buffer in linked.plan.buffers}
+    for state, values in initial.items():
+        if buffer := buffers.get(state_name(state)):
+            buffer.data = (
+                np.ascontiguousarray(values, DTYPES[kernel_format(state.before).data_type]).reshape(-1).view(np.uint8)
+            )
+    return linked
+
+
 def plan_file(signatures: Sequence[Plan], settings: Settings) -> bytes:
-    """Buffers of the same name, such as weights and variables, are stored once for all the signatures."""
+    """The signatures share one arena. Weights, variables and other buffers of one name are stored once."""
+    arenas = [buffer for plan in signatures for buffer in plan.buffers if buffer.name == ARENA]
+    largest = max((arena.size for arena in arenas), default=0)
+    for arena in arenas:
+        arena.size = largest
     named: dict[tuple[str, int], Buffer] = {}
+    places: dict[str, Place] = {}
     for plan in signatures:
+        places |= pool_constants(plan, places)
         shared: dict[Buffer | Slot, Buffer | Slot] = {
             buffer: named.setdefault((buffer.name, buffer.size), buffer) for buffer in plan.buffers if buffer.name
         }
@@ -148,13 +177,3 @@ def _describe_picture(end: Endpoint, tensor: Tensor, plane: TextureFormat) -> No
         slot.width, slot.height, slot.layers = plane.width, plane.height, 1
     if plane.target == TEXTURE_EXTERNAL_OES:
         slot.transform = end.transform[0].index
-
-
-def _start_variables(plan: Plan, graph: Graph) -> None:
-    """A recurrent state starts at zero, but a resource variable at what the model's initialiser gave it."""
-    buffers = {buffer.name: buffer for buffer in plan.buffers}
-    for state in graph.states:
-        if state.variable and state.variable.value is not None and state_name(state) in buffers:
-            dtype = DTYPES[kernel_format(state.before).data_type]
-            values = np.ascontiguousarray(state.before.real_values(state.variable.value), dtype)
-            buffers[state_name(state)].data = values.reshape(-1).view(np.uint8)

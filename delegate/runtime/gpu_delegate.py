@@ -10,12 +10,12 @@ from ...converters.object_def import ObjectDef
 from ...core.disk_cache import DiskCache
 from ...core.errors import ArgumentError, DeviceError, StateError
 from ...core.limits import DeviceLimits
-from ...core.switches import disabled
 from ...interpreter.graph import ModelFile
 from .backend import GpuBackend
 from .bindings import Binding, Key, find_address
 from .cache import namespace
-from .executable import Environment, Loaded
+from .environment import Environment
+from .executable import Loaded
 from .gl.context import Context, has_current_context
 from .gl.fences import Fence
 from .gl.programs import default_cache_folder
@@ -34,6 +34,8 @@ class GpuDelegate:
     `limits` makes it compile for a smaller device than the real one. With `tune`, tilings are chosen by timing them,
     which takes up to a minute the first time.
     """
+
+    _internal = ("attach", "environment", "loaded")
 
     def __init__(
         self,
@@ -57,13 +59,11 @@ class GpuDelegate:
         )
         self._owns_context = context is None and not has_current_context()
         context = Context.headless() if self._owns_context else context or Context.current()
-        limits = limits or context.limits
-        tuner = (
-            TimingTuner(context, DiskCache(folder, namespace(context._driver.identity, limits, sorted(disabled()))))
-            if tune
-            else None
-        )
-        self._environment = Environment(context, Settings(limits, precision == "float16", tuner, folder))
+        settings = Settings(limits or context.limits, precision == "float16", cache_dir=folder)
+        if tune:
+            cache = DiskCache(folder, namespace(context.driver.identity, settings.limits, sorted(settings.disabled)))
+            settings = replace(settings, tuner=TimingTuner(context, cache))
+        self.environment = Environment(context, settings)
         self._backend: GpuBackend | None = None
         self._is_closed = False
         if require_hardware and context.is_software:
@@ -73,7 +73,7 @@ class GpuDelegate:
     @property
     def context(self) -> Context:
         """The context that it runs in."""
-        return self._environment.context
+        return self.environment.context
 
     def set_input_object(
         self,
@@ -104,12 +104,12 @@ class GpuDelegate:
     def get_input_object(self, key: Key, *, signature: str | None = None) -> GpuTensor:
         """The object that an input is read from, as a GpuTensor. `key` is as for `set_input_object`."""
         backend = self._attached
-        return self.context._within(backend.view, find_address(backend.model, key, signature, is_output=False))
+        return self.context.within(backend.view, find_address(backend.model, key, signature, is_output=False))
 
     def get_output_object(self, key: Key, *, signature: str | None = None) -> GpuTensor:
         """The object that an output is written to, as a GpuTensor. `key` is as for `set_input_object`."""
         backend = self._attached
-        return self.context._within(backend.view, find_address(backend.model, key, signature, is_output=True))
+        return self.context.within(backend.view, find_address(backend.model, key, signature, is_output=True))
 
     def fence(self) -> Fence:
         """Marks all that has been queued so far in the delegate's context."""
@@ -118,8 +118,15 @@ class GpuDelegate:
 
     def report(self) -> Report:
         """Which ops run where, and what they cost in dispatches, memory and copies. It prints as a table."""
-        allocations = self._backend.allocations if self._backend else ()
-        return make_report(self._environment, self._sessions(), allocations)
+        sessions, allocations = self._sessions(), self._backend.allocations if self._backend else ()
+        held = sum(each.nbytes for each in allocations) + sum(b.size for s in sessions for b in s.links.values())
+        return make_report(
+            self.environment,
+            [session.schedule for session in sessions],
+            [executable for session in sessions for executable in session.executables],
+            held,
+            [copy for session in sessions for copy in session.host_copies()],
+        )
 
     def close(self) -> None:
         """Frees what the delegate made, and its context if it made that too. The application's objects are left."""
@@ -127,7 +134,7 @@ class GpuDelegate:
         if self._backend:
             self._backend.close()
         if self._owns_context:
-            self.context._close_soon()
+            self.context.close_soon()
 
     def __enter__(self) -> Self:
         return self
@@ -135,18 +142,18 @@ class GpuDelegate:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _attach(self, model: ModelFile) -> GpuBackend:
+    def attach(self, model: ModelFile) -> GpuBackend:
         self._check_open()
         if self._backend:
             raise StateError("a GpuDelegate serves one interpreter: make another, with GpuDelegate(first.context)")
         has_several = len({signature.subgraph for signature in model.signatures.values()}) > 1
-        self._environment.settings = replace(self._environment.settings, shares_weights=has_several)
-        self._backend = GpuBackend(self._environment, model)
+        self.environment.settings = replace(self.environment.settings, shares_weights=has_several)
+        self._backend = GpuBackend(self.environment, model)
         return self._backend
 
-    def _loaded(self) -> list[Loaded]:
+    def loaded(self) -> list[Loaded]:
         """The runner and the steps of each executable of a run, in order, for benchmarks and the command line."""
-        return [loaded for session in self._sessions() for loaded in session.loaded]
+        return [each.current for session in self._sessions() for each in session.executables if each.current]
 
     def _sessions(self) -> list[GpuSession]:
         sessions = self._backend.sessions if self._backend else []
@@ -166,7 +173,7 @@ class GpuDelegate:
         backend = self._attached
         address = find_address(backend.model, key, signature, is_output=is_output)
         binding = None if obj is None and object_def is None else Binding(obj, object_def, is_output=is_output)
-        self.context._within(backend.bind, address, binding)
+        self.context.within(backend.bind, address, binding)
 
     @property
     def _attached(self) -> GpuBackend:

@@ -18,7 +18,8 @@ from ...converters.options import natural_range
 from ...core.errors import DeviceError
 from ...core.limits import DeviceLimits
 from ...core.plan import Buffer, Contents, Origin, Plan, Range, Step, StepKind, Uniform, aligned
-from ...interpreter.graph import CarriedState, Op, Tensor
+from ...interpreter.delegation import Partition
+from ...interpreter.graph import CarriedState, Tensor
 from ..compiler.compile import Ends
 from ..compiler.ir.storage import TextureType
 from ..compiler.options import Unsupported
@@ -54,18 +55,12 @@ class Linked(NamedTuple):
     endpoints: list[Endpoint]
 
 
-def compile_for_linking(
-    ops: Sequence[Op],
-    inputs: Sequence[Tensor],
-    outputs: Sequence[Tensor],
-    states: Sequence[CarriedState],
-    settings: Settings,
-    direct: DirectAccess = DirectAccess(),  # noqa: B008 (it is immutable)
-) -> Compiled:
-    """Of `inputs` and `outputs` it keeps those that the ops read and make. Linking passes the others through."""
+def compile_for_linking(part: Partition, settings: Settings, direct: DirectAccess | None = None) -> Compiled:
+    """Of the inputs and outputs it keeps those that the ops read and make. Linking passes the others through."""
+    ops, states, direct = part.ops, part.states, direct or DirectAccess()
     read = {tensor for op in ops for tensor in op.given_inputs}
-    outputs = [tensor for tensor in dict.fromkeys(outputs) if tensor not in inputs]
-    inputs = [tensor for tensor in inputs if tensor in read]
+    outputs = [tensor for tensor in dict.fromkeys(part.outputs) if tensor not in part.inputs]
+    inputs = [tensor for tensor in part.inputs if tensor in read]
     sources, results = [*inputs, *(state.before for state in states)], [*outputs, *(state.after for state in states)]
     if not results:
         return Compiled(Plan())
@@ -77,7 +72,7 @@ def compile_for_linking(
 
 
 def state_name(state: CarriedState) -> str:
-    """Of the buffer in which a state waits for the next run."""
+    """The name of the buffer that holds the state between runs."""
     return f"state {state.key}"
 
 

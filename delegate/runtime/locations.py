@@ -54,8 +54,12 @@ class Location(NamedTuple):
     staging: StagingArray | None = None
 
 
+def kernel_zeros(tensor: Tensor) -> Array:
+    return np.zeros(tensor.shape, DTYPES[kernel_format(tensor).data_type])
+
+
 def staging_for(tensor: Tensor, array: Array) -> StagingArray:
-    return StagingArray(tensor, array, np.zeros(array.shape, DTYPES[kernel_format(tensor).data_type]))
+    return StagingArray(tensor, array, kernel_zeros(tensor).reshape(array.shape))
 
 
 def host_location(tensor: Tensor, array: Array) -> Location:

@@ -8,18 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from ..converters.formats import Format, make_format
-from ..converters.object_def import DATA_TYPES, DataLayout, DataType, ObjectDef, ObjectType
-from ..converters.texture_formats import TextureFormat
-from ..core.errors import ArgumentError
-from ..core.plan import aligned
-from ..delegate.runtime.gl.buffers import OwnedBuffer
-from ..delegate.runtime.gl.context import Context
-from ..delegate.runtime.locations import Location, host_location
-from ..delegate.runtime.tensor_formats import implied_def, scaling_for
-from ..delegate.runtime.tensors.handles import Allocation, OpenGlBuffer, OpenGlTexture
-from ..delegate.runtime.tensors.tensor import GpuTensor, are_alike, check_reach, check_writable, written_last
-from ..interpreter.graph import Tensor
+from ...converters.formats import Format, make_format
+from ...converters.object_def import DATA_TYPES, DataLayout, DataType, ObjectDef, ObjectType
+from ...converters.texture_formats import TextureFormat
+from ...core.errors import ArgumentError
+from ...core.plan import aligned
+from ...interpreter.graph import Tensor
+from .gl.buffers import OwnedBuffer
+from .gl.context import Context
+from .locations import Location, host_location
+from .tensor_formats import implied_def, scaling_for
+from .tensors.handles import Allocation, OpenGlBuffer, OpenGlTexture
+from .tensors.tensor import GpuTensor, are_alike, check_reach, check_writable, written_last
 
 #: Buffers that an output keeps for reuse. Any more are freed with their GpuTensors.
 _KEPT = 4
@@ -40,11 +40,11 @@ class OutputPool:
         owned = next((own for own, user in self.buffers.items() if user() is None), None)
         owned = owned or OwnedBuffer(self._context, size)
         handle = OpenGlBuffer(owned.id)
-        handle._allocation = Allocation(self._context, owned, size)
+        handle.allocation = Allocation(self._context, owned, size)
         if owned in self.buffers or len(self.buffers) < _KEPT:
             self.buffers[owned] = weakref.ref(handle)
         result = GpuTensor(handle, self._def, self._tensor.shape)
-        result._holds_bools = self._tensor.dtype == bool
+        result.holds_bools = self._tensor.dtype == bool
         return result
 
 
@@ -61,11 +61,11 @@ def given_sink(context: Context, tensor: Tensor, target: Any, sources: Sequence[
         return host_location(replace(tensor, dtype=target.dtype) if is_widened else tensor, target)
     if isinstance(target, OpenGlTexture):
         check_reach(context, name, target)
-        obj, format = target, _texture_format(name, tensor, target._describe(context, name))
+        obj, format = target, _texture_format(name, tensor, target.describe(context, name))
     elif isinstance(target, GpuTensor):
         if not are_alike(tensor.shape, target.shape):
             raise ArgumentError(f"expected {name} to have the shape {tensor.shape}, but got {target.shape}")
-        obj, format = target.object, target._format(context, name)  # type: ignore[assignment]
+        obj, format = target.object, target.format_in(context, name)  # type: ignore[assignment]
     else:
         raise ArgumentError(f"expected {name} to be a texture, a GpuTensor or an array, but got {target!r}")
     check_writable(name, obj)

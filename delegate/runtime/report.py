@@ -1,15 +1,15 @@
 """What a delegate took, and what it costs."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from ...core.plan import StepKind
+from ...interpreter.delegation import Schedule
 from ...interpreter.graph import printable
-from .executable import Environment
-from .session import GpuSession
-from .tensors.handles import Allocation
+from .environment import Environment
+from .executable import Executable
 
 
 class PlacedOp(NamedTuple):
@@ -58,16 +58,23 @@ class Report:
         return "\n".join(f"{label:<12}{value}" for label, value in rows)
 
 
-def make_report(environment: Environment, sessions: list[GpuSession], allocations: Iterable[Allocation]) -> Report:
+def make_report(
+    environment: Environment,
+    schedules: Sequence[Schedule],
+    run: Sequence[Executable],
+    other_bytes: int,
+    host_copies: Sequence[str] = (),
+) -> Report:
+    """`run` are the executables of one run, and `other_bytes` is the memory that no loaded plan holds."""
     ops = [
         (partition.delegated, PlacedOp(printable(op.kind), op.index, schedule.subgraph, schedule.reasons.get(op, "")))
-        for schedule in (session.schedule for session in sessions)
+        for schedule in schedules
         for partition in schedule.partitions
         for op in partition.ops
     ]
-    steps = [step for session in sessions for loaded in session.loaded for step in loaded.steps]
-    runners = [runner for session in sessions for executable in session.executables for runner in executable.runners]
-    buffers = {buffer for runner in runners for buffer in runner.buffers}.union(*(s.own_buffers for s in sessions))
+    steps = [step for executable in run if executable.current for step in executable.current.steps]
+    runners = [*environment.runners]
+    buffers = {buffer for runner in runners for buffer in runner.buffers}
     uploaded, downloaded, held = (sum(runner.traffic[i] for runner in runners) for i in range(3))
     return Report(
         renderer=environment.context.renderer,
@@ -75,10 +82,10 @@ def make_report(environment: Environment, sessions: list[GpuSession], allocation
         gpu_ops=[op for delegated, op in ops if delegated],
         cpu_ops=[op for delegated, op in ops if not delegated],
         dispatches=sum(step.kind == StepKind.DISPATCH for step in steps),
-        memory_bytes=held + sum(buffer.size for buffer in buffers) + sum(owned.nbytes for owned in allocations),
+        memory_bytes=held + sum(buffer.size for buffer in buffers) + other_bytes,
         bytes_uploaded=environment.uploaded + uploaded,
         bytes_downloaded=environment.downloaded + downloaded,
-        host_copies=[copy for session in sessions for copy in session.host_copies()],
+        host_copies=[*host_copies],
     )
 
 

@@ -10,16 +10,16 @@ import numpy as np
 
 from ...core.arrays import Array
 from ...core.errors import StateError
-from ...core.switches import enabled
 from ...interpreter.delegation import Partition, Schedule, Values
 from ...interpreter.graph import Tensor
 from .bindings import Address, Binding
-from .executable import Environment, Executable, Loaded
-from .gl.buffers import OwnedBuffer, copy_array, read_buffer, write_buffer
+from .environment import Environment
+from .executable import Executable
+from .gl.buffers import OwnedBuffer, copy_array, read_buffer
 from .gl.context import Context
 from .gl.staging import StagedArrays
-from .linking import state_name
-from .locations import Location, host_location, staging_for
+from .locations import Location, StagingArray, host_location, kernel_zeros, staging_for
+from .state import StateBuffer
 from .tensor_formats import kernel_format, name_of, quantised_input
 from .tensors.handles import OpenGlBuffer, allocation_of
 from .tensors.tensor import check_writable
@@ -38,13 +38,17 @@ class GpuSession:
         """`bindings` are the subgraph's, fitted to it. After a change to them, call `invalidate`."""
         self.schedule = schedule
         self.is_closed = False
+        #: Whether the subgraph has run at this size or an earlier one. It is up to date once the session is closed.
+        self.has_run = False
         self._environment = environment
         self._values = values
         self._bindings = bindings
         graph, partitions = schedule.graph, schedule.partitions
-        self._executables = {
-            part: Executable(environment, part, subgraph=schedule.subgraph) for part in partitions if part.delegated
+        states = {
+            part: {state: StateBuffer(kernel_zeros(state.before)) for state in part.states} for part in partitions
         }
+        self._states = {state.before: buffer for each in states.values() for state, buffer in each.items()}
+        self._executables = {part: Executable(environment, part, states[part]) for part in partitions if part.delegated}
         #: Before all partitions and after them. Most runs need neither.
         self._opening, self._closing = Executable(environment), Executable(environment)
         #: For `read` and `write`, by tensor and direction.
@@ -57,9 +61,8 @@ class GpuSession:
         self._made_on_gpu = {tensor for part in self._executables for tensor in part.outputs}
 
         self._host_locations: dict[Tensor, Location] = {}
-        #: Buffers for the tensors that pass from one executable to a later one, and for states.
-        self._links: dict[Tensor, OwnedBuffer] = {}
-        self._states: dict[Tensor, OwnedBuffer] = {}
+        #: Buffers for the tensors that pass from one executable to a later one.
+        self.links: dict[Tensor, OwnedBuffer] = {}
         self._runs: dict[Partition, Callable[[], None]] = {}
         #: What `read_later` has given out. Those that are still held are read before the session closes.
         self._unread: WeakSet[Callable[[], Array]] = WeakSet()
@@ -70,14 +73,6 @@ class GpuSession:
         self._real_arrays: list[tuple[QuantisedInput, Array]] = []
         self.invalidate()
 
-    def load(self) -> None:
-        for part, executable in self._executables.items():
-            for state in part.states:
-                zeros = np.zeros(state.before.size, np.int32)
-                buffer = OwnedBuffer(self._environment.context, zeros.nbytes, zeros)
-                self._states[state.before] = executable.buffers[state_name(state)] = buffer
-        self.refresh()
-
     def invalidate(self) -> None:
         self._is_stale = True
         if self._staged:
@@ -87,7 +82,7 @@ class GpuSession:
     def refresh(self) -> None:
         if self._is_stale:
             self._check_open()
-            self._environment.context._within(self._connect)
+            self._environment.context.within(self._connect)
             self._is_stale = False
 
     def begin(self) -> None:
@@ -104,12 +99,14 @@ class GpuSession:
         self._finish()
 
     def read(self, tensor: Tensor) -> Array | None:
+        if self._staged and tensor in self._staged:
+            return self._staged.read(tensor, self._values[tensor])
         location = self._bound_location(tensor)
         if not location and tensor not in self._states:
             return None
         self._check_open()
         if not location:
-            return self._download(tensor, self._states[tensor])
+            return self._from_words(tensor, self._states[tensor].read())
         array = np.empty(tensor.shape, tensor.dtype)
         self._transfer(tensor, location, host_location(tensor, array), is_read=True)
         return array
@@ -124,11 +121,14 @@ class GpuSession:
         return read
 
     def write(self, tensor: Tensor, value: Array) -> bool:
+        if self._staged and tensor in self._staged:
+            self._staged.write(tensor, self._values[tensor], value)
+            return True
         if tensor in self._states:
             self._check_open()
             staging = staging_for(tensor, value)
             staging.before_run()
-            write_buffer(self._environment.context, self._states[tensor].id, 0, staging.on_gpu)
+            self._states[tensor].write(staging.on_gpu)
             self._environment.uploaded += staging.on_gpu.nbytes
             return True
         location = self._bound_location(tensor) if tensor in self.schedule.graph.inputs else None
@@ -139,42 +139,33 @@ class GpuSession:
         return location is not None
 
     def copy(self, into: Array, source: Array) -> None:
-        (self._staged.copy if self._staged else copy_array)(into, source)
+        copy_array(into, source)
 
-    def expose(self, tensor: Tensor) -> None:
+    def expose(self, tensor: Tensor) -> bool:
+        if tensor in self._states or self._bound_location(tensor):
+            return False
         if tensor not in self._exposed:
             self._exposed.add(tensor)
             self.invalidate()
+        return True
 
     def close(self) -> None:
         with contextlib.suppress(StateError):  # the context was closed first
             for read in list(self._unread):
                 read()
         self.is_closed = True
+        self.has_run |= any(runner.has_run for each in self._executables.values() for runner in each.runners)
         self.invalidate()
         self._runs.clear()
-        for executable in self.executables:
-            executable.close()
-        for buffer in self.own_buffers:
-            buffer.close()
-        self._environment.context._resources.collect()
-
-    @property
-    def loaded(self) -> list[Loaded]:
-        """What a run runs, in its order."""
-        return [
-            executable.current
-            for executable in (self._opening, *self._executables.values(), self._closing)
-            if executable.current
-        ]
+        owners: list[Executable | OwnedBuffer | StateBuffer] = [*self.executables, *self._transfers.values()]
+        for owner in (*owners, *self.links.values(), *self._states.values()):
+            owner.close()
+        self._environment.context.resources.collect()
 
     @property
     def executables(self) -> list[Executable]:
-        return [self._opening, *self._executables.values(), self._closing, *self._transfers.values()]
-
-    @property
-    def own_buffers(self) -> list[OwnedBuffer]:
-        return [*self._links.values(), *self._states.values()]
+        """What a run runs, in its order."""
+        return [self._opening, *self._executables.values(), self._closing]
 
     def host_copies(self) -> list[str]:
         """The tensors that are bound to GL objects, and that pass through host memory all the same."""
@@ -228,22 +219,27 @@ class GpuSession:
             if is_last:
                 sources |= {tensor: source(tensor) for tensor, _ in outputs if tensor not in part.outputs}
                 sinks, outputs = sinks + outputs, []
-            may_stage = self._arrays_to_stage(sinks)
+            may_stage = self._tensors_to_stage(sinks)
             self._runs[part] = executable.connect(sources, sinks, may_stage)
             self._staged = executable.current.runner.staged if may_stage and executable.current else None
         self._finish = self._closing.connect({tensor: source(tensor) for tensor, _ in outputs}, outputs)
 
-    def _arrays_to_stage(self, sinks: list[tuple[Tensor, Location]]) -> list[Array]:
-        """The large inputs and outputs that only `copy` reaches.
+    def _tensors_to_stage(self, sinks: list[tuple[Tensor, Location]]) -> set[Tensor]:
+        """The large inputs and outputs on the host that only `read` and `write` reach.
 
         An input may be written while no run is in flight, which is certain only if each run waits for a download.
         """
         graph = self.schedule.graph
         downloads = any(tensor.size and isinstance(location.object, np.ndarray) for tensor, location in sinks)
-        if len(self.schedule.partitions) > 1 or not downloads or not enabled("staged_tensors"):
-            return []
+        if (
+            len(self.schedule.partitions) > 1
+            or not downloads
+            or "staged_tensors" in self._environment.settings.disabled
+        ):
+            return set()
         tensors = (set(graph.inputs) ^ set(graph.outputs)) - self._exposed - graph.counts.keys()
-        return [self._values[tensor] for tensor in tensors if self._values[tensor].nbytes >= _LEAST_STAGED_BYTES]
+        tensors -= {address.tensor_in(graph) for address in self._bindings}
+        return {tensor for tensor in tensors if self._values[tensor].nbytes >= _LEAST_STAGED_BYTES}
 
     def _host(self, tensor: Tensor) -> Location:
         if tensor not in self._host_locations:
@@ -252,9 +248,9 @@ class GpuSession:
 
     def _link(self, tensor: Tensor) -> Location:
         format = kernel_format(tensor)
-        if tensor not in self._links:
-            self._links[tensor] = OwnedBuffer(self._environment.context, format.nbytes)
-        return Location(format, OpenGlBuffer(self._links[tensor].id))
+        if tensor not in self.links:
+            self.links[tensor] = OwnedBuffer(self._environment.context, format.nbytes)
+        return Location(format, OpenGlBuffer(self.links[tensor].id))
 
     def _bound_location(self, tensor: Tensor) -> Location | None:
         if not self._bindings:
@@ -269,12 +265,15 @@ class GpuSession:
         if allocation := allocation_of((source if is_read else sink).object):
             allocation.check(name_of(tensor))
         executable = self._transfers[tensor, is_read]
-        self._environment.context._within(lambda _: executable.connect({tensor: source}, [(tensor, sink)])())
+        self._environment.context.within(lambda _: executable.connect({tensor: source}, [(tensor, sink)])())
 
     def _download(self, tensor: Tensor, buffer: OwnedBuffer) -> Array:
-        staging = staging_for(tensor, np.empty(tensor.shape, tensor.dtype))
-        read_buffer(self._environment.context, buffer.id, 0, staging.on_gpu)
-        self._environment.downloaded += staging.on_gpu.nbytes
+        read_buffer(self._environment.context, buffer.id, 0, words := kernel_zeros(tensor))
+        return self._from_words(tensor, words)
+
+    def _from_words(self, tensor: Tensor, words: Array) -> Array:
+        self._environment.downloaded += words.nbytes
+        staging = StagingArray(tensor, np.empty(tensor.shape, tensor.dtype), words)
         staging.after_run()
         return staging.stored
 

@@ -3,7 +3,7 @@
 import sys
 import warnings
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
@@ -11,10 +11,10 @@ from ...core.debug import debug_words
 from ...core.errors import ArgumentError
 from ...core.limits import DeviceLimits
 from ...core.plan import Program, Step
-from ...core.switches import GRAPH_SWITCHES, RUNTIME_SWITCHES, disabled
+from ...core.switches import GRAPH_SWITCHES, RUNTIME_SWITCHES, read_switches
 from ..compiler.ir.module import Module
 from ..compiler.ir.printing import format_module
-from ..compiler.options import CompileOptions, Layer, RankedTilings, first_tiling
+from ..compiler.options import CompileOptions, RankedTilings, first_tiling
 from ..compiler.passes import PASSES, SWITCHES
 
 _STAGES = ("lowering", *(entry.name for entry in PASSES))
@@ -37,20 +37,28 @@ class Settings:
     cache_dir: Path | None = None
     shares_weights: bool = False
     rejected: frozenset[Program] = frozenset()
-    earlier_layers: tuple[Layer, ...] = ()
+    #: The switches that are off.
+    disabled: frozenset[str] = field(default_factory=lambda: _known_switches())
+
+    @property
+    def has_open_sizes(self) -> bool:
+        """A tuner wants the fastest shaders for each size."""
+        return not self.tuner and "dynamic_sizes" not in self.disabled
 
     def compile_options(self, *, tuned: bool = True) -> CompileOptions:
-        off, known = disabled(), GRAPH_SWITCHES | SWITCHES | RUNTIME_SWITCHES
-        if unknown := off - known:
-            warnings.warn(
-                f"expected GLINFER_DISABLE to name some of {', '.join(sorted(known))}, but got {sorted(unknown)}, "
-                "which is ignored",
-                stacklevel=1,
-            )
         choose = self.tuner.choose if self.tuner and tuned else first_tiling
-        return CompileOptions(
-            self.limits, self.half, off & known, self.shares_weights, self.rejected, choose, self.earlier_layers
+        return CompileOptions(self.limits, self.half, self.disabled, self.shares_weights, self.rejected, choose)
+
+
+def _known_switches() -> frozenset[str]:
+    off, known = read_switches(), GRAPH_SWITCHES | SWITCHES | RUNTIME_SWITCHES
+    if unknown := off - known:
+        warnings.warn(
+            f"expected GLINFER_DISABLE to name some of {', '.join(sorted(known))}, but got {sorted(unknown)}, "
+            "which is ignored",
+            stacklevel=1,
         )
+    return off & known
 
 
 def stages_to_print() -> list[str]:

@@ -58,10 +58,10 @@ def keep_on_gpu(gpu: GpuDelegate, entry: Entry, model: Opened, inputs: list[Arra
 
 def profile_once(gpu: GpuDelegate) -> Array:
     """The microseconds of each step, with the steps kept from overlapping. The model has been run."""
-    return np.concatenate([np.zeros(0), *(loaded.runner.profile() for loaded in gpu._loaded())])
+    return np.concatenate([np.zeros(0), *(loaded.runner.profile() for loaded in gpu.loaded())])
 
 
 def step_times(gpu: GpuDelegate, profiles: list[Array]) -> list[StepTime]:
-    steps = [step for loaded in gpu._loaded() for step in loaded.steps]
+    steps = [step for loaded in gpu.loaded() for step in loaded.steps]
     medians = np.median(profiles, axis=0).tolist()
     return [StepTime(step.label, step.kind.name.lower(), median) for step, median in zip(steps, medians, strict=True)]

@@ -40,7 +40,7 @@ class TimingTuner:
             self._chosen[problem] = tuple(json.loads(bytes(known)))
         if problem in self._chosen:
             return self._chosen[problem]
-        tilings = ranked().best
+        tilings = ranked()
         self._trying[label] = problem, tilings[self._tried[problem] % len(tilings)]
         self._tried[problem] += 1
         return self._trying[label][1]

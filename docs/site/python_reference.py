@@ -36,9 +36,16 @@ def has_module(name):
     return importlib.util.find_spec(f"glinfer.{name}") is not None
 
 
+def internal(cls):
+    """The members that serve glinfer's other modules, and are no promise to users."""
+    return getattr(cls, "_internal", ())
+
+
 def methods_of(cls):
     """Its public methods and properties, as plain functions."""
     for name, member in vars(cls).items():
+        if name in internal(cls):
+            continue
         for wrapper, inner in (property, "fget"), (functools.cached_property, "func"):
             member = getattr(member, inner) if isinstance(member, wrapper) else member
         member = getattr(member, "__func__", member)
@@ -56,7 +63,8 @@ def classes_given_by(thing):
             yield from classes_in(argument)
 
     if inspect.isclass(thing):
-        annotations = [kind for name, kind in inspect.get_annotations(thing).items() if not name.startswith("_")]
+        fields = inspect.get_annotations(thing).items()
+        annotations = [kind for name, kind in fields if not (name.startswith("_") or name in internal(thing))]
         functions = [function for _, function in methods_of(thing)]
     else:
         annotations, functions = [], [thing, *typing.get_overloads(thing)]
@@ -78,7 +86,9 @@ def undocumented(thing):
         source = ModuleAnalyzer.for_module(thing.__module__)
         comments = source.find_attr_docs()
         for owner, _, member in (tag.rpartition(".") for tag in source.tagorder):
-            if owner == name and not (member.startswith("_") or member in methods or (owner, member) in comments):
+            if owner == name and not (
+                member.startswith("_") or member in (*methods, *internal(thing)) or (owner, member) in comments
+            ):
                 yield f"{name}.{member}"
 
 
@@ -90,6 +100,7 @@ def entry(thing, name, *, has_constructor=True):
     if issubclass(thing, enum.Enum) or any(key.startswith("_") for key in inspect.signature(thing.__init__).parameters):
         has_constructor = False
     options = [":members:", ":undoc-members:", *[":special-members: __call__"] * ("__call__" in vars(thing))]
+    options += [f":exclude-members: {', '.join(internal(thing))}"] * bool(internal(thing))
     return "\n   ".join([f".. autoclass:: {name}{'' if has_constructor else '()'}", *options]) + "\n"
 
 

@@ -24,11 +24,11 @@ class Renderer:
         self.settings = settings
         #: Whether the source has ended and its last frame has been drawn.
         self.is_finished = False
-        self._results, self._latency, self._host_bytes = 0, 0.0, 0
+        self._results, self._latency, self.host_bytes = 0, 0.0, 0
 
     def status(self) -> str:
         frames = f"{self._results} of {self._source.count} frames"
-        return f"{frames}; the last took {1e3 * self._latency:.1f} ms, with {self._host_bytes:,} bytes via the host"
+        return f"{frames}; the last took {1e3 * self._latency:.1f} ms, with {self.host_bytes:,} bytes via the host"
 
     def on_surface_created(self, scope: ExitStack, request_render: Callable[[], None]) -> None:
         """Makes everything. When the app pauses or loses its context, `scope` undoes it all in reverse."""
@@ -65,7 +65,7 @@ class Renderer:
         """Says whether `_front` is new. It raises what the inference thread raised."""
         if not (self._task and self._task.done()):
             return False
-        self._host_bytes, self._task = self._task.result(), None
+        self.host_bytes, self._task = self._task.result(), None
         self._results, self._latency = self._results + 1, time.perf_counter() - self._submitted
         self._front, self._back, self._has_picture = self._back, self._front, True
         return True

@@ -77,10 +77,10 @@ def test_set_tensor_and_get_tensor_reach_a_bound_object(es):
 
 def test_swapping_objects_compiles_and_allocates_nothing(es):
     gpu, net = load(doubler(1, 4, 6, 3), es)
-    first = gpu._loaded()[0].runner
+    first = gpu.loaded()[0].runner
     buffers, textures = [make_buffer(288, offset) for offset in (0, 4)], [make_texture("RGBA8", (4, 6)) for _ in "ab"]
     gpu.set_input_object(0, buffers[0])
-    assert gpu._loaded()[0].runner is first
+    assert gpu.loaded()[0].runner is first
 
     def frames():
         for source in (*textures, *buffers, None):
@@ -114,9 +114,9 @@ def test_a_replaced_object_is_deleted_unless_it_is_held(es, side, kind):
 
 def test_plans_for_other_formats_share_the_weights(es):
     gpu, _ = load(segmenter(), es)
-    before = gpu._loaded()[0]
+    before = gpu.loaded()[0]
     gpu.set_input_object(0, make_texture("RGBA8", (12, 16)))
-    after = gpu._loaded()[0]
+    after = gpu.loaded()[0]
     assert after.runner is not before.runner and set(after.runner.buffers) & set(before.runner.buffers)
     assert all(getattr(part.owner, "data", None) is None for step in after.steps for part in step.ranges)
 

@@ -10,6 +10,7 @@ from glinfer.delegate.runtime.linking import compile_for_linking, link
 from glinfer.delegate.runtime.settings import Settings
 from glinfer.delegate.runtime.tensor_formats import stored_format
 from glinfer.delegate.runtime.tensors.running import run_with
+from glinfer.interpreter.delegation import Partition
 from glinfer.interpreter.preparation import prepare_graph
 from support.gl_layouts import random_values
 from support.gl_models import segmenter
@@ -22,11 +23,11 @@ PIXELS = random_values("uint8", (12, 16, 4))
 
 
 def run_on_picture(context, content, framing):
-    graph = prepare_graph(glinfer.Interpreter(model_content=content)._model.subgraphs[0], {})
+    graph = prepare_graph(glinfer.Interpreter(model_content=content).model.subgraphs[0], {})
     (source,), (result,) = graph.inputs, graph.outputs
     camera = Preprocessing(Sampling((TextureFormat(TEXELS["RGBA8"], 640, 480),)), framing)  # any size will do
     settings = Settings(glinfer.DeviceLimits())
-    compiled = compile_for_linking(graph.ops, graph.inputs, graph.outputs, (), settings)
+    compiled = compile_for_linking(Partition(True, graph.ops, graph.inputs, graph.outputs), settings)
     plan, ends = link(compiled, {source: camera}, [(result, stored_format(result))], settings.limits)
     output = np.zeros(result.shape, result.dtype)
     run_with(Runner(context, plan), zip(ends, (make_texture("RGBA8", PIXELS), output), strict=True))

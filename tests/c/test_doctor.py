@@ -28,7 +28,7 @@ def test_refusals(lib):
 
 @not_on_windows("Mesa does not see the variables of a Windows process")
 def test_wrong_results_are_a_device_fault(lib, build, context):
-    if "Mesa" not in context._driver.version:
+    if "Mesa" not in context.driver.version:
         pytest.skip("only Mesa can be told to compute nothing")
     script = (
         "import ctypes, sys; error = ctypes.create_string_buffer(1024);"

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -53,6 +54,7 @@ def run_in_c(lib, plan, cache):
     assert_agree(result, MASK)
 
 
+@mock.patch.dict(os.environ, GLINFER_DISABLE="dynamic_sizes")  # a saved plan has its sizes as literals
 def compilations_in_python(folder):
     with contextlib.closing(Context.headless()) as context:
         assert_agree(run(load(segmenter(), context, cache_dir=folder, limits=DeviceLimits())[1], [IMAGE])[0], MASK)

@@ -169,7 +169,7 @@ def test_work_beyond_the_limits_is_split(es, old, new, limits):
     values = random_values("uint8", (2, 9, 11, 7))
     source = Holder(values.astype(old[2]), *old[:2], offset=4)
     target = Holder.empty(new[2], values.shape, *new[:2], offset=8)
-    plan, ends = conversion_plan(limits, *(holder.tensor()._format(es, "tensor") for holder in (source, target)))
+    plan, ends = conversion_plan(limits, *(holder.tensor().format_in(es, "tensor") for holder in (source, target)))
     plan.drop_needless_barriers()
     dispatches = [step for step in plan.steps if step.program]
     assert len(dispatches) > 1

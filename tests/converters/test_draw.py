@@ -146,7 +146,7 @@ def test_what_is_drawn_into_by_default(context):
 def test_a_tensor_larger_than_a_block_is_painted_in_bands(es, flip):
     pixels = random_values("uint8", (1, 21, 40, 3))
     tensor, framebuffer = Holder(pixels).tensor(), make_framebuffer(40, 21)
-    limits, format = DeviceLimits(max_block_bytes=1024), tensor._format(es, "tensor")
+    limits, format = DeviceLimits(max_block_bytes=1024), tensor.format_in(es, "tensor")
     plan, (source, slot) = drawing_plan(limits, format, Style(flip=flip), None)
     assert all(part.size + 256 <= 1024 for step in plan.steps for part in step.ranges)
     runner = Runner(es, plan)
@@ -156,8 +156,8 @@ def test_a_tensor_larger_than_a_block_is_painted_in_bands(es, flip):
 
 
 def test_blending_into_floats_is_refused_where_gl_would_drop_it(es, monkeypatch):
-    fewer = es._driver.extensions - {"GL_EXT_float_blend"}
-    monkeypatch.setattr(es, "_driver", dataclasses.replace(es._driver, extensions=fewer))
+    fewer = es.driver.extensions - {"GL_EXT_float_blend"}
+    monkeypatch.setattr(es, "driver", dataclasses.replace(es.driver, extensions=fewer))
     with pytest.raises(GlinferError, match="GL_EXT_float_blend"):
         draw(Holder.empty("float32", (1, 2, 2, 1)).tensor(), texture=make_texture("RGBA32F", (2, 2)), alpha=0.5)
 

@@ -14,7 +14,7 @@ PICTURES = [name for name, texel in TEXELS.items() if not texel.holds_tensors]
 
 def random_picture(name):
     """A texture of 5 × 3, and the colours that a shader should see in it."""
-    texel, driver = TEXELS[name], Context.current()._driver
+    texel, driver = TEXELS[name], Context.current().driver
     if name.endswith("16") and driver.is_es and "GL_EXT_texture_norm16" not in driver.extensions:
         pytest.skip("this driver has no 16-bit normalised textures")
     tops = np.array([1023, 1023, 1023, 3] if name == "RGB10_A2" else [2**texel.bits - 1] * texel.channels)

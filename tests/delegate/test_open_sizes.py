@@ -1,39 +1,44 @@
-"""From a model's second input size on, its sizes are uniforms, so that later sizes need no new programs."""
+"""Sizes that vary are symbols, which shaders take as uniforms, so that a new size needs no new programs."""
 
 import dataclasses
+import random
 
 import numpy as np
 import pytest
 
 import glinfer
-from glinfer.core.plan import MOST_UNIFORMS, Program
-from glinfer.delegate.compiler.codegen.sharing import STATEMENTS, outline_of, program_for
-from glinfer.delegate.compiler.devices import costs
-from glinfer.delegate.runtime.dynamic_sizes import DynamicSizes
+from glinfer.core.plan import MOST_UNIFORMS
+from glinfer.core.shaders import Placeholder
+from glinfer.core.sizes import Symbol, symbol
+from glinfer.delegate.compiler.codegen.printer import ProgramRecord, print_programs
 from glinfer.delegate.runtime.gl.programs import ProgramCache, ShadersRejected
 from glinfer.delegate.runtime.linking import compile_for_linking
+from glinfer.delegate.runtime.open_sizes import OpenSizes
 from glinfer.delegate.runtime.settings import Settings
+from glinfer.interpreter.delegation import Partition
 from glinfer.interpreter.entry import Entry
 from support import layers
-from support.cases import Case
+from support.cases import CASES, Case
+from support.gpu import check_on_gpu, share
 from support.networks import NETWORKS, conv, depthwise
 from support.operands import f
 from support.oracle import assert_agree, oracle, run
+from support.random_graphs import random_case
 
 #: Large enough that the same tilings suit them all.
 SIZES = [(1, 40, 72, 3), (1, 51, 61, 3), (1, 45, 83, 3), (1, 57, 66, 3)]
 
 
-def segmenter(m):
+def segmenter(m, open_axes=()):
     """The mean divides by the number of pixels, which is a float in its shader."""
-    x = conv(m, m.add(f(*SIZES[0])), 8, 3, activation="RELU")
+    x = conv(m, m.add(f(*SIZES[0]), open_axes=open_axes), 8, 3, activation="RELU")
     x = m.op("SUB", x, m.op("MEAN", x, [1, 2], keep_dims=True))
     size = m.op("MUL", m.op("SLICE", m.op("SHAPE", x), [1], [2]), [2, 2])
     return m.op("RESIZE_BILINEAR", conv(m, depthwise(m, x), 2), size, shape=(1, 80, 144, 2))
 
 
 def encoder(m):
-    x = layers.rms_norm(m, m.add(f(1, 21, 16)))
+    x = layers.rms_norm(m, m.add(f(1, 21, 16), open_axes=[1]))
     return layers.feed_forward(m, layers.attend(m, *(layers.linear(m, x, 16) for _ in range(3))))
 
 
@@ -53,7 +58,7 @@ class Resizing:
         inputs = [np.random.default_rng(shape).uniform(-1, 1, shape).astype(np.float32)]
         for got, want in zip(run(self.net, inputs), run(self.judge, inputs), strict=True):
             assert_agree(got, want)
-        return {step.program for loaded in self.gpu._loaded() for step in loaded.steps}
+        return {step.program for loaded in self.gpu.loaded() for step in loaded.steps}
 
 
 def test_the_third_size_needs_no_new_program(context):
@@ -62,6 +67,13 @@ def test_the_third_size_needs_no_new_program(context):
     assert first.isdisjoint(second)
     assert later == [second, second]
     assert model.programs_at(SIZES[0]) == first
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_model_with_open_sizes_has_one_set_of_programs_from_the_start(context, order):
+    model = Resizing(context, Case("open", lambda m: segmenter(m, open_axes=(1, 2))))
+    first, *later = map(model.programs_at, [(1, 48, 48, 3), *SIZES][::order])
+    assert later == [first] * len(SIZES)
 
 
 def test_a_warm_start_gives_the_same_programs(context, tmp_path, monkeypatch):
@@ -128,34 +140,41 @@ def test_as_tilings_change_results_are_right_and_each_size_keeps_its_programs(co
     assert [*map(model.programs_at, shapes)] == programs
 
 
-def test_only_a_good_tiling_is_kept():
-    ranking = costs.best_first(np.array([[1, 2, 3], [4, 5, 6]]), np.array([1.05, 1.0, 2.0]))
-    assert [*map(ranking.is_good, [(1, 4), (2, 5), (3, 6), (1, 5), (2, 5, 0), ()])] == [True, True] + [False] * 4
+@pytest.mark.parametrize("order", ["rising", "falling", "shuffled"])
+@pytest.mark.parametrize("family", ["desktop", "portable"])
+def test_a_transformer_at_any_length_takes_at_most_three_sets_of_programs(order, family):
+    lengths = [*range(1, 20), 31, 32, 33, 63, 64, 65, 100, 128, 129, 255, 256, 300, 511, 512]
+    lengths = {"rising": lengths, "falling": lengths[::-1], "shuffled": random.Random(0).sample(lengths, len(lengths))}
+    entry, sizes = Entry(Case("encoder", encoder).content), OpenSizes([(1, -1, 16)])
+    settings, programs = Settings(glinfer.DeviceLimits(family=family, compute_units=132)), []
+    for length in lengths[order]:
+        graph = entry.graph_for_delegate(sizes.with_symbols([(1, length, 16)]))
+        compiled = compile_for_linking(Partition(True, graph.ops, graph.inputs, graph.outputs), settings)
+        programs.append(set(compiled.plan.programs))
+    assert len(set().union(*programs)) <= 3 * max(map(len, programs))
 
 
-def test_numbers_that_must_be_constant_stay():
-    source = "shared vec4 a[8];\nconst int N = 4;\n#define M 2\nfloat f1(int i) { return g(i * 7, 3u, 0x10, 2.5e-05); }"
-    outline, numbers = outline_of(Program(source), 0, STATEMENTS)
-    assert numbers == ("7", "2.5e-05")
-    assert program_for(outline, [numbers]).program.source == source
+@pytest.mark.parametrize("scale", [0.25, 4])
+@pytest.mark.parametrize("case", share([*CASES, *map(random_case, range(200))], 60), ids=str)
+def test_any_axis_may_be_a_symbol(context, monkeypatch, case, scale):
+    """Its nominal size is as far from the real one as it may be."""
+
+    def with_symbols(self, shapes):
+        return [tuple(symbol(n, max(round(n * scale), 1), 1000 + n) if n > 1 else n for n in each) for each in shapes]
+
+    monkeypatch.setattr(OpenSizes, "with_symbols", with_symbols)
+    monkeypatch.setattr(ShadersRejected, "__init__", lambda _, message, programs: pytest.fail(message))
+    check_on_gpu(case, context)
 
 
-def test_too_many_varying_numbers_share_no_program():
-    outline, numbers = outline_of(Program(" + ".join(map(str, range(MOST_UNIFORMS + 1)))), 0, STATEMENTS)
-    assert program_for(outline, [numbers, ("99",) * len(numbers)]) is None
+def test_arithmetic_keeps_a_symbol_only_while_it_varies():
+    length = symbol(12, 8, 1009)
+    assert [type(size) for size in (length * 64 // length, length - length, -(-length // 4))] == [int, int, Symbol]
+    assert (np.ones(2, np.float32) / length).dtype == np.float32
 
 
-def test_what_is_remembered_of_many_sizes_stays_small():
-    """A mark once held the text of all earlier marks, which doubled it at each new tiling."""
-    sizes, content = DynamicSizes(), Case("encoder", encoder).content
-    entry = Entry(content)
-    for length in range(1, 60):
-        graph = entry.graph_for_delegate([(1, length, 16)])
-
-        def compile_with(layers, graph=graph):
-            settings = Settings(glinfer.DeviceLimits(), earlier_layers=layers)
-            return compile_for_linking(graph.ops, graph.inputs, graph.outputs, [], settings)
-
-        sizes.compile(((length,),), compile_with)
-    versions = (version for layer in sizes._versions.values() for each in layer.values() for version in each)
-    assert max(len(number) for version in versions for number in version) < 20
+def test_too_many_sizes_for_uniforms_are_literals():
+    count = MOST_UNIFORMS + 1
+    record = ProgramRecord(1, (), (), (), 0, "", " ".join(f"${{n{i}}}" for i in range(count)))
+    (printed,) = print_programs([(record, [Placeholder(i, True) for i in range(count)])], may_share=True)
+    assert printed.program.source.endswith(" ".join(map(str, range(count))))

@@ -22,7 +22,7 @@ def steps_with_strips(context, case, limits=ONE_UNIT):
     """Also checks the result."""
     with glinfer.GpuDelegate(context, limits=limits, cache_dir=None) as gpu:
         check(case, [gpu])
-        return [step for step in gpu._loaded()[0].steps if step.program and "tap_at(" in step.program.source]
+        return [step for step in gpu.loaded()[0].steps if step.program and "tap_at(" in step.program.source]
 
 
 def test_each_kind_of_window_takes_strips(context):

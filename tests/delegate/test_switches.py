@@ -9,7 +9,6 @@ from support.oracle import HALF_TOLERANCE, TOLERANCE
 #: A network that each switch acts on. The interpreter's tests have the graph rewrites.
 ACTS_ON = {
     "constants": "tied_weights",
-    "numerics": "box_filter",
     "patterns": "large_3x3",
     "winograd": "large_3x3",
     "upsampling": "u_net_join",
@@ -39,7 +38,6 @@ ACTS_ON = {
     "shared_programs": "unrolled_rnn",
     "schedule": "branches",
     "memory": "chain",
-    "memory_reuse": "chain",
 }
 
 
@@ -50,7 +48,7 @@ def checked(context, name, half=False):
     options |= {"limits": glinfer.DeviceLimits(compute_units=1, family="desktop")} if name == "lone_windows" else {}
     with glinfer.GpuDelegate(context, **options) as gpu:
         check(NETWORKS[name], [gpu], HALF_TOLERANCE if half else TOLERANCE)
-        return [step.program for loaded in gpu._loaded() for step in loaded.steps], gpu.report().memory_bytes
+        return [step.program for loaded in gpu.loaded() for step in loaded.steps], gpu.report().memory_bytes
 
 
 @pytest.mark.slow

@@ -57,7 +57,7 @@ def test_any_tiling_is_right(context, name, seed):
     limits = dataclasses.replace(context.limits, registers=255, compute_units=[1, 132][seed % 2])
     tuner = AnyTiling([seed, zlib.crc32(name.encode())], limits)
     with glinfer.GpuDelegate(context, limits=limits) as gpu:
-        gpu._environment.settings = dataclasses.replace(gpu._environment.settings, tuner=tuner)
+        gpu.environment.settings = dataclasses.replace(gpu.environment.settings, tuner=tuner)
         check(NETWORKS[name], [gpu])
     assert any(isinstance(problem, winograd_tiling.Problem) for problem in tuner.problems) == name.startswith("large")
 
@@ -79,9 +79,9 @@ def test_any_tiling_is_right_with_pairs_of_float16(context, monkeypatch, seed):
     limits = dataclasses.replace(context.limits, registers=255, float16_arithmetic=True)
     tuner = AnyTiling(seed, limits)
     with glinfer.GpuDelegate(context, limits=limits, precision="float16") as gpu:
-        gpu._environment.settings = dataclasses.replace(gpu._environment.settings, tuner=tuner)
+        gpu.environment.settings = dataclasses.replace(gpu.environment.settings, tuner=tuner)
         check(Case("", odd_depths), [gpu], tolerance=PAIRS_TOLERANCE)
-        assert sum("add_pairs(" in step.program.source for step in gpu._loaded()[0].steps) == 4
+        assert sum("add_pairs(" in step.program.source for step in gpu.loaded()[0].steps) == 4
     paired = {type(problem) for problem in tuner.problems if problem.in_pairs}
     assert paired == {conv_tiling.Problem, winograd_tiling.Problem, dense_tiling.Problem}
 
@@ -113,7 +113,7 @@ def test_any_tiling_of_attention_is_right_with_pairs_of_float16(context, monkeyp
     limits = dataclasses.replace(context.limits, registers=255, float16_arithmetic=True, compute_units=1)
     tuner = AnyTiling(seed, limits)
     with glinfer.GpuDelegate(context, limits=limits, precision="float16") as gpu:
-        gpu._environment.settings = dataclasses.replace(gpu._environment.settings, tuner=tuner)
+        gpu.environment.settings = dataclasses.replace(gpu.environment.settings, tuner=tuner)
         check(Case("", network), [gpu], tolerance=HALF_TOLERANCE)
     assert [problem.in_pairs for problem in tuner.problems if isinstance(problem, attention_tiling.Problem)] == [True]
 
@@ -125,7 +125,7 @@ def test_either_switch_stops_pairs_of_float16(context, monkeypatch, switch):
     limits = dataclasses.replace(context.limits, float16_arithmetic=True)
     with glinfer.GpuDelegate(context, limits=limits, precision="float16", cache_dir=None) as gpu:
         glinfer.Interpreter(model_content=Case("", odd_depths).content, experimental_delegates=[gpu]).allocate_tensors()
-        assert not any("add_pairs(" in step.program.source for step in gpu._loaded()[0].steps)
+        assert not any("add_pairs(" in step.program.source for step in gpu.loaded()[0].steps)
 
 
 @pytest.mark.slow
@@ -141,7 +141,7 @@ def test_the_smallest_device(context, name):
 def test_tensors_larger_than_a_block_are_bound_in_parts(context, name, block_bytes):
     with glinfer.GpuDelegate(context, limits=glinfer.DeviceLimits(max_block_bytes=block_bytes)) as gpu:
         check(NETWORKS[name], [gpu])
-        steps = [step for loaded in gpu._loaded() for step in loaded.steps]
+        steps = [step for loaded in gpu.loaded() for step in loaded.steps]
     assert len(steps) > len({step.label for step in steps})
     assert max(part.size for step in steps for part in step.ranges) <= block_bytes
 
@@ -150,7 +150,7 @@ def test_tensors_larger_than_a_block_are_bound_in_parts(context, name, block_byt
 def test_float16(context, name, every_size_is_halved):
     with glinfer.GpuDelegate(context, precision="float16", cache_dir=None) as gpu:
         check(NETWORKS[name], [gpu], tolerance=HALF_TOLERANCE)
-        assert any("from_halves(" in step.program.source for step in gpu._loaded()[0].steps)
+        assert any("from_halves(" in step.program.source for step in gpu.loaded()[0].steps)
 
 
 def test_every_convolution_has_a_tiling_within_the_smallest_limits():
@@ -163,7 +163,7 @@ def test_every_convolution_has_a_tiling_within_the_smallest_limits():
         window = conv_layout.EpilogueWindow(-(-height // stride), -(-width // stride), stride, stride, span, span, 18)
         loads, window = [(1, None), (50, None), (1, window)][rng.integers(3)]
         problem = conv_layout.Problem(sets, batch, height, width, slices, 9, 1, input_slices, loads, 0, window, False)
-        layout = conv_layout.Layout(problem, conv_layout.Tiling(*conv_tiling.ranked_tilings(problem, limits).best[0]))
+        layout = conv_layout.Layout(problem, conv_layout.Tiling(*conv_tiling.ranked_tilings(problem, limits)[0]))
         assert layout.threads <= limits.max_invocations
         assert 16 * layout.scratch <= limits.max_shared_bytes
 
@@ -176,4 +176,4 @@ def test_an_integer_result_is_finished_in_the_convolution(context, name):
 
     with glinfer.GpuDelegate(context) as gpu:
         check(Case(name, compared), [gpu])
-        assert gpu._loaded()[0].steps[0].label.count("+GREATER") == 1
+        assert gpu.loaded()[0].steps[0].label.count("+GREATER") == 1

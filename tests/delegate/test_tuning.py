@@ -16,7 +16,7 @@ from support.oracle import HALF_TOLERANCE, TOLERANCE, assert_agree, run
 def programs(context, case, **options):
     with glinfer.GpuDelegate(context, **options) as gpu:
         check(case, [gpu])
-        return [step.program for loaded in gpu._loaded() for step in loaded.steps]
+        return [step.program for loaded in gpu.loaded() for step in loaded.steps]
 
 
 def test_the_tuner_takes_the_fastest_and_remembers_it(context, tmp_path, monkeypatch):
@@ -90,13 +90,13 @@ def test_a_new_binding_format_compiles_only_its_conversion(context, tmp_path, co
     ((frame,), (wanted,)), seen = case.runs[0], []
     with glinfer.GpuDelegate(context, cache_dir=folder and tmp_path / folder) as gpu:
         net = check(case, [gpu])
-        (model,) = gpu._loaded()[0].steps
+        (model,) = gpu.loaded()[0].steps
         for data_type, layout in [("FLOAT32", "BHWC4"), ("FLOAT32", "DHWC4"), ("FLOAT16", "BHWC"), ("FLOAT32", "BHWC")]:
             owned = ObjectDef(DataType[data_type], DataLayout[layout], ObjectType.OPENGL_SSBO, user_provided=False)
             gpu.set_input_object(0, None, owned)
             gpu.set_output_object(0, None, owned)
             assert_agree(*run(net, [frame]), wanted, tolerance=HALF_TOLERANCE if data_type == "FLOAT16" else TOLERANCE)
-            programs = [step.program for step in gpu._loaded()[0].steps]
+            programs = [step.program for step in gpu.loaded()[0].steps]
             assert model.program in programs
             seen.append(len(programs))
     assert (len(compilations), seen) == (1, [1, 2, 3, 1])

@@ -17,7 +17,7 @@ from support.gl_state import busy_application, count_objects, snapshot
 def diagnose(context):
     """The report's line for each check that failed."""
     text = ffi.new("char[]", 16384)
-    count = create("int", lib.gi_doctor, context._native, text, len(text))
+    count = create("int", lib.gi_doctor, context.native, text, len(text))
     failed = dict(re.findall(r"(?m)^  (.*?) +FAILED +(.*)", ffi.string(text).decode()))
     assert len(failed) == count
     return failed
@@ -45,7 +45,7 @@ def test_the_built_in_checks_are_what_the_compiler_makes_now():
 def test_the_command_reports_the_driver_and_passes(context):
     status, out, _ = glinfer_command("doctor")
     assert status == 0, out
-    assert context.renderer in out and context._driver.version in out
+    assert context.renderer in out and context.driver.version in out
     assert re.search(rf"shared memory +{context.limits.max_shared_bytes}\n", out)
     assert out.count(" ok ") == 11 and out.endswith("All 11 checks passed\n")
     assert "99" in refusal_of("doctor", "--device", 99)
@@ -75,7 +75,7 @@ def test_each_wrong_kernel_fails_its_own_check(context):
 
 
 def test_a_driver_that_computes_nothing_fails_every_check(context):
-    if "Mesa" not in context._driver.version:
+    if "Mesa" not in context.driver.version:
         pytest.skip("only Mesa can be told to compute nothing")
     out = call(sys.executable, "-m", "glinfer", "doctor", status=1, GALLIUM_NOOP=1, force_gl_renderer="Mali-G76")
     assert "11 of 11 checks FAILED" in out

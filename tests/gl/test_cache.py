@@ -41,7 +41,7 @@ def test_damaged_entries_and_a_new_driver_are_compiled_again(tmp_path, kept):
     assert compilations(tmp_path) == count
     assert compilations(tmp_path) == 0
     with contextlib.closing(Context.headless()) as context:
-        version = context._driver.version.encode()
+        version = context.driver.version.encode()
     for entry in tmp_path.iterdir():
         entry.write_bytes(entry.read_bytes().replace(version, version.swapcase()))
     assert compilations(tmp_path) == count
@@ -58,7 +58,7 @@ def test_a_tilde_stands_for_the_home_folder(tmp_path, monkeypatch):
     for name in ("HOME", "USERPROFILE"):
         monkeypatch.setenv(name, str(tmp_path))
     with GpuDelegate(cache_dir="~/programs") as gpu:
-        assert gpu._environment.settings.cache_dir == tmp_path / "programs"
+        assert gpu.environment.settings.cache_dir == tmp_path / "programs"
 
 
 def test_two_processes_fill_one_cache(tmp_path, model_file):

@@ -25,7 +25,7 @@ MINUTE = 60_000_000_000
 @pytest.fixture
 def own():
     with contextlib.closing(Context.headless()) as context:
-        lib.gi_context_use_thread(context._native, MINUTE)
+        lib.gi_context_use_thread(context.native, MINUTE)
         yield context
 
 
@@ -61,7 +61,7 @@ def test_a_burst_keeps_the_context_and_anything_else_gets_it_back(own):
 
 @pytest.mark.parametrize("pause", [20_000, 200_000, MINUTE])
 def test_no_run_is_lost_among_threads_and_pauses(own, pause):
-    lib.gi_context_use_thread(own._native, pause)
+    lib.gi_context_use_thread(own.native, pause)
 
     def count(net):
         for step in range(1, 301):

@@ -85,7 +85,7 @@ def faulty(request):
 @pytest.fixture
 def sound(context):
     """For a test that shows what happens with no workaround."""
-    if lib.gi_faults_of(context._driver.renderer.encode()):
+    if lib.gi_faults_of(context.driver.renderer.encode()):
         pytest.skip("this driver has faults of its own")
 
 

@@ -53,7 +53,7 @@ def test_many_runs(fresh):
             net.invoke()
             gpu.fence()
         assert get_output(net).tolist() == [5, 5, 5]
-        return count_objects(), descriptors(), len(fresh._resources._releases)
+        return count_objects(), descriptors(), len(fresh.resources._releases)
 
     before, memory = frames(1000), resident_bytes()
     assert frames(RUNS) == before
@@ -90,7 +90,7 @@ def test_a_dropped_model_does_not_wait_for_the_cycle_collector(fresh):
     gpu, net = load(doubler(3), fresh)
     gpu.set_output_object(0, None, define("float16", user_provided=False))
     net.invoke()
-    names = [buffer.id for buffer in gpu._loaded()[0].runner.buffers] + [gpu.get_output_object(0).object.id]
+    names = [buffer.id for buffer in gpu.loaded()[0].runner.buffers] + [gpu.get_output_object(0).object.id]
     gc.disable()
     try:
         del gpu, net

@@ -20,7 +20,7 @@ GPU_DISJOINT = 0x8FBB
 
 @pytest.fixture
 def mesa(context):
-    if "Mesa" not in context._driver.version:
+    if "Mesa" not in context.driver.version:
         pytest.skip("only Mesa can be told to pass for another driver")
 
 
@@ -28,7 +28,7 @@ def mesa(context):
 def test_a_driver_with_only_desktop_gl_is_used(mesa, model_file):
     script = """
         run(gpu := glinfer.GpuDelegate())
-        print(gpu.context._driver.is_es, len(glinfer.list_devices()) > 0)
+        print(gpu.context.driver.is_es, len(glinfer.list_devices()) > 0)
         try:
             glinfer.Context.headless(api="gles")
         except glinfer.GlinferError as error:
@@ -74,7 +74,7 @@ def profile(context):
             GetQueryiv=answering(c_int, lambda: bits),
             GetQueryObjectui64v=answering(c_uint64, lambda: next(clock) % 2**bits),
         ):
-            (loaded,) = gpu._loaded()
+            (loaded,) = gpu.loaded()
             (microseconds,) = loaded.runner.profile()
         return microseconds
 
@@ -113,13 +113,13 @@ def test_each_wait_for_a_gpu_that_hangs_ends_at_the_deadline():
             on_host.invoke,  # for the staging buffer, which the run before may be reading
             lambda: [on_gpu.invoke() for _ in range(13)],
             gpu.get_output_object(0).numpy,
-            next(iter(gpu._loaded())).runner.profile,
+            next(iter(gpu.loaded())).runner.profile,
         ]
-        lib.gi_context_set_deadline(context._native, 0)
+        lib.gi_context_set_deadline(context.native, 0)
         with standing_in(context, ClientWaitSync=never):
             for wait in waits:
                 with pytest.raises(GlinferError, match="expected the GPU to finish within 0 seconds"):
                     wait()
-        lib.gi_context_set_deadline(context._native, 60)
+        lib.gi_context_set_deadline(context.native, 60)
         on_host.invoke()
         assert get_output(on_host).tolist() == [1, 1, 1]

@@ -44,7 +44,7 @@ def assert_holds_what_was_staged(net):
 def test_the_arrays_are_passed_by_and_each_result_is_a_copy(context, monkeypatch, disabled):
     monkeypatch.setenv("GLINFER_DISABLE", disabled)
     _, net = staged(context)
-    arrays = net._main._execution.values.values()
+    arrays = net._main.execution.values.values()
     assert any(np.array_equal(array, C) for array in arrays) == bool(disabled)
     get_output(net)[...] = 0
     assert_holds_what_was_staged(net)
@@ -57,7 +57,7 @@ def test_an_int64_output_is_widened_when_it_is_read(context):
         set_input(net, frame)
         net.invoke()
         assert_agree(get_output(net), frame.argmax(axis=2))
-    is_current = any(np.array_equal(array, get_output(net)) for array in net._main._execution.values.values())
+    is_current = any(np.array_equal(array, get_output(net)) for array in net._main.execution.values.values())
     assert is_current != context.limits.persistent_mapping
     view = net.tensor(ends_of(net)[1])()
     assert_agree(view, frames[2].argmax(axis=2))
@@ -95,12 +95,12 @@ def test_tensors_outlast_closing(closed):
 def test_a_model_that_is_dropped_is_freed(context):
     staged(context)
     gc.collect()
-    context._resources.collect()
-    held = len(context._resources._releases)
+    context.resources.collect()
+    held = len(context.resources._releases)
     staged(context)
     gc.collect()
-    context._resources.collect()
-    assert len(context._resources._releases) == held
+    context.resources.collect()
+    assert len(context.resources._releases) == held
 
 
 @not_on_windows("it has neither fork nor EGL")

@@ -127,7 +127,7 @@ def check_draw_leaves_no_trace():
 
 def test_an_advanced_blend_equation_is_put_back(context):
     with host_context(context):
-        if "GL_KHR_blend_equation_advanced" not in glinfer.Context.current()._driver.extensions:
+        if "GL_KHR_blend_equation_advanced" not in glinfer.Context.current().driver.extensions:
             pytest.skip("this driver has no advanced blending")
         GL.glBlendEquation(0x9294)  # GL_MULTIPLY
         check_draw_leaves_no_trace()

@@ -127,7 +127,7 @@ def test_an_output_is_padded_with_zeros_and_read_without_them():
     assert tuple(net.get_output_details()[0]["shape"]) == case.builder.graph.outputs[0].shape  # the file's, until a run
     run(net, frame(ROWS))
     (rows,) = run(net, frame(1))
-    padded = net._main._execution.values[output]
+    padded = net._main.execution.values[output]
     assert rows.shape == (1, 1, 4) and rows.all() and not padded[:, 1:].any()
     np.testing.assert_array_equal(net.tensor(output.index)(), rows)
 

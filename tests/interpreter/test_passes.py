@@ -2,6 +2,7 @@
 
 import pytest
 
+from glinfer.core.switches import read_switches
 from glinfer.interpreter.preparation import prepare_graph
 from glinfer.interpreter.readers.tflite.reader import read_model
 from support.cases import Case, check
@@ -14,7 +15,7 @@ def ops_of(make):
     """The ops that run, once their results are known to be right."""
     case = Case("", make)
     check(case)
-    return prepare_graph(read_model(case.content).subgraphs[0], {}).ops
+    return prepare_graph(read_model(case.content).subgraphs[0], {}, read_switches()).ops
 
 
 def kinds_of(make):

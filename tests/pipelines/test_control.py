@@ -119,7 +119,7 @@ def test_nested_branches_with_states(pipeline, monkeypatch, disabled):
         assert_allclose(got["y"], want["y"], 1e-5, 1e-6)
         assert (got["n"].numpy(), on_gpu.value) == (want["n"], on_host.value)
     (loaded,) = run._programs.values.values()
-    ((_, executable),) = loaded.compiled.values.values()
+    (executable,) = loaded.compiled.values.values()
     assert any(step.indirect for step in executable.current.steps) != bool(disabled)
 
 

@@ -37,7 +37,7 @@ def test_a_model_needs_neither_its_file_nor_its_context(es, tmp_path):
         pickled = pickle.dumps(model)
     with pickle.loads(pickled) as copy:
         assert copy(X).tolist() == [3, 5, 7]
-        assert copy._pipeline._environment().settings.limits == limits
+        assert copy._pipeline.environment().settings.limits == limits
 
 
 def test_a_models_state_goes_along_and_is_then_its_own(es):
@@ -76,7 +76,7 @@ def test_a_decorated_function_gives_a_pipeline_of_its_own(es):
     with copied(copied(squared)) as copy:
         assert copy is not squared and copy.__name__ == "squared"
         assert copy(X).numpy().tolist() == [1, 4, 9]
-        assert copy._environment().settings.half
+        assert copy.environment().settings.half
 
 
 def test_cloudpickle_takes_a_scripts_pipeline_to_a_process_without_the_script(es, tmp_path):

@@ -61,7 +61,7 @@ def on_gpu(context, programs, **options):
         return [evaluate(program, xp, traced) for program in programs]
 
     with glinfer.pipeline(all_of_them, context=context, cache_dir=None, **options) as pipeline:
-        return pipeline._run((), arrays, None, on_host=True)
+        return pipeline.run((), arrays, None, on_host=True)
 
 
 def assert_as_numpy(program, got):

@@ -62,7 +62,7 @@ class FakeDriver:
         self.registered.remove(resource.value)
 
     def cuGraphicsMapResources(self, count, resource, stream):
-        assert resource._obj.value in self.registered and self.context._is_current()
+        assert resource._obj.value in self.registered and self.context.is_current()
         self._mapped = np.empty(staging_of(self.context)._registered.buffer.size, np.uint8)
         read_buffer(self.context, resource._obj.value, 0, self._mapped)
 

@@ -18,7 +18,7 @@ class _Table(ctypes.Structure):
 
 
 def table_of(context):
-    return _Table.from_address(int(ffi.cast("uintptr_t", context._native)))
+    return _Table.from_address(int(ffi.cast("uintptr_t", context.native)))
 
 
 @contextlib.contextmanager

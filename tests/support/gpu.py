@@ -47,11 +47,14 @@ class _Planner:
     def __init__(self, settings):
         self.settings, self.plans = settings, []
 
-    def _attach(self, model):
+    def attach(self, model):
         return self
 
     def unsupported_reasons(self, ops):
         return unsupported_reasons(ops, self.settings)
+
+    def with_symbols(self, subgraph, shapes):
+        return shapes
 
     def prepare(self, schedule, values):
         self.plans += [self._plan(part) for part in schedule.partitions if part.delegated]
@@ -60,7 +63,7 @@ class _Planner:
     def _plan(self, part):
         inputs = {tensor: kernel_format(tensor) for tensor in part.inputs}
         outputs = [(tensor, kernel_format(tensor)) for tensor in part.outputs]
-        compiled = compile_for_linking(part.ops, part.inputs, part.outputs, part.states, self.settings)
+        compiled = compile_for_linking(part, self.settings)
         return link(compiled, inputs, outputs, self.settings.limits).plan
 
 

@@ -14,11 +14,14 @@ class Device:
         self.refused = refused
         self.sessions = []
 
-    def _attach(self, model):
+    def attach(self, model):
         return self
 
     def unsupported_reasons(self, ops):
         return ["refused" if op.kind in self.refused else None for op in ops]
+
+    def with_symbols(self, subgraph, shapes):
+        return shapes
 
     def prepare(self, schedule, values):
         self.sessions.append(DeviceSession(schedule, values))
@@ -58,7 +61,7 @@ class DeviceSession:
     copy = staticmethod(np.copyto)
 
     def expose(self, tensor):
-        pass
+        return tensor not in self.states
 
     def read_later(self, tensor):
         return None

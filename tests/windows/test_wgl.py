@@ -41,7 +41,7 @@ def test_there_is_one_device_and_it_is_desktop_gl(context):
 
 def test_es_can_be_asked_for():
     with contextlib.closing(Context.headless(api="gles")) as es, contextlib.closing(es.shared()) as shared:
-        assert es._driver.is_es and shared._driver.is_es
+        assert es.driver.is_es and shared.driver.is_es
         check(shared)
 
 

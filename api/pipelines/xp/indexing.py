@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...core.errors import ArgumentError
+from ...interpreter.graph.ops.slicing import Span
 from ..array import TracedArray, View, apply, ints, traced
 from .elementwise import where
 from .manipulation import axes_of, broadcast_arrays, broadcast_to, concat, moveaxis, reshape, shape_after, stack
@@ -122,17 +123,19 @@ def _items(x: TracedArray, key: Any) -> list[Any]:
     return items[:place] + rest + items[place + bool(rest) :]
 
 
-def _ranges(x: TracedArray, items: list[Any]) -> list[range]:
+def _spans(x: TracedArray, items: list[Any]) -> list[Span]:
     given = (item for item in items if item is not None and item is not ...)
-    spans = (range(size)[item] for size, item in zip(x.shape, given, strict=True))
-    return [span if isinstance(span, range) else range(span, span + 1) for span in spans]
+    return [
+        Span.of(size, item.start, item.stop, item.step or 1) if isinstance(item, slice) else Span(item % size, 1)
+        for size, item in zip(x.shape, given, strict=True)
+    ]
 
 
 def _sliced(x: TracedArray, items: list[Any]) -> TracedArray:
-    spans, shape = _ranges(x, items), shape_after(lambda like: like[tuple(items)], x)
+    spans, shape = _spans(x, items), shape_after(operator.getitem, x, items)
     if 0 in shape:
         return traced(np.zeros(shape, x.dtype))
-    if spans != [range(size) for size in x.shape]:
+    if [span.range for span in spans] != [range(size) for size in x.shape]:
         # To reach the start of an axis backwards, an end has to be below -size.
         ends = [span.stop if span.stop >= 0 else -size - 1 for span, size in zip(spans, x.shape, strict=True)]
         x = apply("STRIDED_SLICE", x, ints([s.start for s in spans]), ints(ends), ints([s.step for s in spans]))
@@ -157,9 +160,9 @@ def _gathered(x: TracedArray, items: list[Any]) -> TracedArray:
 
 def _updated(x: TracedArray, items: list[Any], value: TracedArray) -> TracedArray:
     has_arrays = any(isinstance(item, TracedArray) for item in items)
-    if not has_arrays and all(span.step == 1 for span in _ranges(x, items)):
-        spans = _ranges(x, items)
-        block = reshape(_filling(value, shape_after(lambda like: like[tuple(items)], x)), [*map(len, spans)])
+    if not has_arrays and all(span.step == 1 for span in _spans(x, items)):
+        spans = _spans(x, items)
+        block = reshape(_filling(value, shape_after(operator.getitem, x, items)), [span.length for span in spans])
         return apply("DYNAMIC_UPDATE_SLICE", x, block, ints([s.start for s in spans])) if block.size else x
     numbers = traced(np.arange(x.size, dtype=np.int32).reshape(x.shape))
     targets = (_gathered if has_arrays else _sliced)(numbers, items)

@@ -1,5 +1,6 @@
 """Functions that move elements without changing them."""
 
+import contextlib
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
@@ -8,8 +9,10 @@ import numpy as np
 
 from ...core.arrays import Array
 from ...core.errors import ArgumentError
+from ...core.sizes import symbol, variants
 from ...interpreter.graph import Shape
 from ..array import TracedArray, View, apply, ints, traced
+from ..trace import active_trace
 from .types import promoted
 
 __all__ = [
@@ -27,17 +30,34 @@ def axes_of(x: TracedArray, axis: Any) -> tuple[int, ...]:
     return axes
 
 
-def shape_after(function: Callable[[Array], Array], x: TracedArray) -> Shape:
-    """NumPy works out a shape, or finds the fault, on an array that takes no memory."""
+def shape_after(function: Callable[..., Array], x: TracedArray, *arguments: Any) -> Shape:
+    """NumPy works out a shape, or finds the fault, on an array that takes no memory. It does so for each variant."""
+
+    def shape_at(variant: int) -> Shape:
+        shape, *others = _variant((x.shape, *arguments), variant)
+        return function(np.broadcast_to(False, shape), *others).shape
+
     try:
-        return function(np.broadcast_to(False, x.shape)).shape
+        shape = shape_at(0)
     except (ValueError, IndexError) as error:
         raise ArgumentError(f"{x}: {error}") from None
+    with contextlib.suppress(ValueError, IndexError):
+        if (trace := active_trace()) and trace.has_symbols:
+            return tuple(symbol(*sizes) for sizes in zip(shape, shape_at(1), shape_at(2), strict=True))
+    return shape
+
+
+def _variant(item: Any, variant: int) -> Any:
+    if isinstance(item, slice):
+        return slice(*_variant((item.start, item.stop, item.step), variant))
+    return (
+        tuple(_variant(each, variant) for each in item) if isinstance(item, tuple | list) else variants(item)[variant]
+    )
 
 
 def reshape(x: Any, /, shape: Any, *, copy: bool | None = None) -> TracedArray:
     base = traced(x)
-    old, new = base.shape, shape_after(lambda array: array.reshape(shape), base)
+    old, new = base.shape, shape_after(np.ndarray.reshape, base, shape)
     if copy:
         return _reshaped(base, new).copy()
     layout = base.layout
@@ -54,16 +74,16 @@ def _reshaped(x: TracedArray, shape: Shape) -> TracedArray:
 
 
 def expand_dims(x: Any, /, axis: Any = 0) -> TracedArray:
-    return reshape(x, shape_after(lambda array: np.expand_dims(array, axis), traced(x)))
+    return reshape(x, shape_after(np.expand_dims, traced(x), axis))
 
 
 def squeeze(x: Any, /, axis: Any = None) -> TracedArray:
-    return reshape(x, shape_after(lambda array: np.squeeze(array, axis), traced(x)))
+    return reshape(x, shape_after(np.squeeze, traced(x), axis))
 
 
 def permute_dims(x: Any, /, axes: Sequence[int]) -> TracedArray:
     base = traced(x)
-    order = ints(axes_of(base, axes))
+    order = np.array(axes_of(base, axes), np.int32)
     if len(order) != base.ndim:
         raise ArgumentError(f"expected every axis of {base}, but got {axes}")
     view = View(
@@ -92,7 +112,7 @@ def matrix_transpose(x: Any, /) -> TracedArray:
 
 def broadcast_to(x: Any, /, shape: Any) -> TracedArray:
     array = traced(x)
-    shape = shape_after(lambda like: np.broadcast_to(like, shape), array)
+    shape = shape_after(np.broadcast_to, array, shape)
     if array.shape == shape:
         return array
 

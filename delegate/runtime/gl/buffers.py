@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from ....core.arrays import Array
+from ....core.errors import DeviceError
 from ....native import call, create, ffi, lib
 from .context import Context
 
@@ -17,13 +18,25 @@ class OwnedBuffer:
         """`immutable` promises that `write_buffer` will not be used on it, which lets `data` go up faster."""
         at_once = immutable and data is not None and data.nbytes == size
         with context:
-            context._resources.collect()
+            context.resources.collect()
             contents = ffi.from_buffer(data) if at_once else ffi.NULL
-            self.id: int = create("uint32_t", lib.gi_buffer_new, context._native, size, contents)
-            self.close = context._own(self, partial(lib.gi_buffer_delete, context._native, self.id))
+            self.id: int = create("uint32_t", lib.gi_buffer_new, context.native, size, contents)
+            self.close = context.own(self, partial(lib.gi_buffer_delete, context.native, self.id))
             if data is not None and not at_once:
                 write_buffer(context, self.id, 0, data)
         self.size = size
+
+    def resize(self, context: Context, size: int) -> None:
+        """It keeps its name, so loaded plans go on using it, and loses its contents. A failure leaves its size."""
+        if size == self.size:
+            return
+        with context:
+            try:
+                call(lib.gi_buffer_resize, context.native, self.id, size)
+                self.size = size
+            except DeviceError:
+                call(lib.gi_buffer_resize, context.native, self.id, self.size)
+                raise
 
 
 class StatusWord(OwnedBuffer):
@@ -32,27 +45,27 @@ class StatusWord(OwnedBuffer):
     def __init__(self, context: Context, messages: Sequence[str], *, may_map: bool) -> None:
         with context:
             lines = "\n".join(messages).encode()
-            self.id = create("uint32_t", lib.gi_buffer_new_status_word, context._native, lines, may_map)
-            self.close = context._own(self, partial(lib.gi_buffer_delete, context._native, self.id))
+            self.id = create("uint32_t", lib.gi_buffer_new_status_word, context.native, lines, may_map)
+            self.close = context.own(self, partial(lib.gi_buffer_delete, context.native, self.id))
         self.size = 4
 
 
 def write_buffer(context: Context, buffer: int, offset: int, data: Array) -> None:
     """`data` is contiguous, and the caller has checked that it fits."""
     with context:
-        lib.gi_buffer_write(context._native, buffer, offset, data.nbytes, ffi.from_buffer(data))
+        lib.gi_buffer_write(context.native, buffer, offset, data.nbytes, ffi.from_buffer(data))
 
 
 def read_buffer(context: Context, buffer: int, offset: int, into: Array) -> None:
     """`into` is contiguous, and the caller has checked that the buffer holds as much."""
     with context:
         address = ffi.from_buffer(into, require_writable=True)
-        call(lib.gi_buffer_read, context._native, buffer, offset, into.nbytes, address)
+        call(lib.gi_buffer_read, context.native, buffer, offset, into.nbytes, address)
 
 
 def check_buffer(context: Context, name: str, needed: int, buffer: int, offset: int, size: int | None) -> None:
     """Raises unless `buffer` exists and has room. The context is entered, and `name` says what the buffer is for."""
-    call(lib.gi_buffer_check, context._native, name.encode(), needed, buffer, offset, size or 0)
+    call(lib.gi_buffer_check, context.native, name.encode(), needed, buffer, offset, size or 0)
 
 
 def copy_array(into: Array, source: Array) -> None:

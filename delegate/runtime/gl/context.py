@@ -10,7 +10,7 @@ from typing import Any, Concatenate, NoReturn, ParamSpec, Self, TypeVar
 
 from ....core.errors import ArgumentError, StateError
 from ....core.limits import DeviceLimits
-from ....core.switches import enabled
+from ....core.switches import read_switches
 from ....native import call, create, ffi, lib
 from .driver import describe_driver
 from .resources import Release, ResourceTracker
@@ -40,18 +40,36 @@ _recent = _Recent()
 class Context:
     """Made by `headless`, `current` or `shared`. `with context:` makes it current and then puts back what was."""
 
+    _internal = (
+        "cached",
+        "close_soon",
+        "driver",
+        "is_current",
+        "is_open",
+        "is_owned",
+        "make_current",
+        "native",
+        "own",
+        "reserved",
+        "resources",
+        "sees",
+        "within",
+    )
+
     def __init__(self, _native: Any, _is_owned: bool) -> None:
-        self._is_owned = _is_owned
-        self._resources = ResourceTracker(_native)
-        self._close = weakref.finalize(self, self._resources.close)
+        self.is_owned = _is_owned
+        self.resources = ResourceTracker(_native)
+        self._close = weakref.finalize(self, self.resources.close)
         self._close.atexit = False  # the driver may already be shutting down
         self._handle = lib.gi_context_handle(_native)
         self._entries: list[Any] = []
         self._closes_when_left = False
+        #: While an owned context is reserved: what to put back, if it has to be made current after all.
+        self._late_entry: Any = None
         self._shared_things: dict[object, Any] = {}
         with self:
-            self._driver = describe_driver(_native)
-        if _is_owned and not self.is_software and enabled("context_thread"):
+            self.driver = describe_driver(_native)
+        if _is_owned and not self.is_software and "context_thread" not in read_switches():
             lib.gi_context_use_thread(_native, _LONGEST_PAUSE)
         (_owned if _is_owned else _borrowed)[self._handle] = self
 
@@ -74,10 +92,10 @@ class Context:
     def current(cls) -> "Context":
         """The context that is current on this thread. One that the application made is borrowed, never destroyed."""
         recent = _recent.context and _recent.context()
-        if not (recent and recent._is_current()):
+        if not (recent and recent.is_current()):
             recent = cls._find_current()
             _recent.context = weakref.ref(recent)
-        recent._resources.collect()
+        recent.resources.collect()
         return recent
 
     @classmethod
@@ -86,7 +104,7 @@ class Context:
             _refuse_after_fork()
             handle = lib.gi_current_handle()
             known = _owned.get(handle) or _borrowed.get(handle)
-            if known and known._is_current():
+            if known and known.is_current():
                 return known
             if known:
                 known.close()  # it was destroyed, and its handle reused
@@ -95,22 +113,22 @@ class Context:
     def shared(self) -> "Context":
         """A new context for another thread, which sees this one's buffers and textures."""
         with _lock:
-            return Context(create("gi_context *", lib.gi_context_share, self._native), True)
+            return Context(create("gi_context *", lib.gi_context_share, self.native), True)
 
     @property
     def renderer(self) -> str:
         """The driver's name for the device: `GL_RENDERER`."""
-        return self._driver.renderer
+        return self.driver.renderer
 
     @property
     def is_software(self) -> bool:
         """Whether the renderer runs on the CPU, as llvmpipe does."""
-        return self._driver.is_software
+        return self.driver.is_software
 
     @property
     def limits(self) -> DeviceLimits:
         """What the device can do. Models are compiled for these limits unless they are given others."""
-        return self._driver.limits
+        return self.driver.limits
 
     def close(self) -> None:
         """Frees all that glinfer made in this context, and the context itself unless it is borrowed."""
@@ -125,14 +143,14 @@ class Context:
 
     def __enter__(self) -> Self:
         previous = ffi.new("gi_previous *")
-        call(lib.gi_context_enter, self._native, previous)
+        call(lib.gi_context_enter, self.native, previous)
         self._entries.append(previous)  # one thread at a time gets this far
         return self
 
     def __exit__(self, *_: object) -> None:
-        lib.gi_context_leave(self._native, self._entries.pop())
+        lib.gi_context_leave(self.native, self._entries.pop())
         if self._closes_when_left:
-            self._close_soon()
+            self.close_soon()
 
     def __reduce__(self) -> NoReturn:
         raise ArgumentError(
@@ -141,55 +159,75 @@ class Context:
         )
 
     def __repr__(self) -> str:
-        return f"<glinfer.Context: {self.renderer}, {self._driver.version}>"
+        return f"<glinfer.Context: {self.renderer}, {self.driver.version}>"
 
     @property
-    def _native(self) -> Any:
-        if self._resources.native is None:
+    def native(self) -> Any:
+        if self.resources.native is None:
             raise StateError("the context is closed")
-        return self._resources.native
+        return self.resources.native
 
-    def _close_soon(self) -> None:
+    def close_soon(self) -> None:
         """Now, or else at the end of the last `with context:`."""
         self._closes_when_left = bool(self._entries)
         if not self._closes_when_left:
             self.close()
 
-    def _within(self, work: Callable[Concatenate["Context", P], T], *arguments: P.args, **options: P.kwargs) -> T:
+    def within(self, work: Callable[Concatenate["Context", P], T], *arguments: P.args, **options: P.kwargs) -> T:
         """`work(self, ...)` with the context entered. Unlike `with`, it leaves no gap for a Ctrl-C to fall into."""
-        native, previous = self._native, ffi.new("gi_previous *")
+        native, previous = self.native, ffi.new("gi_previous *")
         try:
             call(lib.gi_context_enter, native, previous)
             return work(self, *arguments, **options)
         finally:
             lib.gi_context_leave(native, previous)
 
-    def _reserved(self, work: Callable[["Context"], T]) -> T:
-        """As `_within`, but an owned context is not made current, so a run may still go to the context's own thread."""
-        native, previous = self._native, ffi.new("gi_previous *")
+    def reserved(self, work: Callable[["Context"], T]) -> T:
+        """As `within`, but an owned context is not made current yet, so a run may go to the context's own thread."""
+        native, previous = self.native, ffi.new("gi_previous *")
         try:
             call(lib.gi_context_reserve, native, previous)
-            return work(self)
+            if not self.is_owned or self._late_entry:
+                return work(self)
+            try:
+                self._late_entry = ffi.new("gi_previous *")
+                return work(self)
+            finally:
+                late, self._late_entry = self._late_entry, None
+                if late:
+                    lib.gi_context_leave(native, late)
         finally:
             lib.gi_context_leave(native, previous)
 
-    def _own(self, holder: object, release: Release) -> Release:
-        return self._resources.own(holder, release)
+    def make_current(self) -> None:
+        """For a GL call in a context that is entered or reserved. A reserved one stays current until it is left."""
+        if self._late_entry and not self.is_current():
+            call(lib.gi_context_enter, self.native, self._late_entry)
 
-    def _cached(self, key: object, make: Callable[[], T]) -> T:
+    @property
+    def is_open(self) -> bool:
+        return self.resources.native is not None
+
+    def own(self, holder: object, release: Release) -> Release:
+        return self.resources.own(holder, release)
+
+    def cached(self, key: object, make: Callable[[], T]) -> T:
         """One thing for each key, kept until the context closes."""
         if key not in self._shared_things:
             self._shared_things[key] = make()
         thing: T = self._shared_things[key]
         return thing
 
-    def _is_current(self) -> bool:
-        native = self._resources.native
+    def is_current(self) -> bool:
+        native = self.resources.native
         return native is not None and bool(lib.gi_context_is_current(native))
 
-    def _sees(self, other: "Context") -> bool:
-        """Whether this context, which is current, can use the objects of `other`."""
-        return other is self or bool(lib.gi_context_sees(self._native, other._native))
+    def sees(self, other: "Context") -> bool:
+        """Whether this context, which is entered or reserved, can use the objects of `other`."""
+        if other is self:
+            return True
+        self.make_current()
+        return bool(lib.gi_context_sees(self.native, other.native))
 
 
 def has_current_context() -> bool:
@@ -200,7 +238,7 @@ def default_context() -> Context:
     """The thread's current context, or else a headless one that pipelines and new tensors share."""
     if has_current_context():
         return Context.current()
-    if _common_context()._resources.native is None:  # the application closed it
+    if _common_context().resources.native is None:  # the application closed it
         _common_context.cache_clear()
     return _common_context()
 
@@ -217,17 +255,17 @@ def context_for(home: Context | None, *, may_switch: bool = True) -> Context:
     """
     if home is None:
         return Context.current()
-    if home._is_current() or not has_current_context():
+    if home.is_current() or not has_current_context():
         return home
     current = Context.current()
-    return home if may_switch and not current._sees(home) else current
+    return home if may_switch and not current.sees(home) else current
 
 
 @atexit.register
 def _end_context_threads() -> None:
     """One that was still releasing its context could meet a driver that is shutting down."""
     for context in list(_owned.values()):
-        if native := context._resources.native:
+        if native := context.resources.native:
             lib.gi_context_use_thread(native, 0)
 
 

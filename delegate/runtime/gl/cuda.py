@@ -87,7 +87,7 @@ class CudaStaging:
         """Its name, once it has room for this many bytes."""
         if not self._registered or self._registered.buffer.size < size:
             self._registered = None
-            context._resources.collect()
+            context.resources.collect()
             self._registered = _Registered(context, self.device, size)
         return self._registered.buffer.id
 
@@ -123,7 +123,7 @@ class _Registered:
         self.buffer, self.resource = OwnedBuffer(context, size), c_void_p()
         with device.current():
             _call("cuGraphicsGLRegisterBuffer", byref(self.resource), c_uint(self.buffer.id), 0)
-        context._own(self, functools.partial(_unregister, device, self.resource, self.buffer))
+        context.own(self, functools.partial(_unregister, device, self.resource, self.buffer))
 
 
 def _unregister(device: CudaDevice, resource: c_void_p, buffer: OwnedBuffer) -> None:
@@ -133,4 +133,4 @@ def _unregister(device: CudaDevice, resource: c_void_p, buffer: OwnedBuffer) -> 
 
 
 def staging_of(context: Context) -> CudaStaging:
-    return context._cached(CudaStaging, lambda: CudaStaging(context))
+    return context.cached(CudaStaging, lambda: CudaStaging(context))

@@ -28,6 +28,6 @@ def list_devices() -> list[Device]:
             context = Context.headless(index)
         except DeviceError:
             continue
-        devices.append(Device(index, context.renderer, context._driver.version, context.is_software, context.limits))
+        devices.append(Device(index, context.renderer, context.driver.version, context.is_software, context.limits))
         context.close()
     return devices

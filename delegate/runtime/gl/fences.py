@@ -19,8 +19,8 @@ class Fence:
     def __init__(self, context: Context | None = None) -> None:
         if not isinstance(context, Context | None):
             raise ArgumentError(f"expected None or a glinfer.Context, but got {type(context).__name__}")
-        self._home = context or Context.current()
-        self._home._within(self._insert)
+        self.home = context or Context.current()
+        self.home.within(self._insert)
 
     def wait(self, timeout: float | None = None) -> bool:
         """Blocks for at most `timeout` seconds, and says whether the work is done. Other threads run meanwhile."""
@@ -29,7 +29,7 @@ class Fence:
         deadline = math.inf if timeout is None else time.monotonic() + timeout
         while True:
             left = max(deadline - time.monotonic(), 0)
-            if context_for(self._home)._within(self._wait, min(left, _SLICE)):
+            if context_for(self.home).within(self._wait, min(left, _SLICE)):
                 return True
             if left <= _SLICE:
                 return False
@@ -40,17 +40,17 @@ class Fence:
 
     def wait_on_gpu(self) -> None:
         """Holds back what the current context queues from now on, until the work is done. The host goes on."""
-        context_for(self._home, may_switch=False)._within(self._wait_on_gpu)
+        context_for(self.home, may_switch=False).within(self._wait_on_gpu)
 
     def _insert(self, context: Context) -> None:
-        context._resources.collect()
-        self._sync = create("void *", lib.gi_fence_new, context._native)
-        context._own(self, partial(lib.gi_fence_delete, context._native, self._sync))
+        context.resources.collect()
+        self._sync = create("void *", lib.gi_fence_new, context.native)
+        context.own(self, partial(lib.gi_fence_delete, context.native, self._sync))
 
     def _wait(self, context: Context, seconds: float) -> bool:
-        return bool(create("int", lib.gi_fence_wait, context._native, self._sync, int(seconds * 1e9)))
+        return bool(create("int", lib.gi_fence_wait, context.native, self._sync, int(seconds * 1e9)))
 
     def _wait_on_gpu(self, context: Context) -> None:
-        if not context._sees(self._home):
+        if not context.sees(self.home):
             raise StateError("the fence belongs to a context that is not shared with the current one: use wait()")
-        lib.gi_fence_wait_on_gpu(context._native, self._sync)
+        lib.gi_fence_wait_on_gpu(context.native, self._sync)

@@ -35,7 +35,7 @@ class LinkedProgram:
 
     def __init__(self, context: Context, name: int) -> None:
         self.id = name
-        self.close = context._own(self, partial(lib.gi_program_delete, context._native, name))
+        self.close = context.own(self, partial(lib.gi_program_delete, context.native, name))
 
 
 class ProgramCache:
@@ -51,7 +51,7 @@ class ProgramCache:
             found = {program: self._alive.get(program) or _restore(context, cache, program) for program in programs}
             made = _compile(context, [program for program in programs if not found[program]])
             for program, compiled in made.items():
-                lib.gi_program_to_cache(context._native, cache, *_texts(program), compiled.id)
+                lib.gi_program_to_cache(context.native, cache, *_texts(program), compiled.id)
         self.compilations += len(made)
         results = [found[program] or made[program] for program in programs]
         for program, compiled in zip(programs, results, strict=True):
@@ -63,7 +63,7 @@ class ProgramCache:
 
 
 def program_cache(context: Context) -> ProgramCache:
-    return context._cached(ProgramCache, ProgramCache)
+    return context.cached(ProgramCache, ProgramCache)
 
 
 def default_cache_folder() -> Path | None:
@@ -79,7 +79,7 @@ def _texts(program: Program) -> tuple[bytes, bytes]:
 def _compile(context: Context, programs: list[Program]) -> dict[Program, LinkedProgram]:
     if not programs:
         return {}
-    native, made = context._native, {}
+    native, made = context.native, {}
     try:
         with _compiling, _compiler_threads(context) if len(programs) >= _MANY else contextlib.nullcontext():
             for program in programs:
@@ -98,7 +98,7 @@ def _compile(context: Context, programs: list[Program]) -> dict[Program, LinkedP
 def _finish(context: Context, compiled: LinkedProgram) -> str | None:
     """Why the driver rejected the program, if it did."""
     try:
-        call(lib.gi_program_finish, context._native, compiled.id)
+        call(lib.gi_program_finish, context.native, compiled.id)
     except DeviceError as error:
         return str(error)
     return None
@@ -107,14 +107,14 @@ def _finish(context: Context, compiled: LinkedProgram) -> str | None:
 @contextlib.contextmanager
 def _compiler_threads(context: Context) -> Iterator[None]:
     """NVIDIA's driver compiles on one thread unless it is told otherwise."""
-    before = lib.gi_set_compiler_threads(context._native, min(os.cpu_count() or 1, _MOST_THREADS))
+    before = lib.gi_set_compiler_threads(context.native, min(os.cpu_count() or 1, _MOST_THREADS))
     try:
         yield
     finally:
-        if not context._is_owned:
-            lib.gi_set_compiler_threads(context._native, before)
+        if not context.is_owned:
+            lib.gi_set_compiler_threads(context.native, before)
 
 
 def _restore(context: Context, cache: Any, program: Program) -> LinkedProgram | None:
-    name = lib.gi_program_from_cache(context._native, cache, *_texts(program))
+    name = lib.gi_program_from_cache(context.native, cache, *_texts(program))
     return LinkedProgram(context, name) if name else None

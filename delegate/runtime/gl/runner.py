@@ -1,6 +1,6 @@
 """A Plan loaded in a context."""
 
-from collections.abc import MutableMapping
+from collections.abc import Hashable, MutableMapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -41,20 +41,21 @@ class Runner:
         self._host_slots: set[Slot] = set()
         self._error = ffi.new("gi_error *")
         self._parameter_count = len(plan.parameters)
-        self._resources = context._resources
-        self.staged = StagedArrays(context._native)
+        self._resources = context.resources
+        self.staged = StagedArrays(context.native)
         named = {} if named_buffers is None else named_buffers
         with context:
             self._resources.collect()
             self._programs = program_cache(context).get(context, plan.programs, cache_dir)
             # One extension gives both immutable stores and persistent mapping.
             self.buffers = [_buffer(context, buffer, named, persistent_mapping) for buffer in plan.buffers]
+            self.named_buffers = {each.name: own for each, own in zip(plan.buffers, self.buffers, strict=True)}
             outline = to_bytes(plan, with_sources=False, with_data=False)
             parsed = parse(outline)
             names = [ffi.new("uint32_t[]", [item.id for item in items]) for items in (self._programs, self.buffers)]
             options = ffi.new("gi_runner_options *", [*names, not persistent_mapping])
-            self._runner = create("gi_runner *", lib.gi_runner_new, context._native, parsed, options)
-            self._release = context._own(self, partial(_free, self._runner, self.staged, parsed, outline))
+            self._runner = create("gi_runner *", lib.gi_runner_new, context.native, parsed, options)
+            self._release = context.own(self, partial(_free, self._runner, self.staged, parsed, outline))
 
     def bind_buffer(self, slot: Slot, name: int, offset: int = 0, size: int | None = None) -> None:
         self._bind(slot, lib.GI_SSBO, name, offset, size or 0)
@@ -65,16 +66,16 @@ class Runner:
         self._bind(slot, lib.GI_HOST, 0, 0, array.nbytes, address)
         self._host_slots.add(slot)
 
-    def stage(self, slot: Slot, bound: Array, array: Array) -> bool:
+    def stage(self, slot: Slot, bound: Array, key: Hashable, array: Array) -> bool:
         """Binds the slot's staging buffer in place of `bound`, if that is mapped and the context is owned.
 
-        The buffer then stands for `array`, which is `bound` or a wider copy of it. The last run had `bound` in this
-        slot, and each run waits for a download, so the GPU has left the buffer.
+        Under `key` the buffer then stands for `array`, which is `bound` or a wider copy of it. The last run had `bound`
+        in this slot, and each run waits for a download, so the GPU has left the buffer.
         """
-        if not (self.context._is_owned and (address := lib.gi_runner_staging(self._native, self._slots[slot]))):
+        if not (self.context.is_owned and (address := lib.gi_runner_staging(self._native, self._slots[slot]))):
             return False
         self._bind(slot, lib.GI_HOST, 0, 0, bound.nbytes, address)
-        self.staged.add(array, np.frombuffer(ffi.buffer(address, bound.nbytes), bound.dtype))
+        self.staged.add(key, array, np.frombuffer(ffi.buffer(address, bound.nbytes), bound.dtype))
         return True
 
     def forget_host_arrays(self) -> None:
@@ -113,6 +114,7 @@ class Runner:
 
     def close(self) -> None:
         self._runner, self._programs, self.buffers = None, [], []
+        self.named_buffers.clear()
         self._bound.clear()
         self._release()
 

@@ -11,8 +11,8 @@ class OwnedTexture:
     def __init__(self, context: Context, target: int, internal_format: int, size: tuple[int, int, int]) -> None:
         with context:
             wanted = ffi.new("gi_texture *", [target, internal_format, *size])
-            self.id: int = create("uint32_t", lib.gi_texture_new, context._native, wanted)
-            self.close = context._own(self, partial(lib.gi_texture_delete, context._native, self.id))
+            self.id: int = create("uint32_t", lib.gi_texture_new, context.native, wanted)
+            self.close = context.own(self, partial(lib.gi_texture_delete, context.native, self.id))
 
 
 class ImportedTexture:
@@ -20,13 +20,13 @@ class ImportedTexture:
 
     def __init__(self, context: Context, target: int, image: Any) -> None:
         with context:
-            context._resources.collect()
-            self.id: int = create("uint32_t", lib.gi_texture_import, context._native, image, target)
-            self.close = context._own(self, partial(lib.gi_texture_delete, context._native, self.id))
+            context.resources.collect()
+            self.id: int = create("uint32_t", lib.gi_texture_import, context.native, image, target)
+            self.close = context.own(self, partial(lib.gi_texture_delete, context.native, self.id))
 
 
 def inspect_texture(context: Context, name: str, texture: int, target: int) -> Any:
     """The `gi_texture` that describes it. The context is entered, and `name` says what the texture is for."""
     found = ffi.new("gi_texture *")
-    call(lib.gi_texture_check, context._native, name.encode(), texture, target, found)
+    call(lib.gi_texture_check, context.native, name.encode(), texture, target, found)
     return found

@@ -75,7 +75,7 @@ def draw(
     )
     target = texture if framebuffer is None else gl_name("framebuffer", framebuffer, least=0)
     box = None if viewport is None else _checked_viewport(viewport)
-    context_for(tensor._home, may_switch=False)._within(_draw, tensor, style, target, box, ends, opacity)
+    context_for(tensor.home, may_switch=False).within(_draw, tensor, style, target, box, ends, opacity)
 
 
 def _draw(
@@ -87,11 +87,11 @@ def _draw(
     value_range: tuple[float, ...] | None,
     opacity: float,
 ) -> None:
-    format, canvas = tensor._format(context, "tensor"), None
+    format, canvas = tensor.format_in(context, "tensor"), None
     if isinstance(target, OpenGlTexture):
         check_reach(context, "texture", target)
-        canvas = target._describe(context, "texture")
-        if style.blend and canvas.texel.name.endswith("32F") and not context._driver.blends_floats:
+        canvas = target.describe(context, "texture")
+        if style.blend and canvas.texel.name.endswith("32F") and not context.driver.blends_floats:
             raise DeviceError(f"blending into {canvas} needs GL_EXT_float_blend, which this context lacks: use 16F")
         if isinstance(tensor.object, OpenGlTexture) and tensor.object.id == target.id:
             canvas = canvas._replace(is_storable=False)  # so that all is read before any is written
@@ -103,7 +103,7 @@ def _draw(
     else:
         runner.bind_framebuffer(slot, target)
     run_with(runner, ((source, tensor.object),))
-    count_traffic(tensor._ties, uploaded=tensor._host_bytes(format))
+    count_traffic(tensor.ties, uploaded=tensor.host_bytes(format))
 
 
 def _checked_viewport(viewport: Sequence[int]) -> Box:

@@ -81,10 +81,12 @@ def gl_name(name: str, value: Name, least: int = 1) -> int:
 class OpenGlBuffer:
     """`size` bytes of a buffer from `offset`, or all that follow it."""
 
+    _internal = ("allocation",)
+
     id: int
     offset: int
     size: int | None
-    _allocation: Allocation | None = field(default=None, repr=False, compare=False)
+    allocation: Allocation | None = field(default=None, repr=False, compare=False)
 
     def __init__(self, id: Name, *, offset: int = 0, size: int | None = None) -> None:
         self.id = gl_name("a buffer's id", id)
@@ -102,11 +104,13 @@ class OpenGlTexture:
     Android's SurfaceTexture: 16 numbers column by column, or a 4×4 matrix.
     """
 
+    _internal = ("allocation", "describe", "packed_transform")
+
     id: int
     target: int
     size: tuple[int, int] | None
-    _transform: bytes = field(repr=False)
-    _allocation: Allocation | None = field(default=None, repr=False, compare=False)
+    packed_transform: bytes = field(repr=False)
+    allocation: Allocation | None = field(default=None, repr=False, compare=False)
 
     def __init__(
         self,
@@ -129,7 +133,7 @@ class OpenGlTexture:
         self.size = None
         if size is not None:
             self.size = whole_number("width", size[0], 1, 65536), whole_number("height", size[1], 1, 65536)
-        self._transform = NO_TRANSFORM if transform is None else _packed_transform(transform)
+        self.packed_transform = NO_TRANSFORM if transform is None else _packed_transform(transform)
 
     @classmethod
     def from_egl_image(
@@ -171,11 +175,12 @@ class OpenGlTexture:
             raise ArgumentError(f"expected context to be None or a glinfer.Context, but got {context!r}")
         home = context or default_context()
         owned = ImportedTexture(home, self.target, image)
-        self.id, self._allocation = owned.id, Allocation(home, owned, 0)
+        self.id, self.allocation = owned.id, Allocation(home, owned, 0)
         return self
 
-    def _describe(self, context: Context, name: str) -> TextureFormat:
-        """What it is at this moment. The context is entered."""
+    def describe(self, context: Context, name: str) -> TextureFormat:
+        """What it is at this moment. The context is entered or reserved."""
+        context.make_current()
         found = inspect_texture(context, name, self.id, self.target)
         if self.size and self.target == TEXTURE_EXTERNAL_OES:
             return TextureFormat(TEXELS["RGBA8"], *self.size, target=self.target)
@@ -189,7 +194,7 @@ class OpenGlTexture:
             )
         if self.size not in (None, size):
             raise ArgumentError(f"{name} was said to have the size {self.size}, but texture {self.id} has {size}")
-        is_storable = bool(found.is_immutable) and can_store(texel, filters_floats=context._driver.filters_floats)
+        is_storable = bool(found.is_immutable) and can_store(texel, filters_floats=context.driver.filters_floats)
         return TextureFormat(texel, *size, found.layers, self.target, is_storable)
 
 
@@ -207,7 +212,7 @@ def type_of(obj: object) -> ObjectType:
 
 
 def allocation_of(obj: Object) -> Allocation | None:
-    return None if isinstance(obj, np.ndarray) else obj._allocation
+    return None if isinstance(obj, np.ndarray) else obj.allocation
 
 
 def _packed_transform(transform: ArrayLike) -> bytes:

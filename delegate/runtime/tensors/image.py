@@ -54,7 +54,7 @@ def sample_textures(
         numbers("border", border, 1, 3, 4),
     )
     sampling = Sampling((), channels, bool(channels_first), str(color_space), bool(full_range), bool(swap_chroma))
-    affine = context_for(into._home, may_switch=False)._within(_sample, planes, into, sampling, framing)
+    affine = context_for(into.home, may_switch=False).within(_sample, planes, into, sampling, framing)
     return affine and np.array((*affine, (0, 0, 1)))
 
 
@@ -63,7 +63,7 @@ def _sample(
 ) -> Affine | None:
     for plane in planes:
         check_reach(context, "image", plane)
-    luma, *chroma = formats = tuple([plane._describe(context, "image") for plane in planes])
+    luma, *chroma = formats = tuple([plane.describe(context, "image") for plane in planes])
     if luma.texel.is_integer:
         return None
     half = (luma.width + 1) // 2, (luma.height + 1) // 2
@@ -71,20 +71,20 @@ def _sample(
         if (format.width, format.height) != half:
             raise ArgumentError(f"expected chroma planes of {half[0]} × {half[1]} beside {luma}, but got {format}")
     sampling = Sampling(formats, *sampling[1:])
-    target = written_last(into._format(context, "into"), into.object, *planes)
+    target = written_last(into.format_in(context, "into"), into.object, *planes)
     runner, ends = loaded(context, _plan, sampling, target)
-    if into._ties.input and not (framing.value_range or framing.mean or framing.std):
+    if into.ties.input and not (framing.value_range or framing.mean or framing.std):
         framing = framing._replace(value_range=default_range(into, target))
     parameters, matrix = _framed(target, Preprocessing(sampling, framing))
     runner.set_parameters(0, parameters)
     run_with(runner, zip(ends, (into.object, *planes), strict=True))
-    count_traffic(into._ties, downloaded=into._host_bytes(target))
+    count_traffic(into.ties, downloaded=into.host_bytes(target))
     return matrix
 
 
 def default_range(into: GpuTensor, target: Format) -> tuple[float, float]:
     """What black and white become. Floats that fill a model's quantised input get its real range."""
-    ends, input = natural_range(target), into._ties.input
+    ends, input = natural_range(target), into.ties.input
     return input.picture_range(*ends) if input and target.data_type in FLOATS else ends
 
 

@@ -21,11 +21,11 @@ def new_object(context: Context, shape: Shape, object_def: ObjectDef) -> Object:
         size = aligned(format.nbytes, 4)
         owned_buffer = OwnedBuffer(context, size, np.zeros(size, np.uint8))
         buffer = OpenGlBuffer(owned_buffer.id)
-        buffer._allocation = Allocation(context, owned_buffer, size)
+        buffer.allocation = Allocation(context, owned_buffer, size)
         return buffer
 
     wanted = fitting_texture(shape, data_type, layout)
     owned = OwnedTexture(context, wanted.target, wanted.texel.internal_format, wanted[1:4])
     texture = OpenGlTexture(owned.id, target=wanted.target, size=wanted[1:3])
-    texture._allocation = Allocation(context, owned, format._replace(texture=wanted).nbytes)
+    texture.allocation = Allocation(context, owned, format._replace(texture=wanted).nbytes)
     return texture

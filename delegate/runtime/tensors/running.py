@@ -30,7 +30,7 @@ def bind(runner: Runner, end: Endpoint, obj: Object) -> None:
     else:
         runner.bind_texture(slot, obj.id)
         if end.transform:
-            runner.set_parameters(end.transform[0].index, obj._transform)
+            runner.set_parameters(end.transform[0].index, obj.packed_transform)
 
 
 def run_with(runner: Runner, objects: Iterable[tuple[Endpoint, Object]]) -> None:
@@ -57,9 +57,13 @@ class Recent(Generic[T]):
             self._drop(self.values.pop(next(iter(self.values))))
         return value
 
+    def clear(self) -> None:
+        while self.values:
+            self._drop(self.values.popitem()[1])
+
 
 def converters_of(context: Context) -> Recent[tuple[Runner, Any]]:
-    return context._cached(Recent, lambda: Recent(_KEPT, lambda entry: entry[0].close()))
+    return context.cached(Recent, lambda: Recent(_KEPT, lambda entry: entry[0].close()))
 
 
 def loaded(context: Context, build: Callable[..., tuple[Plan, T]], *arguments: Hashable) -> tuple[Runner, T]:

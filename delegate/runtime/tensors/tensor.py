@@ -48,6 +48,8 @@ class GpuTensor:
     array or another GpuTensor as in NumPy. Each of those downloads it.
     """
 
+    _internal = ("format_in", "from_cuda", "holds_bools", "home", "host_bytes", "ties")
+
     def __init__(
         self,
         object: Object,
@@ -66,10 +68,10 @@ class GpuTensor:
         #: (scale, zero point), or None for floats and for integers that mean themselves.
         self.quantization = None if object_def.data_type in FLOATS else _checked_scaling(quantization)
         #: The context that the object is known to be in.
-        self._home = allocation.context if (allocation := allocation_of(object)) else None
-        self._ties = Ties()
+        self.home = allocation.context if (allocation := allocation_of(object)) else None
+        self.ties = Ties()
         #: A pipeline's bools lie in bytes, since no DataType stands for them.
-        self._holds_bools = False
+        self.holds_bools = False
 
     @classmethod
     def empty(
@@ -94,7 +96,7 @@ class GpuTensor:
             raise ArgumentError(f"expected a shape with 1 to {2**31 - 1} elements, but got {sizes}")
         made = new_object(context or default_context(), sizes, object_def)
         tensor = cls(made, object_def, sizes, quantization=quantization)
-        tensor._holds_bools = np.dtype(dtype) == bool
+        tensor.holds_bools = np.dtype(dtype) == bool
         return tensor
 
     @classmethod
@@ -127,7 +129,7 @@ class GpuTensor:
         )
         host_def = ObjectDef(data_type, DataLayout.BHWC, ObjectType.CPU_MEMORY)
         source = GpuTensor(stored, host_def, values.shape, quantization=quantization)
-        (context or default_context())._within(_convert, source, tensor)
+        (context or default_context()).within(_convert, source, tensor)
         return tensor
 
     @classmethod
@@ -142,26 +144,27 @@ class GpuTensor:
             raise ArgumentError(f"expected context to be None or a glinfer.Context, but got {context!r}")
         if not dlpack.is_on_cuda(array):
             return cls.from_numpy(np.from_dlpack(array), context=context)
-        return (context or default_context())._within(cls._from_cuda, "the array", array)
+        return (context or default_context()).within(cls.from_cuda, "the array", array)
 
     @classmethod
-    def _from_cuda(cls, context: Context, name: str, array: Any) -> Self:
+    def from_cuda(cls, context: Context, name: str, array: Any) -> Self:
+        context.make_current()
         source = dlpack.borrow(context, name, array)
         tensor = cls.empty(source.shape, source.dtype, context=context)
-        dlpack.copy_from_cuda(context, source, tensor._format(context, name), tensor.object)
+        dlpack.copy_from_cuda(context, source, tensor.format_in(context, name), tensor.object)
         return tensor
 
     @property
     def dtype(self) -> np.dtype[Any]:
         """That of `numpy()`. It is the def's, except for a pipeline's bools, which lie in UINT8."""
-        return np.dtype(bool) if self._holds_bools else DTYPES[self.object_def.data_type]
+        return np.dtype(bool) if self.holds_bools else DTYPES[self.object_def.data_type]
 
     def numpy(self) -> Array:
         """Waits for the GPU, and gives the elements in the def's type and in NumPy's order, without padding."""
         array = np.empty(self.shape, DTYPES[self.object_def.data_type])
         host_def = ObjectDef(self.object_def.data_type, DataLayout.BHWC, ObjectType.CPU_MEMORY)
         convert(self, GpuTensor(array, host_def, self.shape, quantization=self.quantization))
-        return array.view(bool) if self._holds_bools else array
+        return array.view(bool) if self.holds_bools else array
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         """Lets NumPy's functions take a GpuTensor. Each call is a download."""
@@ -175,7 +178,7 @@ class GpuTensor:
         """The CPU for a tensor in an array, and else the CUDA device of its context."""
         if isinstance(self.object, np.ndarray):
             return dlpack.CPU, 0
-        return dlpack.CUDA, context_for(self._home)._within(dlpack.staging_for_export).device.ordinal
+        return dlpack.CUDA, context_for(self.home).within(dlpack.staging_for_export).device.ordinal
 
     def __dlpack__(
         self,
@@ -199,10 +202,10 @@ class GpuTensor:
             array = np.asarray(self.object).reshape(self.shape) if is_array and not copy else self.numpy()
             version: dict[str, Any] = {"max_version": max_version} if max_version else {}  # NumPy 2.0 takes none
             return array.view(self.dtype).__dlpack__(**version)
-        return context_for(self._home)._within(self._to_cuda, stream)
+        return context_for(self.home).within(self._to_cuda, stream)
 
     def _to_cuda(self, context: Context, stream: int | None) -> object:
-        return dlpack.copy_to_cuda(context, self._format(context, "the tensor"), self.object, self.dtype, stream)
+        return dlpack.copy_to_cuda(context, self.format_in(context, "the tensor"), self.object, self.dtype, stream)
 
     def reshape(self, *shape: int | Sequence[int]) -> "GpuTensor":
         """The same object under another shape, of which one size may be -1."""
@@ -213,7 +216,7 @@ class GpuTensor:
         if sizes.count(-1) == 1 and known:
             sizes[sizes.index(-1)] = math.prod(self.shape) // known
         view = GpuTensor(self.object, self.object_def, sizes, quantization=self.quantization)
-        view._home, view._ties, view._holds_bools = self._home, self._ties, self._holds_bools
+        view.home, view.ties, view.holds_bools = self.home, self.ties, self.holds_bools
         if math.prod(view.shape) != math.prod(self.shape):
             raise ArgumentError(f"expected a shape with as many elements as {self.shape}, but got {view.shape}")
         if view._arrangement() != self._arrangement():
@@ -260,15 +263,15 @@ class GpuTensor:
         is_image = isinstance(self.object, OpenGlTexture) and layout != DataLayout.BHWC
         return bhwc(self.shape) if is_image else Format(self.shape, layout=layout).order()
 
-    def _host_bytes(self, format: Format) -> int:
+    def host_bytes(self, format: Format) -> int:
         """How many cross to or from the host when a converter reads or writes it."""
         return format.nbytes if isinstance(self.object, np.ndarray) else 0
 
-    def _format(self, context: Context, name: str) -> Format:
+    def format_in(self, context: Context, name: str) -> Format:
         """Checks the object, unless it is a buffer: a run does that. The caller holds the context."""
         obj, object_def = self.object, self.object_def
-        check_reach(context, name, obj, self._home)
-        texture = obj._describe(context, name) if isinstance(obj, OpenGlTexture) else None
+        check_reach(context, name, obj, self.home)
+        texture = obj.describe(context, name) if isinstance(obj, OpenGlTexture) else None
         format = make_format(name, self.shape, object_def.data_type, object_def.data_layout, texture, self.quantization)
         if isinstance(obj, np.ndarray):
             _check_array(name, obj, format)
@@ -285,14 +288,14 @@ def convert(source: GpuTensor, into: GpuTensor) -> None:
     if not are_alike(source.shape, into.shape):
         raise ArgumentError(f"expected `into` to have the source's shape {source.shape}, but got {into.shape}")
     check_writable("into", into.object)
-    homes = [tensor._home for tensor in (source, into) if not isinstance(tensor.object, np.ndarray)]
-    context_for(source._home or into._home, may_switch=all(homes))._within(_convert, source, into)
+    homes = [tensor.home for tensor in (source, into) if not isinstance(tensor.object, np.ndarray)]
+    context_for(source.home or into.home, may_switch=all(homes)).within(_convert, source, into)
 
 
 def _convert(context: Context, source: GpuTensor, into: GpuTensor) -> None:
-    old, new = source._format(context, "source"), into._format(context, "into")
+    old, new = source.format_in(context, "source"), into.format_in(context, "into")
     convert_object(context, old, source.object, written_last(new, into.object, source.object), into.object)
-    count_traffic(source._ties, into._ties, uploaded=source._host_bytes(old), downloaded=into._host_bytes(new))
+    count_traffic(source.ties, into.ties, uploaded=source.host_bytes(old), downloaded=into.host_bytes(new))
 
 
 def is_foreign(value: object) -> bool:
@@ -340,7 +343,7 @@ def check_reach(context: Context, name: str, obj: Object, home: Context | None =
     if allocation := allocation_of(obj):
         allocation.check(name)
         home = allocation.context
-    if home and not isinstance(obj, np.ndarray) and not context._sees(home):
+    if home and not isinstance(obj, np.ndarray) and not context.sees(home):
         raise ArgumentError(
             f"{name} belongs to a context that is not shared with this one: "
             "use the same Context for both, or one from its shared()"

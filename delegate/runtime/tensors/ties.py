@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from typing import Protocol
-from weakref import WeakValueDictionary
+from weakref import WeakSet
 
 import numpy as np
 
@@ -70,14 +70,13 @@ class Ties:
     """All views of a tensor share one."""
 
     def __init__(self) -> None:
-        #: By `id`, so that each delegate counts a copy once.
-        self.traffic: WeakValueDictionary[int, Traffic] = WeakValueDictionary()
+        self.traffic: WeakSet[Traffic] = WeakSet()
         #: The model input that the tensor last served as, if that is quantised.
         self.input: QuantisedInput | None = None
 
 
 def count_traffic(*ties: Ties, uploaded: int = 0, downloaded: int = 0) -> None:
     if uploaded or downloaded:
-        for traffic in {key: value for tie in ties for key, value in tie.traffic.items()}.values():
+        for traffic in {each for tie in ties for each in tie.traffic}:
             traffic.uploaded += uploaded
             traffic.downloaded += downloaded

@@ -50,7 +50,7 @@ class Source:
 class Table:
     """A field is named by its slot: its position among the table's fields in the schema."""
 
-    __slots__ = ("_content", "_offsets", "position", "source")
+    __slots__ = ("_content", "offsets", "position", "source")
 
     def __init__(self, source: Source, reference: int) -> None:
         """The table that the offset stored at byte `reference` leads to."""
@@ -58,18 +58,18 @@ class Table:
         self._content = content = source.content
         self.position = position = reference + _uint(content, reference)[0]
         vtable = position - _int(content, position)[0]
-        self._offsets = source.vtables.get(vtable) or source.read_vtable(vtable)
+        self.offsets = source.vtables.get(vtable) or source.read_vtable(vtable)
 
     def has(self, slot: int) -> bool:
-        return bool(self._offsets[slot])
+        return bool(self.offsets[slot])
 
     def number(self, slot: int, code: str = "i") -> int:
         """An integer field of this `struct` type, 0 if absent."""
-        offset = self._offsets[slot]
+        offset = self.offsets[slot]
         return _unpack[code](self._content, self.position + offset)[0] if offset else 0
 
     def table(self, slot: int) -> "Table | None":
-        offset = self._offsets[slot]
+        offset = self.offsets[slot]
         return Table(self.source, self.position + offset) if offset else None
 
     def length(self, slot: int) -> int:
@@ -81,7 +81,7 @@ class Table:
         return [Table(self.source, reference) for reference in range(start, start + 4 * count, 4)]
 
     def numbers(self, slot: int, code: str = "i") -> tuple[Any, ...]:
-        if not self._offsets[slot]:
+        if not self.offsets[slot]:
             return ()
         start, count = self._vector(slot)
         self.source.spend(count)
@@ -98,7 +98,7 @@ class Table:
 
     def _vector(self, slot: int) -> tuple[int, int]:
         """Where its first element lies, and how many there are."""
-        if not (offset := self._offsets[slot]):
+        if not (offset := self.offsets[slot]):
             return 0, 0
         start = self.position + offset + _uint(self._content, self.position + offset)[0]
         return start + 4, _uint(self._content, start)[0]
