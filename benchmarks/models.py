@@ -60,9 +60,9 @@ class Layers(ModelBuilder):
         return self.build(self.op("FULLY_CONNECTED", self.op("MEAN", x, [1, 2]), weights, self.normal(0.05, 1000)))
 
 
-def mobilenet_v2(batch: int = 1, height: int = 224, width: int = 224) -> bytes:
+def mobilenet_v2(batch: int = 1, height: int = 224, width: int = 224, *, any_size: bool = False) -> bytes:
     m = Layers()
-    x = m.conv(m.add(f(batch, height, width, 3)), 32, 3, 2, "RELU6")
+    x = m.conv(m.add(f(batch, height, width, 3), open_axes=[1, 2] * any_size), 32, 3, 2, "RELU6")
     x = m.conv(m.depthwise(x, 1), 16, activation="NONE")
     for number, channels in enumerate([24] * 2 + [32] * 3 + [64] * 4 + [96] * 3 + [160] * 3 + [320]):
         expanded = m.conv(x, 6 * x.shape[3], activation="RELU6")
@@ -99,7 +99,7 @@ def denoiser(height: int = 720, width: int = 1280, *, any_size: bool = False) ->
     def merged(upper: Tensor, skipped: Tensor, first: int, second: int) -> Tensor:
         return m.conv(m.conv(m.op("CONCATENATION", upper, skipped, axis=3), first, 3), second, 3)
 
-    image = m.add(f(1, height, width, 3))
+    image = m.add(f(1, height, width, 3), open_axes=[1, 2] * any_size)
     upper = below(m.conv(image, 32, 3), [(32, 64, 32), (48, 64, 64), (64, 96, 96), (80, 112, 112)])
     return m.build(m.conv(merged(upper, image, 64, 32), 3, 3, activation="NONE"))
 

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from ...core.sizes import REACH, symbol
 from ...interpreter.graph import Shape
 
-#: The generic values of the symbols.
-_PRIMES = (1009, 1013, 1019, 1021, 1031, 1033, 1039, 1049)
+#: The generic values of the symbols. Each stays odd through seven halvings that round up, as strided layers do.
+_PRIMES = (1153, 1409, 2689, 3329, 3457, 4481, 4993, 6529)
 #: Tilings are not chosen for shorter axes than this, which all take about the same time.
 _LEAST_NOMINAL = 8
 

@@ -21,7 +21,7 @@ from support import layers
 from support.cases import CASES, Case
 from support.gpu import check_on_gpu, share
 from support.networks import NETWORKS, conv, depthwise
-from support.operands import f
+from support.operands import F32, f, i32, w
 from support.oracle import assert_agree, oracle, run
 from support.random_graphs import random_case
 
@@ -40,6 +40,26 @@ def segmenter(m, open_axes=()):
 def encoder(m):
     x = layers.rms_norm(m, m.add(f(1, 21, 16), open_axes=[1]))
     return layers.feed_forward(m, layers.attend(m, *(layers.linear(m, x, 16) for _ in range(3))))
+
+
+def sentence_encoder(m, width=96, heads=3):
+    """As TensorFlow exports it: each shape is computed from that of the tokens."""
+    ids, mask = (m.add(i32(1, 21).within(0, top), open_axes=[1]) for top in (49, 1))
+    length = m.op("SLICE", m.op("SHAPE", ids), [1], [1])
+
+    def reshaped(x, *rest):
+        return m.op("RESHAPE", x, m.op("CONCATENATION", [1], length, list(rest), axis=0), shape=(1, 21, *rest))
+
+    end = m.op("CONCATENATION", length, [width], axis=0)
+    x = m.op("ADD", m.op("GATHER", w(50, width), ids), m.op("SLICE", w(512, width), [0, 0], end, shape=(21, width)))
+    bias = m.op("RESHAPE", m.op("MUL", m.op("SUB", m.op("CAST", mask, out=F32), 1.0), 1e4), [1, 1, 1, -1])
+    for _ in range(2):
+        x = layers.keras_norm(m, x)
+        parts = (reshaped(layers.linear(m, x, width), heads, width // heads) for _ in range(3))
+        mixed = layers.attend(m, *(m.op("TRANSPOSE", y, [0, 2, 1, 3]) for y in parts), lambda y: m.op("ADD", y, bias))
+        x = m.op("ADD", x, layers.linear(m, reshaped(m.op("TRANSPOSE", mixed, [0, 2, 1, 3]), width), width))
+        x = m.op("ADD", x, layers.feed_forward(m, layers.keras_norm(m, x)))
+    return [layers.mean(m, x, [1]), m.op("STRIDED_SLICE", x, [0, -1], [0, 0], [1, 1], end_mask=3)]
 
 
 SEGMENTER = Case("segmenter", segmenter)
@@ -145,10 +165,10 @@ def test_as_tilings_change_results_are_right_and_each_size_keeps_its_programs(co
 def test_a_transformer_at_any_length_takes_at_most_three_sets_of_programs(order, family):
     lengths = [*range(1, 20), 31, 32, 33, 63, 64, 65, 100, 128, 129, 255, 256, 300, 511, 512]
     lengths = {"rising": lengths, "falling": lengths[::-1], "shuffled": random.Random(0).sample(lengths, len(lengths))}
-    entry, sizes = Entry(Case("encoder", encoder).content), OpenSizes([(1, -1, 16)])
+    entry, sizes = Entry(Case("encoder", sentence_encoder).content), OpenSizes([(1, -1)] * 2)
     settings, programs = Settings(glinfer.DeviceLimits(family=family, compute_units=132)), []
     for length in lengths[order]:
-        graph = entry.graph_for_delegate(sizes.with_symbols([(1, length, 16)]))
+        graph = entry.graph_for_delegate(sizes.with_symbols([(1, length)] * 2))
         compiled = compile_for_linking(Partition(True, graph.ops, graph.inputs, graph.outputs), settings)
         programs.append(set(compiled.plan.programs))
     assert len(set().union(*programs)) <= 3 * max(map(len, programs))

@@ -42,8 +42,8 @@ class Dispatch:
         self._room = room_for_tensor(limits)
         tensors = [storage[value] for value in (*group.results, *group.reads) if value in storage]
         self._in_parts = any(tensor.size > self._room and not tensor.texture for tensor in tensors)
-        self.shader = shader = Shader(group, storage, options, self._in_parts)
         with collecting_placeholders() as self.placeholders:
+            self.shader = shader = Shader(group, storage, options, self._in_parts)
             self._kernel = kernel = write(group, shader, options)
         products = int(sum(value.products for value in group.members))
         within_time = limits.max_dispatch_products * int(kernel.groups) // max(products, 1)

@@ -13,7 +13,7 @@ from ..ir.value import Value
 from ..options import CompileOptions
 
 #: Running side by side may add this share of what one group after another needs, or else this many bytes.
-_SPARE_SHARE, _SPARE_BYTES = 0.25, 16 << 20
+_SPARE_SHARE, _SPARE_BYTES = 0.125, 8 << 20
 
 Sources = Mapping[FusionGroup, list[FusionGroup]]
 
