@@ -8,7 +8,7 @@ import numpy as np
 
 from ..converters.formats import Format
 from ..core.errors import ArgumentError
-from ..core.plan import NamedParameter
+from ..core.plan import MOST_UNIFORMS, NamedParameter
 from ..delegate.compiler.ir.storage import TextureType
 from ..delegate.runtime.linking import DirectAccess
 from ..delegate.runtime.settings import Settings
@@ -26,6 +26,8 @@ from .trace import Trace
 
 #: The only ops that work on a texture whatever its size.
 _FOR_ANY_SIZE = ("PictureSize", "SamplePicture")
+#: Up to this many parameters are read straight from uniforms, which leaves a shader as many for its sizes and offsets.
+_MOST_IN_UNIFORMS = MOST_UNIFORMS // 2
 
 
 class Program:
@@ -45,7 +47,10 @@ class Program:
         self.planes: list[int] = []
         self.named_parameters: list[NamedParameter] = []
         words = sum(math.prod(each.shape) for _, each in types if isinstance(each, ParameterType))
-        self._parameters = self._trace.new_input("parameters", (words,), np.dtype(np.int32)) if words else None
+        self._uniforms: list[Tensor] = []
+        self._parameters = None
+        if words > _MOST_IN_UNIFORMS:
+            self._parameters = self._trace.new_input("parameters", (words,), np.dtype(np.int32))
         with self._trace.active():
             values, count = [self._argument(name, each) for name, each in types], len(types) - len(keywords)
             #: With traced arrays where a call's result has GpuTensors.
@@ -94,7 +99,7 @@ class Program:
         states = [*self.states.values()]
         ops = needed_ops(self._trace.ops, [*outputs, *(state.after for state in states)])
         inputs = [*self.inputs, *filter(None, [self._parameters])]
-        return Partition(True, ops, inputs, outputs, states), DirectAccess(textures, self._parameters)
+        return Partition(True, ops, inputs, outputs, states), DirectAccess(textures, self._uniforms, self._parameters)
 
     def takes_any_size(self, picture: Tensor) -> bool:
         """Whether the plan is right for a texture of another size than the one that was traced."""
@@ -128,12 +133,15 @@ class Program:
         return array
 
     def _parameter(self, name: str, given: ParameterType) -> TracedArray:
-        assert self._parameters
         first, size = sum(each.size for each in self.named_parameters), math.prod(given.shape)
         self.named_parameters.append(NamedParameter(name, first, size, given.dtype.kind == "i"))
-        words = TracedArray(self._parameters)[first : first + size]
-        numbers = apply("BITCAST", words, dtype=stored_type(given.dtype)).astype(given.dtype)
-        return xp.reshape(numbers, given.shape, copy=True)
+        dtype = stored_type(given.dtype)
+        if self._parameters:
+            numbers = apply("BITCAST", TracedArray(self._parameters)[first : first + size], dtype=dtype)
+        else:
+            self._uniforms.append(self._trace.new_input(name, given.shape, dtype))
+            numbers = TracedArray(self._uniforms[-1])
+        return xp.reshape(numbers.astype(given.dtype), given.shape, copy=True)
 
     def _end(self, name: str, array: TracedArray) -> Tensor:
         """A tensor that an op makes for this purpose alone, though the array may be an input or a constant."""

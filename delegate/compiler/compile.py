@@ -10,7 +10,7 @@ from .emit import UnsupportedGroups, emit
 from .ir.constants import Constant
 from .ir.module import Fallback, Module
 from .ir.storage import TextureType
-from .ir.value import TextureInput
+from .ir.value import Parameter, TextureInput
 from .lowering import Lowerer
 from .lowering.intervals import interval_of_type
 from .lowering.tensors import Values, input_for, padded_size, type_of
@@ -29,6 +29,8 @@ class Ends(NamedTuple):
     outputs: Sequence[Tensor]
     #: Those among them that shaders reach in a texture.
     textures: Mapping[Tensor, TextureType] = {}
+    #: Further inputs, which have no slot. Shaders read them from uniforms.
+    parameters: Sequence[Tensor] = ()
 
 
 def compile_ops(
@@ -40,7 +42,8 @@ def compile_ops(
     """The plan has a slot for each input and then for each output, which holds float32 or int32 values in BHWC.
 
     Parameter i is the number of elements from one pixel of slot i to the next, and may be raised to serve BHWC4. It is
-    zero if the shaders take no such number. The transforms of external textures follow those.
+    zero if the shaders take no such number. The elements of `ends.parameters` follow those, and then the transforms of
+    external textures.
 
     If the device cannot run a fusion group, its ops fall back to a plainer form and the compiler starts again. The
     plainest form is the one that `why_unsupported` tries, so this raises `Unsupported` only for an op that fails there.
@@ -95,6 +98,9 @@ def _lower_all(
         source = TextureInput(tensor.shape, type_of(tensor)) if tensor in ends.textures else input_for(tensor)
         source.interval = interval_of_type(tensor.dtype) if source.is_int else source.interval
         module.inputs[add_slot(tensor, False)] = values[tensor] = source
+    for tensor in ends.parameters:
+        values[tensor] = Parameter(tensor.shape, type_of(tensor), module.parameter_count)
+        module.parameter_count += tensor.size
     lowerer.lower(ops, values)
     module.outputs, module.pinned = {add_slot(tensor, True): values[tensor] for tensor in ends.outputs}, lowerer.pinned
     return module

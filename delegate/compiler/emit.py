@@ -48,7 +48,7 @@ def emit(module: Module, options: CompileOptions) -> Plan:
         for value, storage in module.storage.items()
         if storage.type is StorageType.STRIDED
     }
-    plan = Plan(slots, [strides.get(slot, 0) for slot in slots])
+    plan = Plan(slots, [strides.get(slot, 0) for slot in slots] + [0] * module.parameter_count)
     for slot, texture in module.textures.items():
         if texture.is_external:
             slot.transform = len(plan.parameters)

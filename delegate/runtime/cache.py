@@ -49,7 +49,7 @@ def compiled_plan(ops: Sequence[Op], ends: compiler.Ends, settings: Settings) ->
     if stages_to_print() or settings.tuner or not settings.cache_dir:
         return compile_ops(print_if_asked)
     cache, textures = _cache("plans", settings), [*map(ends.textures.get, (*ends.inputs, *ends.outputs))]
-    key, weights = _key(ops, ends.inputs, ends.outputs) + repr(textures), _weights_of(ops)
+    key, weights = _key(ops, ends.inputs, ends.outputs, ends.parameters) + repr(textures), _weights_of(ops)
     if not (plan := _load(cache, key, weights)):
         _store(cache, key, plan := compile_ops(), weights)
     return plan

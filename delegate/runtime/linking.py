@@ -34,7 +34,9 @@ class DirectAccess(NamedTuple):
 
     #: Pictures that the kernels read from a texture, or write to one.
     textures: Mapping[Tensor, TextureType] = {}
-    #: An int32 input that holds the linked plan's first parameters. It has no slot.
+    #: Inputs that are the linked plan's first parameters, and that shaders read from uniforms. They have no slot.
+    uniforms: Sequence[Tensor] = ()
+    #: In place of those, if they would be too many: one int32 input that is filled from the parameters.
     parameters: Tensor | None = None
 
 
@@ -65,7 +67,7 @@ def compile_for_linking(part: Partition, settings: Settings, direct: DirectAcces
     if not results:
         return Compiled(Plan())
     try:
-        plan = compiled_plan(ops, Ends(sources, results, direct.textures), settings)
+        plan = compiled_plan(ops, Ends(sources, results, direct.textures, direct.uniforms), settings)
     except Unsupported as reason:
         raise DeviceError(f"the model does not fit this device: {reason}") from None
     return Compiled(plan, inputs, outputs, states, direct)
@@ -94,7 +96,8 @@ def link(
     # Where each tensor lies while the ops run. All inputs get there before any output is written.
     inner: dict[Tensor, Endpoint] = {}
 
-    textures, parameters = compiled.direct
+    textures, uniforms, parameters = compiled.direct
+    words = add_parameters(plan, bytes(4 * sum(tensor.size for tensor in uniforms)))
     if parameters:
         inner[parameters] = _scratch(parameters, is_strided=False)
         add_parameter_steps(plan, inner[parameters])
@@ -128,7 +131,7 @@ def link(
     states = [_state_buffers(state, pair in copied) for state, pair in zip(compiled.states, pairs, strict=True)]
     around = [*map(inner.__getitem__, compiled.inputs), *(before for before, _ in states)]
     plan.steps += relocated(
-        compiled.plan, [*around, *map(inner.__getitem__, compiled.outputs), *(a for _, a in states)]
+        compiled.plan, [*around, *map(inner.__getitem__, compiled.outputs), *(a for _, a in states)], words
     )
     for tensor, sink in sinks:
         if sink is not inner[tensor]:
@@ -141,10 +144,13 @@ def link(
     return Linked(plan, endpoints + [sink for _, sink in sinks])
 
 
-def relocated(compiled: Plan, endpoints: Sequence[Endpoint]) -> list[Step]:
-    """The compiler's steps, with each slot moved to an endpoint, and its stride or transform filled in."""
+def relocated(compiled: Plan, endpoints: Sequence[Endpoint], words: Sequence[Uniform] = ()) -> list[Step]:
+    """The compiler's steps, with each slot moved to an endpoint, and its stride or transform filled in.
+
+    `words` stand for the elements of the inputs that are read from uniforms.
+    """
     owners: dict[Any, Any] = {}
-    parameters: dict[int, Uniform] = {}
+    parameters = dict(enumerate(words, len(compiled.slots)))
     padded_sizes = {}
     for number, (slot, (format, owner, transform)) in enumerate(zip(compiled.slots, endpoints, strict=True)):
         owners[slot] = owner

@@ -1,4 +1,4 @@
-"""Numbers that the caller sets before each run. They travel as uniforms, so nothing is uploaded or waited for."""
+"""Parameters that are too many for each shader to take as uniforms. Nothing is uploaded or waited for."""
 
 from ...converters.endpoints import Endpoint, add_parameters
 from ...converters.formats import quads

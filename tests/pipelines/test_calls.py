@@ -186,3 +186,11 @@ def test_a_result_of_one_element_is_tested_by_its_value(pipeline):
 def test_a_named_tuple_keeps_its_fields_from_one_pipeline_to_the_next(pipeline):
     found = Detections(*pipeline(lambda x: tuple(x))(np.arange(5)))
     assert pipeline(lambda given: given.count + given.scores)(found).numpy() == 5
+
+
+def test_a_few_parameters_cost_no_dispatch(pipeline):
+    x = np.arange(30000, dtype=np.float32).reshape(5000, 2, 3)
+    scale = pipeline(lambda x, table, bias: x * table + bias)
+    for table, bias in (([[1.0, 2, 3], [4, 5, 6]], 7.0), ([[0.5, 0, -1], [2, 4, 8]], -2.0)):
+        assert_array_equal(scale(x, table, bias), x * np.float32(table) + bias)
+    assert scale.report().dispatches == 1

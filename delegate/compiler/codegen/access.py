@@ -11,7 +11,8 @@ from ....core.sizes import at_most, has_symbols
 from ..ir.constants import Constant
 from ..ir.index import Index, as_index, flatten, variable
 from ..ir.storage import Storage, StorageType, TextureType
-from ..ir.value import Value
+from ..ir.value import Parameter, Value
+from .printer import uniform_at
 
 
 class Block(NamedTuple):
@@ -119,6 +120,13 @@ class TextureUnit(NamedTuple):
         width = as_index(self.storage.value.shape[2])
         texel = "floor(clamp(v, 0.0, 1.0) * 255.0 + 0.5) / 255.0" if self.type.glsl == "rgba8" else "v"
         return f"imageStore(texture{self.number}, ivec2(rem(pixel, {width}), quot(pixel, {width})), {texel});"
+
+
+def load_parameter(parameter: Parameter, first: int) -> str:
+    """Declares `v` as a slice of a parameter whose elements are the shader's uniforms from `first` on."""
+    start = flatten(parameter.position, parameter.shape[:-1]) * parameter.channels + first
+    words = [uniform_at(start + channel) for channel in _channels_of_slice(parameter)]
+    return _gather_lanes(parameter, words if parameter.is_int else [f"intBitsToFloat({word})" for word in words])
 
 
 def pack_constant(constant: Constant) -> Array:

@@ -6,6 +6,7 @@ from ....core.limits import DeviceLimits
 from ....core.plan import (
     ALIGNMENT,
     MOST_TEXTURES,
+    MOST_UNIFORMS,
     Access,
     Origin,
     Range,
@@ -59,6 +60,8 @@ class Dispatch:
         if len(shader.textures) > MOST_TEXTURES:
             raise Unsupported(f"expected to need at most {MOST_TEXTURES} textures, but needs {len(shader.textures)}")
         self.record = shader.program(kernel, has_first_group=len(self._parts) > 1 or isinstance(kernel.groups, Symbol))
+        if self.record.uniforms > MOST_UNIFORMS:
+            raise Unsupported(f"expected to need at most {MOST_UNIFORMS} uniforms, but needs {self.record.uniforms}")
         if options.rejected and print_program(self.record, self.placeholders).program in options.rejected:
             raise Unsupported("the driver rejected its shader")
 
@@ -68,7 +71,7 @@ class Dispatch:
         return [count for _, count, _ in self._parts]
 
     def steps(self, printed: Printed, constants: Sequence[Range], slots: Sequence[Slot]) -> Iterator[Step]:
-        """`constants` are the blocks that follow the tensors. Parameter i of the plan is the stride of slot i."""
+        """`constants` are the blocks that follow the tensors. `compile_ops` gives the order of the parameters."""
         shader = self.shader
         for first, count, spans in self._parts:
             ranges = []
@@ -91,6 +94,8 @@ class Dispatch:
     def _uniform(self, use: UniformUse, first_group: int, ranges: list[Range], slots: Sequence[Slot]) -> Uniform:
         if use.meaning == "first group":
             return Uniform(first_group)
+        if use.meaning == "parameter":
+            return Uniform(0, Origin.PARAMETER, len(slots) + use.position)
         if use.meaning == "transform":
             return Uniform(0, Origin.PARAMETER, _slot_of(self.shader.textures[use.owner]).transform + use.position)
         storage = self.shader.blocks[use.owner].storage

@@ -12,6 +12,7 @@ import numpy as np
 
 from ....core.plan import MOST_UNIFORMS, Program, Uniform
 from ....core.shaders import Placeholder, number_in_glsl, render
+from ..ir.index import Index
 
 #: The name that a paragraph of library.glsl defines, with the bracket of a call if it takes arguments.
 _DEFINED = r"(?m)^(?:#define|\w+) (\w+\(|[A-Z]+\b)"
@@ -92,8 +93,8 @@ def _bits(placeholder: Placeholder) -> int:
         return int(np.float32(value).view(np.int32) if isinstance(value, float) else value)
 
 
-def uniform_at(position: int) -> str:
-    return "uniforms[{}][{}]".format(*divmod(position, 4))
+def uniform_at(position: int | Index) -> str:
+    return f"uniforms[{position // 4}][{position % 4}]"
 
 
 def _program(record: ProgramRecord, numbers: Sequence[str], uniforms: int) -> Program:

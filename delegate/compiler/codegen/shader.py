@@ -12,9 +12,9 @@ from ..ir.constants import Constant
 from ..ir.index import Box, Index, as_index, flatten, unflatten, variable
 from ..ir.module import FusionGroup
 from ..ir.storage import Storage, StorageType
-from ..ir.value import StatusWord, TextureInput, Value
+from ..ir.value import Parameter, StatusWord, TextureInput, Value
 from ..options import CompileOptions
-from .access import Block, TextureUnit, load_constant, load_half, pack_constant
+from .access import Block, TextureUnit, load_constant, load_half, load_parameter, pack_constant
 from .printer import ProgramRecord, StorageArray, uniform_at
 
 #: A constant of this size is worth a storage block of its own.
@@ -33,12 +33,12 @@ class Kernel(NamedTuple):
 
 
 class UniformUse(NamedTuple):
-    """What one of a shader's uniforms holds: "first group", a block's "shift" or "stride", or a "transform"."""
+    """What a uniform holds: "first group", a block's "shift" or "stride", "transform" or "parameter"."""
 
     meaning: str
     #: The number of the block or texture.
     owner: int = 0
-    #: Which of the transform's numbers.
+    #: Which of the transform's numbers, or of the caller's parameters.
     position: int = 0
 
 
@@ -221,6 +221,10 @@ class Shader:
         """The code, and whether it may leave something other than zero in the lanes past the last channel."""
         if isinstance(value, Constant):
             return self._constant_code(value), value.size == 1
+        if isinstance(value, Parameter):
+            first = len(self.uniforms)
+            self.uniforms += [UniformUse("parameter", 0, value.first + i) for i in range(value.size)]
+            return load_parameter(value, first), True
         if self.computes(value):
             return value.vector_code(self), True
         storage = self._storage[value]

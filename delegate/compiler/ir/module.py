@@ -87,6 +87,8 @@ class Module:
     fallbacks: Mapping[Op | None, Fallback] = field(default_factory=dict)
     #: The inputs and outputs that are textures.
     textures: dict[Slot, TextureType] = field(default_factory=dict)
+    #: The elements of all its `Parameter` values.
+    parameter_count: int = 0
     #: For each output that is updated in place, the input that is copied to it before the first dispatch.
     copies: dict[Slot, Slot] = field(default_factory=dict)
     guards: dict[Value, Guard] = field(default_factory=dict)

@@ -196,6 +196,15 @@ class TextureInput(Input):
     """A picture [1, height, width, channels] that shaders read straight from a texture, with no storage block."""
 
 
+class Parameter(Input):
+    """Numbers that the caller sets before each run. Shaders read them from uniforms, with no storage block."""
+
+    def __init__(self, shape: Sequence[int], type: ElementType, first: int) -> None:
+        super().__init__(shape, type)
+        #: The position of its first element among all the caller's numbers.
+        self.first = first
+
+
 class StatusWord(Input):
     """Stands for the plan's status word, so that fusion counts the storage block that it takes."""
 

@@ -28,7 +28,7 @@ from ..ir.dense import Dense
 from ..ir.maps import Map
 from ..ir.module import FusionGroup, Module, Producer
 from ..ir.norms import RowNorm
-from ..ir.value import Input, MultiOutput, Output, Primitive, TextureInput, Value
+from ..ir.value import Input, MultiOutput, Output, Parameter, Primitive, TextureInput, Value
 from ..ir.views import View
 from ..ir.windows import Bilinear, Sliding
 from ..kernels.window import strip_length
@@ -288,5 +288,5 @@ def _reads_with(group: FusionGroup, value: Value) -> set[Value]:
             constant.is_shared or isinstance(value, View)
         )
 
-    inputs = (v for v in value.inputs if not isinstance(v, TextureInput))
+    inputs = (v for v in value.inputs if not isinstance(v, TextureInput | Parameter))
     return group.reads - {value} | {v for v in inputs if not isinstance(v, Constant) or has_own_block(v)}

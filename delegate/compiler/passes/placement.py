@@ -8,7 +8,7 @@ from ..ir.constants import Constant
 from ..ir.maps import copy
 from ..ir.module import Module
 from ..ir.storage import Storage, StorageType
-from ..ir.value import Value
+from ..ir.value import Parameter, Value
 from ..ir.views import Concat, Reshape
 from ..options import CompileOptions
 
@@ -58,7 +58,7 @@ def _place(module: Module, slot: Slot, pieces: list[Value], type: StorageType) -
     """Each piece is written straight into its part of the slot."""
     offset = 0
     for number, piece in enumerate(pieces):
-        if piece in module.storage or isinstance(piece, Constant):
+        if piece in module.storage or isinstance(piece, Constant | Parameter):
             pieces[number] = piece = copy(piece)
         module.storage[piece] = Storage(piece, type, slot, offset)
         offset += 4 * piece.size
