@@ -5,17 +5,17 @@ import contextlib
 import re
 from dataclasses import replace
 
-from ..converters.image_plan import Framing, Preprocessing, Sampling
 from ..converters.object_def import DataLayout, DataType
 from ..converters.texture_formats import TEXELS, TEXTURE_2D, TEXTURE_EXTERNAL_OES, TextureFormat
 from ..core.errors import ArgumentError
 from ..core.files import check_outputs, write_output
 from ..core.limits import DeviceLimits
 from ..delegate.litert.embedding import embed_plan
-from ..delegate.runtime.export import TensorSpec, export_plan, plan_file
+from ..delegate.runtime.export import PictureSpec, TensorSpec, export_plan, plan_file
 from ..delegate.runtime.settings import Settings
 from ..interpreter.entry import Entry
-from ..interpreter.readers.input_pictures import picture_axes
+from ..interpreter.graph import Shape
+from ..interpreter.readers.input_pictures import Normalisation, picture_axes
 from .options import add_model_options, add_picture_options, gpu_for, keyed, normalisation_for, read_entry
 from .plans import describe_plan, show_plan
 from .terminal import Result, busy, harmless
@@ -69,9 +69,9 @@ def execute(options: argparse.Namespace) -> Result:
     check_outputs([options.output], [options.model])
     entry = read_entry(options)
     defs = {position: _tensor_spec(words) for position, words in keyed(entry, options.input_def).items()}
-    pictures = {
-        position: _picture(entry, position, w, options) for position, w in keyed(entry, options.picture).items()
-    }
+    pictures = keyed(entry, options.picture)
+    normalisations = {position: normalisation_for(entry, position, options) for position in pictures}
+    specs = {i: _picture(words, entry.shapes[i], normalisations[i], options.bgr) for i, words in pictures.items()}
     outputs = {
         position: _tensor_spec(words) for position, words in keyed(entry, options.output_def, is_output=True).items()
     }
@@ -86,7 +86,7 @@ def execute(options: argparse.Namespace) -> Result:
         keys = list(entry.model.signatures) if options.all_signatures else []
         entries = [Entry(options.model, options.member, key) for key in keys] or [entry]
         settings = replace(settings, shares_weights=len(entries) > 1)
-        plan, *others = (export_plan(each, settings, {**defs, **pictures}, outputs) for each in entries)
+        plan, *others = (export_plan(each, settings, {**defs, **specs}, outputs) for each in entries)
     plan.metadata |= describe_source(entries, [plan, *others])
     content = plan_file([plan, *others], settings)
     if options.embed:
@@ -97,7 +97,7 @@ def execute(options: argparse.Namespace) -> Result:
         "bytes": len(content),
         "device": device,
         "precision": options.precision,
-        **describe_plan(plan, pictures),
+        **describe_plan(plan, normalisations),
         "signatures": [each.name for each in (plan, *others) if each.name],
     }
 
@@ -113,7 +113,12 @@ def _tensor_spec(text: str) -> TensorSpec:
     return TensorSpec(next(iter(types), None), next(iter(layouts), None), next(iter(texels), None), is_mutable)
 
 
-def _picture(entry: Entry, position: int, text: str, options: argparse.Namespace) -> Preprocessing:
+def _picture(text: str, shape: Shape, normalisation: Normalisation, bgr: bool) -> PictureSpec:
+    # Only now, since the tracer imports the runtime, which the other commands and options can do without.
+    from ..vision.pixels import PixelOptions
+    from ..vision.plan_inputs import picture_spec
+    from ..vision.textures import Framing
+
     format, *words = text.upper().split(",")
     sizes = [match for word in words if (match := re.fullmatch(r"([1-9][0-9]{0,4})X([1-9][0-9]{0,4})", word))]
     letterbox, flip, mirror = (word in words for word in ("LETTERBOX", "FLIP", "MIRROR"))
@@ -125,12 +130,11 @@ def _picture(entry: Entry, position: int, text: str, options: argparse.Namespace
         raise ArgumentError(f"a letterbox depends on the picture's size: give it, as in {text},1280x720")
     target = TEXTURE_EXTERNAL_OES if format == "EXTERNAL" else TEXTURE_2D
     plane = TextureFormat(TEXELS.get(format, TEXELS["RGBA8"]), width, height, target=target)
-    shape = entry.shapes[position]
     is_channels_first = picture_axes(shape) == (2, 3, 1)
     count = shape[1 if is_channels_first else -1] if shape else 0
-    sampling = Sampling((plane,), "bgra"[:count] if options.bgr and count > 2 else None, is_channels_first)
-    value_range, mean, std, _ = normalisation_for(entry, position, options)
-    return Preprocessing(sampling, Framing(None, letterbox, flip, mirror, value_range, mean, std))
+    pixels = PixelOptions("bgra"[:count] if bgr and count > 2 else None, is_channels_first)
+    value_range, mean, std, _ = normalisation
+    return picture_spec(plane, pixels, Framing(None, letterbox, flip, mirror, value_range, mean, std))
 
 
 def show(result: Result) -> list[str]:

@@ -3,11 +3,11 @@
 import os
 from collections.abc import Mapping
 
-from ..converters.image_plan import Preprocessing
 from ..converters.object_def import DataLayout, DataType
 from ..converters.texture_formats import TEXELS_BY_FORMAT, TEXTURE_EXTERNAL_OES
 from ..core.plan import Plan, Slot, SlotKind, StepKind
 from ..core.plan_format import MAGIC
+from ..interpreter.readers.input_pictures import Normalisation
 from .terminal import Result, table
 
 
@@ -18,7 +18,7 @@ def is_plan(path: str) -> bool:
         return file.read(len(MAGIC)) == MAGIC
 
 
-def describe_plan(plan: Plan, pictures: Mapping[int, Preprocessing]) -> Result:
+def describe_plan(plan: Plan, pictures: Mapping[int, Normalisation]) -> Result:
     """`pictures` says how the inputs at these positions are normalised, which a plan's file does not."""
     return {
         "dispatches": sum(step.kind == StepKind.DISPATCH for step in plan.steps),
@@ -31,11 +31,11 @@ def describe_plan(plan: Plan, pictures: Mapping[int, Preprocessing]) -> Result:
     }
 
 
-def _describe(slot: Slot, picture: Preprocessing | None) -> Result:
+def _describe(slot: Slot, picture: Normalisation | None) -> Result:
     held = slot.contents
     result: Result = {"name": slot.name, "shape": list(held.shape)} | ({"plane": slot.plane} if slot.plane else {})
     if picture:
-        result |= {name: list(getattr(picture.framing, name)) for name in ("value_range", "mean", "std")}
+        result |= {name: list(getattr(picture, name)) for name in ("value_range", "mean", "std")}
     elif held.data_type:
         result |= {"data_type": DataType(held.data_type).name.lower(), "layout": DataLayout(held.layout).name.lower()}
     if slot.kind == SlotKind.MEMORY:

@@ -70,13 +70,14 @@ def _on_host(value: Any) -> Any:
 
 
 def _argument(value: Any) -> Any:
-    """Integers are sizes, counts and indices, which have to be known while tracing."""
+    """Integers are sizes, counts and indices, which have to be known while tracing. So do options with strings."""
     if isinstance(value, np.ndarray) and not value.size:
         return Static(_EmptyArray(value.shape, value.dtype), np.ndarray)
-    if all(isinstance(item, int | np.integer) for item in flatten(value)):
+    items = flatten(value)
+    if all(isinstance(item, int | np.integer) for item in items) or any(isinstance(item, str) for item in items):
         return Static(_frozen(value), type(value))
     return value
 
 
 def _frozen(value: Any) -> Any:
-    return tuple(map(_frozen, value)) if isinstance(value, list | tuple) else value
+    return tuple(map(_frozen, value)) if type(value) in (list, tuple) else value

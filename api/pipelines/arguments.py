@@ -112,7 +112,7 @@ class Arguments:
             check_reach(self._context, name, value)
             format = picture_format(name, value.describe(self._context, name))
             self.locations.append(Location(format, value))
-            return _texture_type(format)
+            return texture_type(format)
         if is_foreign(value):
             value = GpuTensor.from_cuda(self._context, name, value)
         if isinstance(value, GpuTensor):
@@ -169,7 +169,7 @@ def picture_format(name: str, texture: TextureFormat) -> Format:
 
 
 @functools.lru_cache(maxsize=16)
-def _texture_type(format: Format) -> InputType:
+def texture_type(format: Format) -> InputType:
     assert format.texture
     texel, sampler = format.texture.texel, TextureType(format.texture.sampler, format.texture.texel.is_srgb)
     if texel.is_integer:

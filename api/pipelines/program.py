@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..converters.formats import Format
+from ..converters.object_def import DataLayout
 from ..core.errors import ArgumentError
 from ..core.plan import MOST_UNIFORMS, NamedParameter
 from ..delegate.compiler.ir.storage import TextureType
@@ -162,7 +163,9 @@ def trace_program(*arguments: Any) -> Program:
 def _is_picture(format: Format) -> bool:
     """Whether the texture has a texel for each pixel."""
     assert format.texture
-    return format.shape[:3] == (1, format.texture.height, format.texture.width) and not format.texture.is_array
+    is_dense = format.layout == DataLayout.BHWC and format.shape[-1:] != (4,)
+    has_size = format.shape[:3] == (1, format.texture.height, format.texture.width)
+    return has_size and not (is_dense or format.texture.is_array)
 
 
 def _as_texels(picture: TracedArray, format: Format) -> TracedArray:

@@ -1,6 +1,6 @@
 """Regions, and the affine maps between a tensor's pixels and a picture's."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -57,23 +57,42 @@ def region_from_points(
     return _region(_rotated((start + end) / 2, axis), end - start, axis, scale, shift, square)
 
 
+def region_map(
+    centre: Any,
+    extent: tuple[Any, Any],
+    axes: tuple[Any, Any],
+    size: Sequence[int],
+    letterbox: bool,
+    mirror: bool,
+    flip: bool,
+    maximum: Callable[[Any, Any], Any],
+) -> tuple[Any, Any, Any, tuple[Any, Any]]:
+    """A pixel's step along x, that along y, and the tensor's corner, as vectors in the picture; and the bars' widths.
+
+    `extent` is the region's width and height, and `axes` are its unit vectors. The vectors are traced arrays, or
+    complex numbers, which take the host far less time than NumPy's arrays.
+    """
+    (across, down), (height, width) = extent, size
+    step_x, step_y, bars = across / width, down / height, (0.0, 0.0)
+    if letterbox:
+        step_x = step_y = maximum(step_x, step_y)
+        bars = (width - across / step_x) / 2, (height - down / step_y) / 2
+    along_x, along_y = axes[0] * (-step_x if mirror else step_x), axes[1] * (-step_y if flip else step_y)
+    return along_x, along_y, centre - (along_x * width + along_y * height) / 2, bars
+
+
 def region_maps(regions: TracedArray, size: Sequence[int], letterbox: bool, mirror: bool, flip: bool) -> TracedArray:
     """The (..., 3, 4) maps of SamplePicture. A region that is empty or not finite gets zeros, which sample nothing."""
-    tensor_size = np.array(size[::-1], np.float32)
-    centre, extent = regions[..., :2], regions[..., 2:4]
+    centre, extent = regions[..., :2], (regions[..., 2:3], regions[..., 3:4])
     angle = regions[..., 4:] if regions.shape[-1] == 5 else xp.zeros_like(regions[..., :1])
-    step = extent / tensor_size
-    if letterbox:
-        step = xp.broadcast_to(xp.maximum(step[..., :1], step[..., 1:]), step.shape)
-    bars = (tensor_size - extent / step) / 2 if letterbox else xp.zeros_like(step)
-    step = step * (-1 if mirror else 1, -1 if flip else 1)
     axis = xp.concat([xp.cos(angle), xp.sin(angle)], axis=-1)
-    along_x, along_y = axis * step[..., :1], _quarter_turn(axis) * step[..., 1:]
-    origin = centre - (along_x * tensor_size[0] + along_y * tensor_size[1]) / 2
+    axes = axis, _quarter_turn(axis)
+    along_x, along_y, origin, widths = region_map(centre, extent, axes, size, letterbox, mirror, flip, xp.maximum)
+    bars = xp.concat(widths, axis=-1) if letterbox else xp.zeros_like(origin)
     affine = xp.stack([along_x, along_y, origin, xp.zeros_like(origin)], axis=-1)
-    maps = xp.concat([affine, xp.concat([bars, tensor_size - bars], axis=-1)[..., None, :]], axis=-2)
-    is_usable = all_finite(regions) & all_finite(origin) & (extent[..., :1] > 0) & (extent[..., 1:] > 0)
-    return xp.where(is_usable[..., None], maps, 0)
+    box = xp.concat([bars, np.array(size[::-1], np.float32) - bars], axis=-1)
+    is_usable = all_finite(regions) & all_finite(origin) & (extent[0] > 0) & (extent[1] > 0)
+    return xp.where(is_usable[..., None], xp.concat([affine, box[..., None, :]], axis=-2), 0)
 
 
 def _region(

@@ -32,6 +32,7 @@ def sample(
     antialias: bool = False,
     replicates: bool = False,
     chroma_offset: tuple[float, ...] = (0, 0),
+    is_normalised: bool = False,
 ) -> TracedArray:
     """`maps` is (R, 12), as SamplePicture takes it. `to_rgba` is 4 × 5: a matrix, and a column that is added."""
     how = Sampling(
@@ -42,6 +43,7 @@ def sample(
         bool(antialias),
         replicates,
         chroma_offset,
+        is_normalised,
     )
     return apply("SamplePicture", maps, 0.0 if border is None else border, *planes, dtype=np.float32, sampling=how)
 

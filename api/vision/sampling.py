@@ -1,20 +1,15 @@
 """`image_to_tensor`: regions of a picture as a model's input."""
 
-import functools
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from ..converters.image_plan import USUAL_CHANNELS, check_channels, yuv_to_rgb
 from ..converters.options import Numbers, numbers, picture_extent
-from ..core.arrays import Array
 from ..core.errors import ArgumentError
-from ..delegate.runtime.gl.context import Context
+from ..delegate.runtime.gl.context import Context, context_for
 from ..delegate.runtime.tensors.handles import OpenGlTexture
-from ..delegate.runtime.tensors.image import default_range, sample_textures
 from ..delegate.runtime.tensors.tensor import GpuTensor, is_foreign, is_on_gpu
-from ..interpreter.graph.ops.pictures import LUMA
 from ..pipelines import xp
 from ..pipelines.anywhere import anywhere
 from ..pipelines.arguments import MOST_PARAMETERS, as_array, is_on_host
@@ -22,8 +17,10 @@ from ..pipelines.array import TracedArray, holds_traced, traced
 from ..pipelines.pipeline import context_of
 from ..pipelines.trace import active_trace
 from .geometry import region_maps
-from .operands import as_plane, rgba, rows, white_of
-from .resampling import sample, size_of
+from .operands import as_plane, rgba, rows
+from .pixels import PixelOptions, gain_and_bias, in_channels, sample_pixels
+from .resampling import size_of
+from .textures import Framing, default_range, sample_textures
 
 
 def image_to_tensor(
@@ -69,11 +66,6 @@ def image_to_tensor(
     - bits: the low bits that a 16-bit picture uses, if not all: 10 for yuv420p10, but none for P010.
     - chroma_offset: (x, y) of a chroma sample from the centre of its four pixels: (-0.5, 0) for most video.
     """
-    options = {
-        **{"letterbox": letterbox, "flip": flip, "mirror": mirror, "border": border, "channels": channels},
-        **{"channels_first": channels_first, "value_range": value_range, "mean": mean, "std": std},
-        **{"color_space": color_space, "full_range": full_range, "swap_chroma": swap_chroma},
-    }
     planes = tuple(image) if isinstance(image, list | tuple) else (image,)
     if not 1 <= len(planes) <= 3 or not all(map(_is_plane, planes)):
         got = ", ".join(type(plane).__name__ for plane in planes[:4]) or "none"
@@ -87,27 +79,37 @@ def image_to_tensor(
         raise ArgumentError(f"expected border to be a colour or 'replicate', but got {border!r}")
     has_gpu_region = isinstance(region, GpuTensor) or is_foreign(region) or holds_traced(region)
     is_plain = not (antialias or bgra or bits or has_gpu_region or _is_batch(region) or isinstance(border, str))
-    halves = [2 * offset for offset in numbers("chroma_offset", chroma_offset, 2)]
-    if not all(half.is_integer() for half in halves):
+    offset = numbers("chroma_offset", chroma_offset, 2)
+    if offset[0] % 0.5 or offset[1] % 0.5:
         raise ArgumentError(f"expected a chroma_offset in multiples of 0.5, but got {chroma_offset}")
+    if not isinstance(bits, int | np.integer | None):
+        raise ArgumentError(f"expected bits to be a whole number, but got {bits!r}")
+    colours = str(color_space), bool(full_range), bool(swap_chroma)
+    pixels = PixelOptions(channels, bool(channels_first), *colours, bool(antialias), bool(bgra), bits, offset)
+    value_range, mean, std = _checked("value_range", value_range), _checked("mean", mean), _checked("std", std)
     if isinstance(into, GpuTensor):
         if active_trace():
             raise ArgumentError(
                 "expected a shape as `into` inside a pipeline: write tensor, matrix = image_to_tensor(…)"
             )
-        is_plain = is_plain and not any(halves) and all(isinstance(plane, OpenGlTexture) for plane in planes)
-        # One fixed shader serves this case, which therefore needs no trace and no compiler.
-        if is_plain and (matrix := sample_textures(planes, into, region, **options)) is not None:  # type: ignore[arg-type]
-            return matrix
+        width, height, _ = picture_extent(into.shape, channels_first)
+        is_plain = is_plain and not any(offset) and GpuTensor not in map(type, (value_range, mean, std, border))
+        if is_plain and all(isinstance(plane, OpenGlTexture) for plane in planes):
+            place = None if region is None else numbers("region", region, 4, 5)
+            switches, colour = (bool(letterbox), bool(flip), bool(mirror)), numbers("border", border, 1, 3, 4)  # type: ignore[arg-type]
+            framing = Framing(place, *switches, value_range, mean, std, colour)
+            context = context_for(into.home, may_switch=False)
+            if (matrix := context.within(sample_textures, planes, into, pixels, framing)) is not None:
+                return matrix
 
-    _check_values(value_range=value_range, mean=mean, std=std)
-    options |= {"antialias": antialias, "bgra": bgra, "bits": bits, "chroma_halves": tuple(map(int, halves))}
+    options = {"letterbox": letterbox, "flip": flip, "mirror": mirror, "border": border, "pixels": pixels}
+    options |= {"value_range": value_range, "mean": mean, "std": std}
     planes = tuple(as_array(plane) if is_on_host(plane) and not holds_traced(plane) else plane for plane in planes)
     if not (region is None or has_gpu_region):
         region = _checked_regions(region)
     if not isinstance(into, GpuTensor):
         return _image_to_tensor(planes, _checked_shape(into), region, **options)
-    context, (width, height, _) = context_of([planes, into]), picture_extent(into.shape, channels_first)
+    context = context_of([planes, into])
     if value_range is None and mean is None and std is None:
         options["value_range"] = default_range(into, context.within(into.format_in, "into"))
     _, matrix = _image_to_tensor(planes, into.shape, region, is_exact=True, out=into, **options)
@@ -123,44 +125,32 @@ def image_to_tensor(
 
 @anywhere
 def _image_to_tensor(
-    image: Sequence[Any], shape: tuple[int, ...], region: Any, *, is_exact: bool = False, **given: Any
+    image: Sequence[Any],
+    shape: tuple[int, ...],
+    region: Any,
+    pixels: PixelOptions,
+    is_exact: bool = False,
+    **given: Any,
 ) -> tuple[TracedArray, TracedArray]:
     planes = [as_plane("`image`", plane) for plane in image]
-    letters, is_planar = given["channels"], given["channels_first"]
-    size: Sequence[int]
-    if len(shape) == 2:
-        size, count = shape, len(letters or "rgb")
-    else:
-        size, count = (shape[2:], shape[1]) if is_planar else (shape[1:3], shape[3])
-    check_channels(letters, count, shape)
-    letters = letters or USUAL_CHANNELS[count]
-
+    size, letters = pixels.extent(shape)
     whole = size_of(planes[0])
     regions = xp.concat([whole / 2, whole]) if region is None else rows("region", region, 4, 5)
     batch = regions.size // regions.shape[-1]
     if len(shape) == 4 and shape[0] not in ((batch,) if is_exact else (batch, 1, -1)):
         raise ArgumentError(f"expected a region for each of the {shape[0]} pictures of {shape}, but got {batch}")
     maps = region_maps(regions, size, given["letterbox"], given["mirror"], given["flip"])
-    replicates = isinstance(given["border"], str)
-    to_rgba = _to_rgba(planes, *(given[key] for key in ("color_space", "full_range", "swap_chroma", "bgra", "bits")))
-    if len(planes) == 3 and any(plane.texel_bits is None for plane in planes):
-        # Three planes in buffers would need more storage blocks than the smallest device has.
-        planes[1:] = [xp.concat([plane[..., :1] for plane in planes[1:]], axis=-1)]
-    sampled = sample(
-        planes,
-        xp.reshape(maps, (batch, 12)),
-        size,
-        border=None if replicates else _in_channels(rgba("border", given["border"]), letters),
-        channels=letters,
-        to_rgba=to_rgba,
-        antialias=given["antialias"],
-        replicates=replicates,
-        chroma_offset=tuple(half / 2 for half in given["chroma_halves"]),
+    border = None if isinstance(given["border"], str) else xp.stack(in_channels(_colour(given["border"]), letters))
+    low, high = rows("value_range", (0, 1) if given["value_range"] is None else given["value_range"], 2)
+    mean, std = (
+        rows(name, xp.reshape(traced(default if given[name] is None else given[name]), -1), 1, len(letters))
+        for name, default in (("mean", 0), ("std", 1))
     )
-    tensor = _normalised(sampled, given["value_range"], given["mean"], given["std"])
+    gain, bias = gain_and_bias(low, high, mean, std)
+    tensor = sample_pixels(planes, xp.reshape(maps, (batch, 12)), border, gain, bias, shape=shape, options=pixels)
     if (trace := active_trace()) and all(given[key] is None for key in ("value_range", "mean", "std")):
         trace.unscaled_pictures.add(tensor.tensor)
-    return xp.moveaxis(tensor, 3, 1) if is_planar else tensor, _matrices(maps)
+    return tensor, _matrices(maps)
 
 
 def _matrices(maps: TracedArray) -> TracedArray:
@@ -194,14 +184,15 @@ def _checked_regions(region: Any) -> Any:
     return batch if 5 * len(batch) <= MOST_PARAMETERS // 2 else np.array(batch, np.float32)
 
 
-def _check_values(**options: Any) -> None:
-    """Those on the host. Alone on the GPU they become parameters, whose values the trace does not see."""
-    for name, given in options.items():
-        if given is not None and not isinstance(given, GpuTensor) and not holds_traced(given):
-            flat = given.ravel().tolist() if isinstance(given, np.ndarray) else given
-            values = numbers(name, flat, *((2,) if name == "value_range" else (1, 2, 3, 4)))
-            if name == "std" and 0 in values:
-                raise ArgumentError(f"expected a std other than 0, but got {given}")
+def _checked(name: str, given: Any) -> Any:
+    """Values on the host, as floats. Alone on the GPU they become parameters, whose values the trace does not see."""
+    if given is None or isinstance(given, GpuTensor) or holds_traced(given):
+        return given
+    flat = given.ravel().tolist() if isinstance(given, np.ndarray) else given
+    values = numbers(name, flat, *((2,) if name == "value_range" else (1, 2, 3, 4)))
+    if name == "std" and 0 in values:
+        raise ArgumentError(f"expected a std other than 0, but got {given}")
+    return values
 
 
 def _checked_shape(shape: Any) -> tuple[int, ...]:
@@ -216,58 +207,8 @@ def _checked_shape(shape: Any) -> tuple[int, ...]:
     return tuple(map(int, shape))
 
 
-def _in_channels(color: TracedArray, letters: str) -> TracedArray:
+def _colour(border: Any) -> list[TracedArray]:
+    color = rgba("border", border)
     if color.ndim > 1:
         raise ArgumentError(f"expected border to be one colour, but got {color.shape[:-1]} of them")
-    return xp.stack([xp.sum(color[:3] * LUMA) if letter == "l" else color["rgba".index(letter)] for letter in letters])
-
-
-def _to_rgba(
-    planes: list[TracedArray], color_space: str, full_range: bool, swap_chroma: bool, bgra: bool, bits: int | None
-) -> Array:
-    first, channels = planes[0], planes[0].tensor.shape[3]
-    white = white_of("`image`", first)
-    depth = white.bit_length() if white > 1 else first.texel_bits or 8
-    if bits is not None and not (isinstance(bits, int | np.integer) and 8 <= bits <= depth):
-        raise ArgumentError(f"expected bits from 8 to the picture's {depth}, but got {bits!r}")
-    if bgra and planes[1:]:
-        raise ArgumentError(f"expected one BGR or BGRA picture with bgra=True, but got {len(planes)} planes")
-    used = int(bits or depth)
-    gain = (2**depth - 1) / (2**used - 1) / white
-    colours = np.reshape(yuv_to_rgb(color_space, full_range, used), (3, 4))
-    matrix = np.zeros((4, 5))
-    if planes[1:]:
-        _check_planes(planes)
-        matrix[:3, [0, 2, 1, 4] if swap_chroma else [0, 1, 2, 4]] = colours * (gain, gain, gain, 1)
-    elif channels == 1:
-        matrix[:3, 0] = gain
-    else:
-        matrix[:channels, :channels] = np.eye(channels) * gain
-    matrix[3, 4] = channels < 4 or len(planes) > 1
-    return matrix[[2, 1, 0, 3]] if bgra else matrix
-
-
-def _check_planes(planes: list[TracedArray]) -> None:
-    _, height, width, _ = planes[0].tensor.shape
-    half = (height + 1) // 2, (width + 1) // 2
-    for plane in planes[1:]:
-        _, *size, channels = plane.tensor.shape
-        if (*size,) != half or plane.dtype != planes[0].dtype or (len(planes) == 2 and channels != 2):
-            raise ArgumentError(
-                f"expected chroma planes of {planes[0].dtype} with the shape {(*half, 4 - len(planes))}, "
-                f"but got {plane.dtype} {plane.tensor.shape[1:]}"
-            )
-
-
-def _normalised(colours: TracedArray, value_range: Any, mean: Any, std: Any) -> TracedArray:
-    low, high = rows("value_range", (0, 1) if value_range is None else value_range, 2)
-    for_channels = functools.partial(_for_channels, count=colours.shape[3])
-    middle, deviation = (
-        for_channels("mean", 0 if mean is None else mean),
-        for_channels("std", 1 if std is None else std),
-    )
-    return colours * ((high - low) / deviation) + (low - middle) / deviation
-
-
-def _for_channels(name: str, values: Any, count: int) -> TracedArray:
-    return rows(name, xp.reshape(traced(values), -1), 1, count)
+    return [*color]

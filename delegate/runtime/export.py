@@ -1,7 +1,7 @@
 """Saving a model or a pipeline as a plan file, for libglinfer. It needs no context."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from typing import NamedTuple
@@ -10,9 +10,8 @@ import numpy as np
 
 from ...converters.endpoints import Endpoint
 from ...converters.formats import Format, fitting_texture
-from ...converters.image_plan import Preprocessing
 from ...converters.object_def import DTYPES, DataLayout, DataType, ObjectDef, ObjectType
-from ...converters.texture_formats import TEXTURE_EXTERNAL_OES, Texel, TextureFormat, can_store
+from ...converters.texture_formats import Texel, can_store
 from ...core.arrays import Array
 from ...core.errors import ArgumentError, OpError
 from ...core.plan import ARENA, Buffer, Contents, Plan, Slot
@@ -22,6 +21,7 @@ from ...interpreter.entry import Entry
 from ...interpreter.graph import CarriedState, Graph, Op, Tensor, printable
 from ...interpreter.graph.passes.building import int_constant
 from ...interpreter.partition import make_schedule
+from ..compiler.ir.storage import TextureType
 from .cache import unsupported_reasons
 from .linking import DirectAccess, Linked, compile_for_linking, link, state_name
 from .pools import Place, pool_constants
@@ -40,6 +40,16 @@ class TensorSpec(NamedTuple):
     is_mutable: bool = False
 
 
+class PictureSpec(NamedTuple):
+    """An input that the plan samples from the caller's texture."""
+
+    #: Its texture has a size of zero if any will do.
+    format: Format
+    type: TextureType
+    #: Gives the ops that make the model's input, and the tensor that stands for the texture in them.
+    trace: Callable[[Tensor, Settings], tuple[list[Op], Tensor]]
+
+
 @dataclass
 class CompilerCheck:
     """Asks the compiler about ops, with no delegate."""
@@ -53,20 +63,26 @@ class CompilerCheck:
 def export_plan(
     entry: Entry,
     settings: Settings,
-    inputs: Mapping[int, TensorSpec | Preprocessing],
+    inputs: Mapping[int, TensorSpec | PictureSpec],
     outputs: Mapping[int, TensorSpec],
 ) -> Plan:
-    """`inputs` and `outputs` go by position. A picture whose plane is 1 × 1 may have any size.
+    """`inputs` and `outputs` go by position.
 
     After the model's outputs comes one for each that is padded to a bound: its count.
     """
     graph = entry.graph_for_delegate()
     make_states_resident(graph)
     check_whole(make_schedule(entry.subgraph, graph, CompilerCheck(settings)))
-    sources: dict[Tensor, Format | Preprocessing] = {}
+    sources: dict[Tensor, Format] = {}
+    textures: dict[Tensor, TextureType] = {}
+    sampling: list[Op] = []
     for position, tensor in enumerate(graph.inputs):
-        how = inputs.get(position, TensorSpec())
-        sources[tensor] = how if isinstance(how, Preprocessing) else _format(tensor, how)
+        if isinstance(spec := inputs.get(position, TensorSpec()), PictureSpec):
+            ops, picture = spec.trace(tensor, settings)
+            sources[picture], textures[picture] = spec.format, spec.type
+            sampling += ops
+        else:
+            sources[tensor] = _format(tensor, spec)
     results = graph.outputs[: len(entry.graph.outputs)]
     padded = [tensor for tensor in results if tensor in graph.counts]
     sinks = [(tensor, _format(tensor, outputs.get(i, TensorSpec()))) for i, tensor in enumerate(results)]
@@ -74,14 +90,14 @@ def export_plan(
     # A recurrent state starts at zero, but a resource variable at what the model's initialiser gave it.
     given = ((state, state.variable.value) for state in graph.states if state.variable)
     initial = {state: state.before.real_values(value) for state, value in given if value is not None}
-    whole = Partition(True, graph.ops, graph.inputs, graph.outputs, graph.states)
-    plan, ends = standalone_plan(whole, initial, sources, sinks, settings)
+    whole = Partition(True, [*sampling, *graph.ops], [*sources], graph.outputs, graph.states)
+    plan, ends = standalone_plan(whole, initial, sources, sinks, settings, DirectAccess(textures))
     plan.name = entry.signature or ""
     for tensor, slot in zip(padded, plan.slots[len(plan.slots) - len(padded) :], strict=True):
         slot.name = f"count of {name_of(tensor)} on axis {graph.counts[tensor][0]}"
-    for (tensor, source), end in zip(sources.items(), ends, strict=False):
-        if isinstance(source, Preprocessing):
-            _describe_picture(end, tensor, source.sampling.planes[0])
+    for tensor, source, end in zip(graph.inputs, sources, ends, strict=False):
+        if source in textures:
+            _describe_picture(end, tensor)
     for buffer in plan.buffers:  # a variable belongs to the model, but a recurrent state to its signature
         if any(buffer.name == state_name(state) and not state.variable for state in graph.states):
             buffer.name += f" of subgraph {entry.subgraph}"
@@ -91,7 +107,7 @@ def export_plan(
 def standalone_plan(
     part: Partition,
     initial: Mapping[CarriedState, Array],
-    sources: Mapping[Tensor, Format | Preprocessing],
+    sources: Mapping[Tensor, Format],
     sinks: Sequence[tuple[Tensor, Format]],
     settings: Settings,
     direct: DirectAccess | None = None,
@@ -169,11 +185,8 @@ def _format(tensor: Tensor, spec: TensorSpec) -> Format:
     return format_for(tensor, ObjectDef(data_type, layout, ObjectType.OPENGL_TEXTURE), texture)
 
 
-def _describe_picture(end: Endpoint, tensor: Tensor, plane: TextureFormat) -> None:
+def _describe_picture(end: Endpoint, tensor: Tensor) -> None:
     slot = end.owner
     assert isinstance(slot, Slot)
     slot.contents = Contents(ObjectType.OPENGL_TEXTURE, shape=tensor.shape, scale=1.0)
-    if (plane.width, plane.height) != (1, 1):
-        slot.width, slot.height, slot.layers = plane.width, plane.height, 1
-    if plane.target == TEXTURE_EXTERNAL_OES:
-        slot.transform = end.transform[0].index
+    slot.transform = end.transform[0].index if end.transform else -1

@@ -12,9 +12,7 @@ import numpy as np
 from ...converters.conversion import conversion_steps
 from ...converters.endpoints import NO_TRANSFORM, Endpoint, add_parameters, add_slot, texture_slot
 from ...converters.formats import Format
-from ...converters.image_plan import Preprocessing, add_image_steps
 from ...converters.object_def import ObjectType
-from ...converters.options import natural_range
 from ...core.errors import DeviceError
 from ...core.limits import DeviceLimits
 from ...core.plan import Buffer, Contents, Origin, Plan, Range, Step, StepKind, Uniform, aligned
@@ -26,7 +24,7 @@ from ..compiler.options import Unsupported
 from .cache import compiled_plan
 from .parameters import add_parameter_steps
 from .settings import Settings
-from .tensor_formats import kernel_format, name_of, stored_format
+from .tensor_formats import kernel_format, name_of
 
 
 class DirectAccess(NamedTuple):
@@ -53,7 +51,7 @@ class Compiled:
 
 class Linked(NamedTuple):
     plan: Plan
-    #: One for each of the plan's slots: the inputs, with one for each plane of a picture, and then the outputs.
+    #: One for each of the plan's slots: the inputs, and then the outputs.
     endpoints: list[Endpoint]
 
 
@@ -80,7 +78,7 @@ def state_name(state: CarriedState) -> str:
 
 def link(
     compiled: Compiled,
-    inputs: Mapping[Tensor, Format | Preprocessing],
+    inputs: Mapping[Tensor, Format],
     outputs: Sequence[tuple[Tensor, Format]],
     limits: DeviceLimits,
 ) -> Linked:
@@ -102,10 +100,6 @@ def link(
         inner[parameters] = _scratch(parameters, is_strided=False)
         add_parameter_steps(plan, inner[parameters])
     for tensor, format in inputs.items():
-        if isinstance(format, Preprocessing):
-            inner[tensor] = _scratch(tensor, tensor in strided)
-            endpoints += add_image_steps(plan, name_of(tensor), _with_range(format, tensor), inner[tensor], limits)
-            continue
         if tensor in textures:
             inner[tensor] = _add_picture_slot(plan, name_of(tensor), format)
             endpoints.append(inner[tensor])
@@ -173,14 +167,6 @@ def _add_picture_slot(plan: Plan, name: str, format: Format) -> Endpoint:
     plan.slots.append(slot := texture_slot(name, format.texture, is_output=False))
     slot.contents = Contents(ObjectType.OPENGL_TEXTURE, shape=format.shape, scale=1.0)
     return Endpoint(format, slot, add_parameters(plan, NO_TRANSFORM) if format.texture.is_external else ())
-
-
-def _with_range(how: Preprocessing, tensor: Tensor) -> Preprocessing:
-    """A tensor of bytes gets the picture's bytes by default, though the kernels read its real values."""
-    framing, stored = how.framing, stored_format(tensor)
-    if framing.value_range or framing.mean or framing.std or not stored:
-        return how
-    return how._replace(framing=framing._replace(value_range=natural_range(stored)))
 
 
 def _is_usable_in_place(tensor: Tensor, format: Format, is_strided: bool) -> bool:

@@ -5,9 +5,13 @@ import pytest
 from OpenGL import GL
 from PIL import Image
 
-from glinfer import GlinferError, GpuTensor, OpenGlBuffer, image_to_tensor
+from glinfer import DeviceLimits, GlinferError, GpuTensor, ObjectType, OpenGlBuffer, image_to_tensor
+from glinfer.converters.formats import Format, make_format
+from glinfer.converters.texture_formats import TEXELS, TextureFormat
 from glinfer.delegate.runtime.gl.programs import program_cache
 from glinfer.delegate.runtime.tensors.running import converters_of
+from glinfer.vision.pixels import PixelOptions
+from glinfer.vision.textures import of_any_size, sampling_plan
 from support.gl_host import external_view
 from support.gl_layouts import BHWC4, DHWC4, Holder, define, random_values
 from support.gl_objects import make_buffer, make_texture, read_buffer
@@ -114,6 +118,13 @@ def test_any_kind_of_target(gl, kind, layout, dtype):
     target.assert_holds(COLOURS[None, ..., :3], tolerance=CLOSE + 2**-12 * (dtype == "float16"))
 
 
+def test_a_float16_texture_gets_the_nearest_values(es):
+    values = np.float32(COLOURS[:4, :8] - 0.5) * np.float32([1, 1e-4, 1e-6, 1e5])
+    into = GpuTensor.empty((1, 4, 8, 4), np.float16, layout=BHWC4, object_type=ObjectType.OPENGL_TEXTURE)
+    image_to_tensor(make_texture("RGBA32F", values), into)
+    np.testing.assert_array_equal(into.numpy()[0], values.astype(np.float16))
+
+
 def test_a_grey_picture_fills_all_three_channels(es):
     got, _ = sampled(make_texture("R8", PIXELS[..., :1]), (1, 30, 50, 3), "uint8")
     np.testing.assert_array_equal(got, PIXELS[..., [0, 0, 0]])
@@ -171,6 +182,33 @@ def test_a_moving_region_and_another_camera_need_no_new_program(es):
     assert program_cache(es).compilations == compilations
 
 
+def test_ranges_borders_and_flips_need_no_new_plan(es):
+    texture, shape = make_texture("RGBA8", PIXELS), (1, 30, 50, 3)
+    sampled(texture, shape)
+    plans = set(converters_of(es).values)
+    got, _ = sampled(texture, shape, flip=True, letterbox=True, border=(1, 0, 0), value_range=(0, 255), std=(1, 2, 4))
+    np.testing.assert_allclose(got, PIXELS[::-1, :, :3] / (1, 2, 4), atol=255 * CLOSE)
+    assert set(converters_of(es).values) == plans
+
+
+@pytest.mark.parametrize("planes", [["RGBA8"], ["R8", "RG8"], ["R8", "R8", "R8"]], ids=["RGBA", "NV12", "I420"])
+@pytest.mark.parametrize("target", ["buffer", "padded", "channels first", "floats", "bytes"])
+def test_it_is_one_dispatch_on_the_smallest_device(planes, target):
+    shape = (1, 3, 224, 224) if target == "channels first" else (1, 224, 224, 3)
+    format = Format(shape, layout=BHWC4) if target == "padded" else Format(shape)
+    if texel := TEXELS.get({"floats": "RGBA16F", "bytes": "RGBA8"}.get(target)):
+        format = make_format("", shape, texel.data_type, BHWC4, TextureFormat(texel, 224, 224, is_storable=True))
+    sources = of_any_size(tuple(TextureFormat(TEXELS[name], 1, 1) for name in planes))
+    plan, _ = sampling_plan(DeviceLimits(), sources, format, PixelOptions(channels_first=target == "channels first"))
+    assert len(plan.steps) == 1
+
+
+def test_a_dense_texture_with_the_pictures_size_stays_dense(es):
+    into = GpuTensor.empty((1, 2, 2, 3), object_type=ObjectType.OPENGL_TEXTURE)
+    image_to_tensor(make_texture("RGBA8", PIXELS[:2, :2]), into)
+    np.testing.assert_allclose(into.numpy()[0], COLOURS[:2, :2, :3], atol=CLOSE)
+
+
 MISTAKES = {
     "at most 4 channels": ((1, 3, 8, 8), {}),
     "expected one picture": ((2, 8, 8, 3), {}),
@@ -195,8 +233,8 @@ def test_a_wrong_option_is_named(es, message):
 def test_a_wrong_picture_is_named(es):
     luma = make_texture("R8", (8, 8))
     mistakes = {
-        "chroma planes of 4 × 4": [luma, make_texture("RG8", (8, 8))],
-        "RG texture": [luma, make_texture("R8", (4, 4))],
+        r"shape \(4, 4, 2\), but got float32 \(8, 8, 2\)": [luma, make_texture("RG8", (8, 8))],
+        r"shape \(4, 4, 2\), but got float32 \(4, 4, 1\)": [luma, make_texture("R8", (4, 4))],
         "uint8 or uint16, but got int8": make_texture("RGBA8I", (8, 8)),
         "an OpenGlTexture": make_buffer(64),
     }

@@ -7,12 +7,11 @@ import pytest
 
 from glinfer import DataLayout, DataType, DeviceLimits
 from glinfer.converters.draw_plan import Style, drawing_plan
-from glinfer.converters.endpoints import add_slot
 from glinfer.converters.formats import Format, fitting_texture, make_format
-from glinfer.converters.image_plan import Preprocessing, Sampling, add_image_steps
 from glinfer.converters.texture_formats import TEXELS, TEXTURE_EXTERNAL_OES, TextureFormat, can_store
-from glinfer.core.plan import Plan
 from glinfer.delegate.runtime.tensors.running import conversion_plan
+from glinfer.vision.pixels import PixelOptions
+from glinfer.vision.textures import of_any_size, sampling_plan
 
 LEAST = DeviceLimits()
 EXTERNAL = TextureFormat(TEXELS["RGBA8"], 5, 3, target=TEXTURE_EXTERNAL_OES)
@@ -47,13 +46,11 @@ def conversions():
 def samplings():
     shape = 1, 3, 3, 3
     pictures = [["RGBA8"], ["R16F"], ["SRGB8"], ["R8", "RG8"], ["R8", "R8", "R8"]]
-    all_planes = [(EXTERNAL,), *(tuple(texture(name, shape) for name in names) for names in pictures)]
+    all_planes = [(EXTERNAL,), *(tuple(texture(name, (1, 1, 1, 3)) for name in names) for names in pictures)]
     image = make_format("", shape, DataType.FLOAT32, DataLayout.BHWC4, texture("RGBA16F", shape))
     for planes, target in itertools.product(all_planes, (Format(shape), Format(shape, DataType.INT8), image)):
-        for sampling in (Sampling(planes), Sampling(planes, "bgl", channels_first=True, swap_chroma=True)):
-            plan = Plan()
-            add_image_steps(plan, "", Preprocessing(sampling), add_slot(plan, "", target, is_output=True), LEAST)
-            yield plan
+        for options in (PixelOptions(), PixelOptions("bgl", channels_first=True, swap_chroma=True)):
+            yield sampling_plan(LEAST, of_any_size(planes), target, options)[0]
 
 
 def drawings():

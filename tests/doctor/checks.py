@@ -7,13 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from glinfer.converters.image_plan import Preprocessing, Sampling
 from glinfer.converters.texture_formats import TEXELS, TextureFormat
 from glinfer.core.limits import DeviceLimits
 from glinfer.core.plan import Plan, Program, Texture
 from glinfer.delegate.runtime.export import TensorSpec, export_plan
 from glinfer.delegate.runtime.settings import Settings
 from glinfer.interpreter.entry import Entry
+from glinfer.vision.pixels import PixelOptions
+from glinfer.vision.plan_inputs import picture_spec
+from glinfer.vision.textures import Framing
 from support.models import ModelBuilder
 from support.networks import conv, depthwise
 from support.operands import F32, f, i32, w, weights
@@ -125,7 +127,7 @@ def _of_texture():
     """One plan stores a picture in a texture, and another samples it at half the size."""
     texel = TEXELS["RGBA8"]
     store = _plan(_entry(lambda m: m.op("ABS", f(1, 12, 16, 4))), outputs={0: TensorSpec(texel=texel)})
-    picture = Preprocessing(Sampling((TextureFormat(texel, 16, 12),)))
+    picture = picture_spec(TextureFormat(texel, 16, 12), PixelOptions(), Framing())
     sample = _plan(_entry(lambda m: m.op("RESHAPE", f(1, 6, 8, 4), [-1], out=F32)), {0: picture})
     texture = Texture(texel.internal_format, 16, 12)
     steps = [

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...converters.image_plan import yuv_to_rgb
+from ...converters.yuv import yuv_to_rgb
 from ...core.arrays import Array
 from ...core.errors import ArgumentError
 from ...interpreter.graph import Shape

@@ -106,19 +106,22 @@ class TextureUnit(NamedTuple):
         _, height, width, _ = map(as_index, self.storage.value.shape)
         return f"ivec2({width}, {height})" if self.type.is_external else f"textureSize(texture{self.number}, 0)"
 
+    def filtered(self, point: str) -> str:
+        rows = (f"intBitsToFloat(ivec3({', '.join(self.transform[first : first + 3])}))" for first in (0, 4))
+        return f"texture(texture{self.number}, vec3({point}, 1.0) * mat2x3({', '.join(rows)}))"
+
     def load_slice(self) -> str:
         texel = f"texelFetch(texture{self.number}, ivec2(i2, i1), 0)"
         if self.type.is_external:
-            rows = (f"intBitsToFloat(ivec3({', '.join(self.transform[first : first + 3])}))" for first in (0, 4))
-            point = f"vec3((vec2(i2, i1) + 0.5) / vec2({self.size}), 1.0)"
-            texel = f"texture(texture{self.number}, {point} * mat2x3({', '.join(rows)}))"
+            texel = self.filtered(f"(vec2(i2, i1) + 0.5) / vec2({self.size})")
         vector_type = self.storage.value.vector_type
         return f"{vector_type} v = {vector_type}({f'srgb_bytes({texel})' if self.type.is_srgb else texel});"
 
     def store_slice(self) -> str:
-        """Drivers round to bytes in different ways, so that is done here."""
+        """Drivers round to bytes and to float16 in different ways, so that is done here."""
         width = as_index(self.storage.value.shape[2])
-        texel = "floor(clamp(v, 0.0, 1.0) * 255.0 + 0.5) / 255.0" if self.type.glsl == "rgba8" else "v"
+        rounded = {"rgba8": "floor(clamp(v, 0.0, 1.0) * 255.0 + 0.5) / 255.0", "rgba16f": "nearest_half(v)"}
+        texel = rounded.get(self.type.glsl, "v")
         return f"imageStore(texture{self.number}, ivec2(rem(pixel, {width}), quot(pixel, {width})), {texel});"
 
 

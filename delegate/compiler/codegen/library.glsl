@@ -298,6 +298,14 @@ vec4 rounded_to_half(vec4 x) { return from_halves(to_halves(x)); }
 
 bvec4 is_nan(vec4 x) { return greaterThan(magnitude_bits(x), uvec4(0x7f800000u)); }
 
+// Rounds to the nearest float16, with ties to even, because a store to a texture may cut instead.
+vec4 nearest_half(vec4 x) {
+    uvec4 bits = floatBitsToUint(x);
+    vec4 normal = uintBitsToFloat((bits + 0xFFFu + (bits >> 13 & 1u)) & 0xFFFFE000u);
+    vec4 subnormal = roundEven(x * 16777216.0) / 16777216.0;
+    return mix(mix(normal, subnormal, lessThan(abs(x), vec4(6.1035156e-5))), x, is_nan(x));
+}
+
 // An int that compares as the float does. The two zeros are equal, and NaN is the highest.
 ivec4 sort_key(vec4 x) {
     ivec4 size = ivec4(magnitude_bits(x));

@@ -113,6 +113,11 @@ class Shader:
             return self._texture(picture).size
         return f"ivec2({as_index(picture.shape[2])}, {as_index(picture.shape[1])})"
 
+    def filtered(self, picture: Value, point: str) -> str | None:
+        """For an external texture, GLSL for the driver's bilinear sample at a point from 0 to 1. It needs no size."""
+        unit = self._texture(picture) if isinstance(picture, TextureInput) else None
+        return unit.filtered(point) if unit and unit.type.is_external else None
+
     def assertion(self, status: Value) -> str:
         """The name of a function `(value, failed, number)`, which gives `value` and reports `number` if it failed."""
         if status not in self._vector_names:

@@ -13,6 +13,10 @@
 % endmacro
 vec4 across = {{ maps }}(i0, 0), down = {{ maps }}(i0, 1), inner = {{ maps }}(i0, 2);
 vec2 size = vec2({{ planes[0][1] }}), centre = vec2(i2, i1) + 0.5;
+% if sampling.is_normalised
+across *= size.x;
+down *= size.y;
+% endif
 mat3x2 map = mat3x2(across.x, down.x, across.y, down.y, across.z, down.z);
 % if sampling.replicates
 vec2 middle = map * vec3(min(max(centre, inner.xy), inner.zw), 1.0);
@@ -31,9 +35,13 @@ if (is_inside) for (int y = 0; y < taps.y; y++) for (int x = 0; x < taps.x; x++)
 if (is_inside) {
     vec2 point = clamp(middle, vec2(0.0), size);
 % endif
-% for number in range(planes|length)
+% if filtered
+    vec4 plane0 = {{ filtered }};
+% else
+%   for number in range(planes|length)
 {{ bilinear(number) -}}
-% endfor
+%   endfor
+% endif
     raw += {{ ["plane0", "vec4(plane0.x, plane1.xy, 0.0)", "vec4(plane0.x, plane1.x, plane2.x, 0.0)"][planes|length - 1] }};
 }
 % if sampling.antialias

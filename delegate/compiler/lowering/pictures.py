@@ -1,7 +1,7 @@
 """The internal ops with which pipelines sample pictures and draw on them."""
 
 from ..ir.pictures import DrawSegments, PictureSize, Sample
-from ..ir.value import Value
+from ..ir.value import TextureInput, Value
 from ..ir.views import broadcast, reshape
 from ..options import Unsupported
 from .registry import Call, lowers
@@ -15,7 +15,8 @@ def _picture_size(call: Call, picture: Value) -> Value:
 @lowers("SamplePicture")
 def _sample_picture(call: Call, maps: Value, border: Value, *planes: Value) -> Value:
     sampling = call.options["sampling"]
-    if planes[1:] and border.pixels == 1:  # beside the planes, the smallest device has no storage block for a colour
+    # Beside two planes in buffers, the smallest device has no storage block for a colour.
+    if planes[1:] and border.pixels == 1 and not all(isinstance(plane, TextureInput) for plane in planes):
         colour = broadcast(reshape(border, (1, -1)), (maps.shape[0], len(sampling.channels)))
         return Sample(sampling, call.concat([maps, colour], 1), None, list(planes))
     return Sample(sampling, maps, border, list(planes))

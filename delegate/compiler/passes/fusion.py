@@ -28,6 +28,7 @@ from ..ir.dense import Dense
 from ..ir.maps import Map
 from ..ir.module import FusionGroup, Module, Producer
 from ..ir.norms import RowNorm
+from ..ir.pictures import Sample
 from ..ir.value import Input, MultiOutput, Output, Parameter, Primitive, TextureInput, Value
 from ..ir.views import View
 from ..ir.windows import Bilinear, Sliding
@@ -238,7 +239,7 @@ class _Fusion:
             return False
         if site.consumer is None:
             is_small = isinstance(window, Sliding | Bilinear) and window.taps <= _SMALL_WINDOW_TAPS
-            return is_small and site.repeats <= _MOST_REPEATS
+            return (is_small or isinstance(window, Sample)) and site.repeats <= _MOST_REPEATS
         has_rule = any(not rule.kernel for rule in self._rules_for(window, site.consumer))
         return has_rule and not site.kept and site.repeats <= _MOST_REPEATS_IN_PRIMITIVE
 

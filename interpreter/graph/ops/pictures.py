@@ -33,6 +33,8 @@ class Sampling(NamedTuple):
     replicates: bool
     #: How far each chroma sample lies from the centre of its four pixels, as (x, y) in those pixels.
     chroma_offset: tuple[float, ...] = (0, 0)
+    #: The maps lead to a picture that spans 0 to 1 both ways, so they serve one of any size.
+    is_normalised: bool = False
 
 
 @define("PictureSize", "plain:4 -> real", lambda op, picture: (2,), internal=True)
@@ -55,6 +57,7 @@ def sample_picture(op: Op, maps: Array, border: Array, *planes: Array) -> Array:
     centres = np.indices(sampling.size, np.float32)[::-1].transpose(1, 2, 0) + 0.5
     size, results = np.array(planes[0].shape[2:0:-1]), []
     for across, down, inner in np.nan_to_num(maps).reshape(-1, 3, 4):
+        across, down = (across * size[0], down * size[1]) if sampling.is_normalised else (across, down)
         linear = np.array([across[:2], down[:2]])
         places = centres.clip(inner[:2], inner[2:]) if sampling.replicates else centres
         middle = places @ linear.T + (across[2], down[2])
