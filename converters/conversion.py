@@ -1,7 +1,5 @@
 """Steps that write a tensor in any format. They need only the limits of a device, not a context."""
 
-from collections.abc import Callable
-
 from ..core.errors import ArgumentError
 from ..core.limits import DeviceLimits
 from ..core.plan import (
@@ -19,7 +17,7 @@ from ..core.plan import (
     aligned,
 )
 from ..core.shaders import render
-from .endpoints import SHADERS, Endpoint, Reading, block_room, readings
+from .endpoints import SHADERS, Endpoint, block_room, readings
 from .formats import Format, quads
 from .object_def import DataType
 
@@ -32,63 +30,42 @@ def conversion_steps(label: str, source: Endpoint, target: Endpoint, limits: Dev
     """Makes `target` hold the values of `source`, which has as many elements."""
     old, new = source.format, target.format
     if old.size and _is_plain_copy(old, new):
-        ranges = Range(source.owner, 0, old.nbytes), Range(target.owner, 0, new.nbytes, written=True)
-        return [Step(StepKind.COPY, label, ranges=ranges)]
+        ends = Range(source.owner, 0, old.nbytes), Range(target.owner, 0, new.nbytes, written=True)
+        return [Step(StepKind.COPY, label, ranges=ends)]
     stays_whole = not old.is_float and not new.is_float and old.scale == new.scale
-    return writing_steps(
-        label,
-        target,
-        lambda first, end: readings(source, first, end, limits),
-        limits,
-        "convert.glsl",
-        source=old,
-        value_type="int" if stays_whole else "float",
-    )
-
-
-def writing_steps(
-    label: str,
-    target: Endpoint,
-    read: Callable[[int, int], list[Reading]],
-    limits: DeviceLimits,
-    template: str,
-    **parameters: object,
-) -> list[Step]:
-    """Runs a shader that ends in writer.glsl. `read` says what it must see for a span of indices."""
-    format, texture = target.format, target.format.texture
+    texture = new.texture
     if texture and texture.is_external:
         raise ArgumentError(f"{label}: expected a texture that can be written, but got an external one")
-    if not format.size:
+    if not new.size:
         return []
-    views = read(0, format.size)
+    views = readings(source, 0, new.size, limits)
     image = texture if texture and texture.is_storable and len(views) == 1 else None
-    staging = Buffer(aligned(format.nbytes, 4)) if texture and not image else None
-    order = format.order(texture.texel.channels if texture and staging else 4)
-    count = 4 * image.width * image.height * image.layers if image else format.stored_size
+    staging = Buffer(aligned(new.nbytes, 4)) if texture and not image else None
+    order = new.order(texture.texel.channels if texture and staging else 4)
+    count = 4 * image.width * image.height * image.layers if image else new.stored_size
 
     group = min(_GROUP, limits.max_invocations)
-    quad_bytes = 4 * format.item_bytes
+    quad_bytes = 4 * new.item_bytes
     most = aligned(min(limits.max_groups * group, block_room(limits) // quad_bytes) + 1, ALIGNMENT // quad_bytes)
     most -= ALIGNMENT // quad_bytes  # so that every part begins where a block may
     parts = [(first, min(most, quads(count) - first)) for first in range(0, quads(count), most)]
-    passes = [
-        views if len(views) == 1 else read(*order.indices(4 * first, 4 * (first + size))) or views[:1]
-        for first, size in parts
-    ]
+    spans = (order.indices(4 * first, 4 * (first + size)) for first, size in parts)
+    passes = [views if len(views) == 1 else readings(source, *span, limits) or views[:1] for span in spans]
     block = len(views[0].ranges)
-    source = render(
-        SHADERS / template,
-        target=format,
+    shader = render(
+        SHADERS / "convert.glsl",
+        source=old,
+        target=new,
         image=image,
         order=order,
         count=count,
-        bounds=_BOUNDS.get(format.data_type),
+        bounds=_BOUNDS.get(new.data_type),
         group=group,
         block=block,
         image_unit=len(views[0].textures),
         in_passes=any(len(part) > 1 for part in passes),
         vectors=1 + quads(len(views[0].uniforms)),
-        **parameters,
+        value_type="int" if stays_whole else "float",
     )
 
     steps = []
@@ -97,12 +74,12 @@ def writing_steps(
             if image:
                 textures += (_use(target, Access.IMAGE),)
             else:
-                length = min(size * quad_bytes, aligned(format.nbytes, 4) - first * quad_bytes)
+                length = min(size * quad_bytes, aligned(new.nbytes, 4) - first * quad_bytes)
                 ranges += (Range(staging or target.owner, first * quad_bytes, length, written=True),)
             shift = Uniform() if image else Uniform(0, Origin.SHIFT, block)
             words = (Uniform(first), Uniform(size), shift, Uniform(number), *uniforms)
             groups = Uniform(-(-size // group)), Uniform(1), Uniform(1)
-            steps.append(Step(StepKind.DISPATCH, label, Program(source), groups, ranges, textures, words))
+            steps.append(Step(StepKind.DISPATCH, label, Program(shader), groups, ranges, textures, words))
     if texture and staging:
         pixels = Uniform(texture.texel.pixel_format), Uniform(texture.texel.pixel_type)
         whole = Range(staging, 0, staging.size)

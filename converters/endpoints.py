@@ -63,7 +63,10 @@ def add_slot(plan: Plan, name: str, format: Format, *, is_output: bool) -> Endpo
     slot = texture_slot(name, texture, is_output) if texture else Slot(name, SlotKind.MEMORY, is_output, format.nbytes)
     slot.contents = contents
     plan.slots.append(slot)
-    return Endpoint(format, slot, add_parameters(plan, NO_TRANSFORM) if texture and texture.is_external else ())
+    if not (texture and texture.is_external):
+        return Endpoint(format, slot)
+    slot.transform = len(plan.parameters)
+    return Endpoint(format, slot, add_parameters(plan, NO_TRANSFORM))
 
 
 def texture_slot(name: str, texture: TextureFormat, is_output: bool) -> Slot:

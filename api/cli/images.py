@@ -9,9 +9,8 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 from ..converters.colours import PALETTES
 from ..core.arrays import Array
 from ..core.errors import ArgumentError
+from ..interpreter.graph.ops.pictures import LUMA
 from .terminal import note
-
-_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
 
 def decode_image(content: bytes, path: str, expected: str = "an image") -> Array:
@@ -65,7 +64,7 @@ def fit_image(rgba: Array, height: int, width: int, channels: int) -> Array:
     if channels < 4:
         pixels = rgba[..., :3] if alpha.min() == 1 else rgba[..., :3] * alpha + (1 - alpha)
     if channels == 1:
-        pixels = pixels @ _LUMA[:, None]
+        pixels = pixels @ np.array(LUMA, np.float32)[:, None]
     planes = [Image.fromarray(np.ascontiguousarray(plane)) for plane in pixels.transpose(2, 0, 1)]
     return np.stack([np.asarray(plane.resize((width, height), Image.Resampling.BILINEAR)) for plane in planes], axis=-1)
 

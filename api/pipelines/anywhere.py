@@ -70,11 +70,11 @@ def _on_host(value: Any) -> Any:
 
 
 def _argument(value: Any) -> Any:
-    """Integers are sizes, counts and indices, which have to be known while tracing. So do options with strings."""
+    """Integers are sizes, counts and indices, and a named tuple with a string holds options. A trace needs both."""
     if isinstance(value, np.ndarray) and not value.size:
         return Static(_EmptyArray(value.shape, value.dtype), np.ndarray)
-    items = flatten(value)
-    if all(isinstance(item, int | np.integer) for item in items) or any(isinstance(item, str) for item in items):
+    is_options = hasattr(value, "_fields") and any(isinstance(item, str) for item in value)
+    if is_options or all(isinstance(item, int | np.integer) for item in flatten(value)):
         return Static(_frozen(value), type(value))
     return value
 

@@ -54,7 +54,7 @@ def _check_scale(trace: Trace, picture: Tensor, input: QuantisedInput) -> None:
             f"{input}, but got floats that are computed from bytes, and may reach {white:.3g}: scale them"
         )
     makers = {op.outputs[0]: op for op in trace.ops if op.kind in ("RESHAPE", "TRANSPOSE")}
-    while picture in makers:
+    while picture in makers and picture not in trace.unscaled_pictures:
         picture = makers[picture].given_inputs[0]
     if picture in trace.unscaled_pictures and not input.suits(0, 1):
         raise ArgumentError(

@@ -31,10 +31,9 @@ def saved_plan(context: Context, program: Program, arguments: Arguments, out: An
     plan.named_parameters = program.named_parameters
     plan.parameters[: len(arguments.parameters) // 4] = np.frombuffer(arguments.parameters, np.int32).tolist()
     is_open = [program.takes_any_size(tensor) for tensor in program.inputs]
-    for number, (plane, (format, slot, transform)) in enumerate(zip(program.planes, ends, strict=False)):
+    for number, (plane, (format, slot, _)) in enumerate(zip(program.planes, ends, strict=False)):
         assert isinstance(slot, Slot)
         slot.plane = plane if format.texture and _is_chroma(ends[number - plane].format.shape, format.shape) else 0
-        slot.transform = transform[0].index if transform else -1
         if is_open[number] and is_open[number - plane]:
             slot.width = slot.height = slot.layers = 0
     return plan_file([plan], settings)

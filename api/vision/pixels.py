@@ -59,7 +59,7 @@ def sample_pixels(
     *,
     shape: Shape,
     options: PixelOptions,
-    is_normalised: bool = False,
+    normalised_maps: bool = False,
 ) -> TracedArray:
     """`border`, `gain` and `bias` are for the tensor's channels. A border of None replicates the picture's edges."""
     size, letters = options.extent(shape)
@@ -67,19 +67,10 @@ def sample_pixels(
     if len(planes) == 3 and any(plane.texel_bits is None for plane in planes):
         # Three planes in buffers would need more storage blocks than the smallest device has.
         planes = [planes[0], xp.concat([plane[..., :1] for plane in planes[1:]], axis=-1)]
-    colours = sample(
-        planes,
-        maps,
-        size,
-        border=border,
-        channels=letters,
-        to_rgba=to_rgba,
-        antialias=options.antialias,
-        replicates=border is None,
-        chroma_offset=options.chroma_offset,
-        is_normalised=is_normalised,
+    how = {"antialias": options.antialias, "chroma_offset": options.chroma_offset, "normalised_maps": normalised_maps}
+    tensor: TracedArray = (
+        sample(planes, maps, size, border=border, channels=letters, to_rgba=to_rgba, **how) * gain + bias
     )
-    tensor: TracedArray = colours * gain + bias
     return xp.moveaxis(tensor, 3, 1) if options.channels_first else tensor
 
 
@@ -108,7 +99,7 @@ def _to_rgba(planes: Sequence[TracedArray], options: PixelOptions) -> Array:
     first, channels, bits = planes[0], planes[0].tensor.shape[3], options.bits
     white = white_of("`image`", first)
     depth = white.bit_length() if white > 1 else first.texel_bits or 8
-    if bits is not None and not (isinstance(bits, int | np.integer) and 8 <= bits <= depth):
+    if bits is not None and not 8 <= bits <= depth:
         raise ArgumentError(f"expected bits from 8 to the picture's {depth}, but got {bits!r}")
     if options.bgra and planes[1:]:
         raise ArgumentError(f"expected one BGR or BGRA picture with bgra=True, but got {len(planes)} planes")

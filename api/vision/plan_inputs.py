@@ -11,7 +11,7 @@ from ..delegate.runtime.tensor_formats import is_real, name_of
 from ..interpreter.graph import Op, Tensor
 from ..pipelines import xp
 from ..pipelines.arguments import texture_type
-from ..pipelines.array import TracedArray
+from ..pipelines.array import TracedArray, apply
 from ..pipelines.trace import Trace
 from .pixels import PixelOptions, sample_pixels
 from .textures import Framing, framed, of_any_size
@@ -30,11 +30,12 @@ def picture_spec(texture: TextureFormat, options: PixelOptions, framing: Framing
         with (trace := Trace(settings)).active():
             picture = trace.new_input(name_of(input), given.shape, given.dtype)
             values = sample_pixels(
-                [TracedArray(picture)], maps[None], *levels, shape=input.shape, options=options, is_normalised=True
+                [TracedArray(picture)], maps[None], *levels, shape=input.shape, options=options, normalised_maps=True
             )
             if not is_real(input):
                 bounds = np.iinfo(np.int32 if input.dtype == bool else input.dtype)
-                values = xp.round(xp.clip(values, float(bounds.min), float(bounds.max)))
+                # `xp.clip` would take further dispatches to keep a NaN.
+                values = xp.round(apply("MINIMUM", apply("MAXIMUM", values, float(bounds.min)), float(bounds.max)))
             trace.ops.append(Op("QUANTIZE" if input.quantization else "CAST", [values.tensor], [input]))
         return trace.ops, picture
 

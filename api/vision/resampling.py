@@ -29,22 +29,15 @@ def sample(
     border: Any = None,
     channels: str | None = None,
     to_rgba: Array = _AS_STORED,
-    antialias: bool = False,
-    replicates: bool = False,
-    chroma_offset: tuple[float, ...] = (0, 0),
-    is_normalised: bool = False,
+    **options: Any,
 ) -> TracedArray:
-    """`maps` is (R, 12), as SamplePicture takes it. `to_rgba` is 4 × 5: a matrix, and a column that is added."""
-    how = Sampling(
-        (size[0], size[1]),
-        channels or "rgba"[: planes[0].tensor.shape[3]],
-        tuple(to_rgba[:, :4].ravel().tolist()),
-        tuple(to_rgba[:, 4].tolist()),
-        bool(antialias),
-        replicates,
-        chroma_offset,
-        is_normalised,
-    )
+    """`maps` is (R, 12), as SamplePicture takes it, and `options` are further fields of its `Sampling`.
+
+    `to_rgba` is 4 × 5: a matrix, and a column that is added. With no border, the picture's edges are replicated.
+    """
+    matrix, offset = tuple(to_rgba[:, :4].ravel().tolist()), tuple(to_rgba[:, 4].tolist())
+    letters = channels or "rgba"[: planes[0].tensor.shape[3]]
+    how = Sampling((size[0], size[1]), letters, matrix, offset, replicates=border is None, **options)
     return apply("SamplePicture", maps, 0.0 if border is None else border, *planes, dtype=np.float32, sampling=how)
 
 
@@ -53,4 +46,4 @@ def resized(picture: TracedArray, size: Sequence[int], *, antialias: bool = Fals
     if (height, width) == (old_height, old_width):
         return picture
     maps = [[old_width / width, 0, 0, 0, 0, old_height / height, 0, 0, 0, 0, width, height]]
-    return sample([picture], maps, size, antialias=antialias, replicates=True)
+    return sample([picture], maps, size, antialias=bool(antialias))

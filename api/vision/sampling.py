@@ -1,7 +1,7 @@
 """`image_to_tensor`: regions of a picture as a model's input."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -93,11 +93,11 @@ def image_to_tensor(
                 "expected a shape as `into` inside a pipeline: write tensor, matrix = image_to_tensor(…)"
             )
         width, height, _ = picture_extent(into.shape, channels_first)
-        is_plain = is_plain and not any(offset) and GpuTensor not in map(type, (value_range, mean, std, border))
+        is_plain = is_plain and not any(offset) and GpuTensor not in map(type, (value_range, mean, std))
         if is_plain and all(isinstance(plane, OpenGlTexture) for plane in planes):
             place = None if region is None else numbers("region", region, 4, 5)
-            switches, colour = (bool(letterbox), bool(flip), bool(mirror)), numbers("border", border, 1, 3, 4)  # type: ignore[arg-type]
-            framing = Framing(place, *switches, value_range, mean, std, colour)
+            colour = numbers("border", cast(Numbers, border), 1, 3, 4)
+            framing = Framing(place, bool(letterbox), bool(flip), bool(mirror), value_range, mean, std, colour)
             context = context_for(into.home, may_switch=False)
             if (matrix := context.within(sample_textures, planes, into, pixels, framing)) is not None:
                 return matrix
@@ -140,7 +140,10 @@ def _image_to_tensor(
     if len(shape) == 4 and shape[0] not in ((batch,) if is_exact else (batch, 1, -1)):
         raise ArgumentError(f"expected a region for each of the {shape[0]} pictures of {shape}, but got {batch}")
     maps = region_maps(regions, size, given["letterbox"], given["mirror"], given["flip"])
-    border = None if isinstance(given["border"], str) else xp.stack(in_channels(_colour(given["border"]), letters))
+    colour = None if isinstance(given["border"], str) else rgba("border", given["border"])
+    if colour is not None and colour.ndim > 1:
+        raise ArgumentError(f"expected border to be one colour, but got {colour.shape[:-1]} of them")
+    border = None if colour is None else xp.stack(in_channels([*colour], letters))
     low, high = rows("value_range", (0, 1) if given["value_range"] is None else given["value_range"], 2)
     mean, std = (
         rows(name, xp.reshape(traced(default if given[name] is None else given[name]), -1), 1, len(letters))
@@ -205,10 +208,3 @@ def _checked_shape(shape: Any) -> tuple[int, ...]:
         got = shape if isinstance(shape, list | tuple) else type(shape).__name__
         raise ArgumentError(f"expected `into` to be a GpuTensor, or a shape (H, W) or (B, H, W, C), but got {got}")
     return tuple(map(int, shape))
-
-
-def _colour(border: Any) -> list[TracedArray]:
-    color = rgba("border", border)
-    if color.ndim > 1:
-        raise ArgumentError(f"expected border to be one colour, but got {color.shape[:-1]} of them")
-    return [*color]

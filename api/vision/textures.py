@@ -141,7 +141,7 @@ def sampling_plan(
     settings, row = Settings(limits), ParameterType((len(options.extent(target.shape)[1]),), np.dtype(np.float32))
     types: list[tuple[str, ArgumentType]] = [("image", Planes(tuple(map(texture_type, planes))))]
     types += [("map", row._replace(shape=(1, 12))), ("border", row), ("gain", row), ("bias", row)]
-    function = functools.partial(sample_pixels, shape=target.shape, options=options, is_normalised=True)
+    function = functools.partial(sample_pixels, shape=target.shape, options=options, normalised_maps=True)
     program = Program(lambda *arguments: {"into": function(*arguments)}, types, [], settings)
     part, direct = program.partition([target])
     sources = dict(zip(program.inputs, planes, strict=True))

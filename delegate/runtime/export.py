@@ -2,19 +2,18 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from typing import NamedTuple
 
 import numpy as np
 
-from ...converters.endpoints import Endpoint
 from ...converters.formats import Format, fitting_texture
 from ...converters.object_def import DTYPES, DataLayout, DataType, ObjectDef, ObjectType
 from ...converters.texture_formats import Texel, can_store
 from ...core.arrays import Array
 from ...core.errors import ArgumentError, OpError
-from ...core.plan import ARENA, Buffer, Contents, Plan, Slot
+from ...core.plan import ARENA, Buffer, Plan, Slot
 from ...core.plan_format import to_bytes
 from ...interpreter.delegation import Partition, Schedule
 from ...interpreter.entry import Entry
@@ -91,13 +90,13 @@ def export_plan(
     given = ((state, state.variable.value) for state in graph.states if state.variable)
     initial = {state: state.before.real_values(value) for state, value in given if value is not None}
     whole = Partition(True, [*sampling, *graph.ops], [*sources], graph.outputs, graph.states)
-    plan, ends = standalone_plan(whole, initial, sources, sinks, settings, DirectAccess(textures))
+    plan, _ = standalone_plan(whole, initial, sources, sinks, settings, DirectAccess(textures))
     plan.name = entry.signature or ""
     for tensor, slot in zip(padded, plan.slots[len(plan.slots) - len(padded) :], strict=True):
         slot.name = f"count of {name_of(tensor)} on axis {graph.counts[tensor][0]}"
-    for tensor, source, end in zip(graph.inputs, sources, ends, strict=False):
+    for tensor, source, slot in zip(graph.inputs, sources, plan.slots, strict=False):
         if source in textures:
-            _describe_picture(end, tensor)
+            slot.contents = replace(slot.contents, shape=tensor.shape)
     for buffer in plan.buffers:  # a variable belongs to the model, but a recurrent state to its signature
         if any(buffer.name == state_name(state) and not state.variable for state in graph.states):
             buffer.name += f" of subgraph {entry.subgraph}"
@@ -183,10 +182,3 @@ def _format(tensor: Tensor, spec: TensorSpec) -> Format:
         raise ArgumentError(f"{name_of(tensor)} would need a texture of {texture}, which no device has: use a buffer")
     data_type = spec.data_type or implied_def(tensor, texture).data_type
     return format_for(tensor, ObjectDef(data_type, layout, ObjectType.OPENGL_TEXTURE), texture)
-
-
-def _describe_picture(end: Endpoint, tensor: Tensor) -> None:
-    slot = end.owner
-    assert isinstance(slot, Slot)
-    slot.contents = Contents(ObjectType.OPENGL_TEXTURE, shape=tensor.shape, scale=1.0)
-    slot.transform = end.transform[0].index if end.transform else -1

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...converters.conversion import conversion_steps
-from ...converters.endpoints import NO_TRANSFORM, Endpoint, add_parameters, add_slot, texture_slot
+from ...converters.endpoints import Endpoint, add_parameters, add_slot
 from ...converters.formats import Format
 from ...converters.object_def import ObjectType
 from ...core.errors import DeviceError
@@ -100,13 +100,11 @@ def link(
         inner[parameters] = _scratch(parameters, is_strided=False)
         add_parameter_steps(plan, inner[parameters])
     for tensor, format in inputs.items():
-        if tensor in textures:
-            inner[tensor] = _add_picture_slot(plan, name_of(tensor), format)
-            endpoints.append(inner[tensor])
-            continue
         endpoints.append(source := add_slot(plan, name_of(tensor), format, is_output=False))
         inner[tensor] = source
-        if not (is_direct or _is_usable_in_place(tensor, format, tensor in strided)):
+        if tensor in textures:
+            plan.slots[-1].contents = Contents(ObjectType.OPENGL_TEXTURE, shape=format.shape, scale=1.0)
+        elif not (is_direct or _is_usable_in_place(tensor, format, tensor in strided)):
             inner[tensor] = _scratch(tensor, tensor in strided)
             plan.steps += conversion_steps(f"read {name_of(tensor)}", source, inner[tensor], limits)
 
@@ -160,13 +158,6 @@ def relocated(compiled: Plan, endpoints: Sequence[Endpoint], words: Sequence[Uni
         step.textures = tuple(use._replace(owner=owners[use.owner]) for use in step.textures)
         step.uniforms = tuple(parameters[u.index] if u.origin == Origin.PARAMETER else u for u in step.uniforms)
     return [step for step in steps if step.kind != StepKind.COPY or step.ranges[0].owner is not step.ranges[1].owner]
-
-
-def _add_picture_slot(plan: Plan, name: str, format: Format) -> Endpoint:
-    assert format.texture
-    plan.slots.append(slot := texture_slot(name, format.texture, is_output=False))
-    slot.contents = Contents(ObjectType.OPENGL_TEXTURE, shape=format.shape, scale=1.0)
-    return Endpoint(format, slot, add_parameters(plan, NO_TRANSFORM) if format.texture.is_external else ())
 
 
 def _is_usable_in_place(tensor: Tensor, format: Format, is_strided: bool) -> bool:

@@ -51,7 +51,7 @@ class Sample(Value):
             sampling=self.sampling,
             most_taps=MOST_TAPS,
             maps=maps,
-            filtered=self.sampling.is_normalised and shader.filtered(planes[0], "point / size"),
+            filtered=self.sampling.normalised_maps and shader.filtered(planes[0], "point / size"),
             border=broadcast_read(shader, self.inputs[1], self) if self.has_border else f"{maps}(i0, 3)",
             planes=[(shader.function(plane), shader.size_of(plane), plane.channels) for plane in planes],
         )

@@ -13,7 +13,7 @@
 % endmacro
 vec4 across = {{ maps }}(i0, 0), down = {{ maps }}(i0, 1), inner = {{ maps }}(i0, 2);
 vec2 size = vec2({{ planes[0][1] }}), centre = vec2(i2, i1) + 0.5;
-% if sampling.is_normalised
+% if sampling.normalised_maps
 across *= size.x;
 down *= size.y;
 % endif

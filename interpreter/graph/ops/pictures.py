@@ -28,13 +28,13 @@ class Sampling(NamedTuple):
     to_rgba: tuple[float, ...]
     offset: tuple[float, ...]
     #: Averages a grid of bilinear samples over each pixel of the result, about one for each pixel of the picture.
-    antialias: bool
+    antialias: bool = False
     #: Outside the picture, and outside the sampled box, lies the nearest pixel. Only a box of zeros gives the border.
-    replicates: bool
+    replicates: bool = False
     #: How far each chroma sample lies from the centre of its four pixels, as (x, y) in those pixels.
     chroma_offset: tuple[float, ...] = (0, 0)
     #: The maps lead to a picture that spans 0 to 1 both ways, so they serve one of any size.
-    is_normalised: bool = False
+    normalised_maps: bool = False
 
 
 @define("PictureSize", "plain:4 -> real", lambda op, picture: (2,), internal=True)
@@ -57,7 +57,7 @@ def sample_picture(op: Op, maps: Array, border: Array, *planes: Array) -> Array:
     centres = np.indices(sampling.size, np.float32)[::-1].transpose(1, 2, 0) + 0.5
     size, results = np.array(planes[0].shape[2:0:-1]), []
     for across, down, inner in np.nan_to_num(maps).reshape(-1, 3, 4):
-        across, down = (across * size[0], down * size[1]) if sampling.is_normalised else (across, down)
+        across, down = (across * size[0], down * size[1]) if sampling.normalised_maps else (across, down)
         linear = np.array([across[:2], down[:2]])
         places = centres.clip(inner[:2], inner[2:]) if sampling.replicates else centres
         middle = places @ linear.T + (across[2], down[2])
