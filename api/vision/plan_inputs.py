@@ -34,8 +34,9 @@ def picture_spec(texture: TextureFormat, options: PixelOptions, framing: Framing
             )
             if not is_real(input):
                 bounds = np.iinfo(np.int32 if input.dtype == bool else input.dtype)
+                low, high = np.float32(bounds.min), np.float32(min(bounds.max, 2**31 - 256))  # float32 holds these
                 # `xp.clip` would take further dispatches to keep a NaN.
-                values = xp.round(apply("MINIMUM", apply("MAXIMUM", values, float(bounds.min)), float(bounds.max)))
+                values = xp.round(apply("MINIMUM", apply("MAXIMUM", values, low), high))
             trace.ops.append(Op("QUANTIZE" if input.quantization else "CAST", [values.tensor], [input]))
         return trace.ops, picture
 

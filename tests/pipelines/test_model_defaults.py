@@ -114,3 +114,11 @@ def test_floats_far_beyond_a_quantised_inputs_range_are_refused(context, pipelin
         net.allocate_tensors()
         with pytest.raises(ArgumentError, match=f"{message} values from 200 to 200"):
             net.invoke()
+
+
+def test_a_picture_with_its_channels_first_needs_a_quantised_inputs_range_too(context, pipeline):
+    m, shape = ModelBuilder(), (1, 3, 2, 2)
+    with glinfer.Model(m.build(m.op("REVERSE_V2", of(MOBILENET, *shape), [0])), context=context) as model:
+        classify = pipeline(lambda frame: model(glinfer.image_to_tensor(frame, shape, channels_first=True)[0]))
+        with pytest.raises(ArgumentError, match="a picture from 0 to 1"):
+            classify(np.zeros((2, 2, 3), np.uint8))
