@@ -209,6 +209,8 @@ class _Finder:
         self, owner: Any, name: str, attribute: str, steps: tuple[tuple[bool, Any], ...], uses: _Uses, depth: int
     ) -> None:
         value, name = _attribute(owner, attribute), f"{name}.{attribute}"
+        if isinstance(value, functools.cached_property) or (isinstance(owner, ModuleType) and value is _MISSING):
+            return  # it appears on first use, which is no change
         is_inherited = not isinstance(owner, type | ModuleType) and attribute not in getattr(owner, "__dict__", ())
         if is_inherited and isinstance(value, FunctionType | property):
             self._call(value.fget if isinstance(value, property) else value, [owner], {}, depth)

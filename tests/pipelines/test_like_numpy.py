@@ -199,6 +199,21 @@ def test_a_side_of_cond_may_change_nothing_of_pythons(pipeline, function):
         pipeline(function)(-1.0)
 
 
+def test_a_side_of_cond_may_be_the_first_to_use_what_is_made_on_demand(pipeline, monkeypatch):
+    class Settings:
+        @functools.cached_property
+        def gain(self):
+            return 2.0
+
+    settings = Settings()
+    monkeypatch.delitem(vars(glinfer), "State")
+
+    def function(x):
+        return glinfer.cond(x < 0, lambda: abs(x) * settings.gain * callable(glinfer.State), lambda: x)
+
+    assert pipeline(function)(-3.0).numpy() == 6
+
+
 class Detector:
     def __init__(self):
         self.threshold, self.frames = 1.0, 0
