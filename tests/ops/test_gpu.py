@@ -16,6 +16,8 @@ from support.random_graphs import random_case
 from support.systems import IS_WINDOWS
 
 RANDOM_GRAPHS = [random_case(seed) for seed in range(int(os.environ.get("GLINFER_RANDOM_GRAPHS", 200)))]
+#: These read a small tensor backwards, from which NVIDIA's driver loaded zeros.
+RANDOM_GRAPHS += [random_case(seed) for seed in (1552, 1592) if seed >= len(RANDOM_GRAPHS)]
 #: LiteRT's build for Windows refuses the first, and sums the second's zero points otherwise than its build for Linux.
 MISJUDGED_ON_WINDOWS = {"REDUCE_MAX-qint8[3x5]-[1]-out=qint8", "SCATTER_ND-int32[6x1]-qint8[6x5]-[3,5]"}
 BITWISE_OPERATOR = re.compile(r"(?<!&)&(?!&)|(?<!\|)\|(?!\|)|[~^]|<<|>>")

@@ -37,8 +37,11 @@ class Index:
         multiple_of, lanes = math.gcd(self.multiple_of, other.multiple_of), self.lanes or other.lanes
         if lanes and (multiple_of % 4 or self.lanes == other.lanes):
             raise LanesSplit
-        total = self.expression + other.expression
-        return _index(total, self.low + other.low, self.high + other.high, multiple_of, lanes)
+        total, low = self.expression + other.expression, self.low + other.low
+        if at_most(0, low) and any(term.low < term.high <= 0 for term in (self, other)):
+            # NVIDIA's driver loads zeros from `block[i * -1 + 6]`, as if it checked the bounds before it adds the 6.
+            total = fn.max(total, 0)
+        return _index(total, low, self.high + other.high, multiple_of, lanes)
 
     def __mul__(self, factor: int) -> "Index":
         if same(factor, 1):
