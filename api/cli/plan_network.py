@@ -26,7 +26,7 @@ from ..pipelines.array import TracedArray
 from .outputs import given_labels
 from .terminal import note
 from .views.scene import Scene, Size, Yuv
-from .views.view import Output, Subject
+from .views.view import OutputInfo, Subject
 
 
 def read_plan(options: argparse.Namespace) -> Plan:
@@ -77,7 +77,7 @@ class PlanNetwork:
         axes = picture_axes(shape)
         self.subject = Subject(
             [
-                Output(slot.name, each.shape, each.dtype.kind == "f" or bool(each.quantization))
+                OutputInfo(slot.name, each.shape, each.dtype.kind == "f" or bool(each.quantization))
                 for slot, each in zip(outputs, self._outputs, strict=True)
             ],
             (shape[axes[0]], shape[axes[1]]) if axes else size,

@@ -10,12 +10,12 @@ from ..core.files import replacing, writing
 from .terminal import Result, to_json
 
 if TYPE_CHECKING:
-    from .window import Window
+    from .window import Preview
 
 
 class Sinks(NamedTuple):
     write_line: Callable[[Result], None] | None
-    window: "Window | None"
+    window: "Preview | None"
 
 
 @contextlib.contextmanager
@@ -23,9 +23,9 @@ def open_sinks(options: argparse.Namespace) -> Iterator[Sinks]:
     with contextlib.ExitStack() as stack:
         window = None
         if options.show:
-            from .window import Window
+            from .window import Preview
 
-            window = stack.enter_context(contextlib.closing(Window()))
+            window = stack.enter_context(contextlib.closing(Preview()))
         yield Sinks(None if options.jsonl is None else stack.enter_context(_lines(options.jsonl)), window)
 
 

@@ -32,7 +32,7 @@ class Job(NamedTuple):
     output: str | None
 
 
-class _Run(NamedTuple):
+class _Outcome(NamedTuple):
     outputs: Outputs
     device: Result
     #: The picture among the inputs, as RGBA, and its position.
@@ -78,7 +78,7 @@ def run_stills(
     return result
 
 
-def _has_map(entry: Entry | None, options: argparse.Namespace, run: _Run) -> bool:
+def _has_map(entry: Entry | None, options: argparse.Namespace, run: _Outcome) -> bool:
     """Whether an output is shaped like a picture, and is neither a detector's table nor a plan's colours."""
     if (picture := find_picture(run.outputs)) is None:
         return False
@@ -91,7 +91,7 @@ def _has_map(entry: Entry | None, options: argparse.Namespace, run: _Run) -> boo
     return not boxes.recognise(_subject(entry, options, run))
 
 
-def _subject(entry: Entry | None, options: argparse.Namespace, run: _Run) -> "Subject":
+def _subject(entry: Entry | None, options: argparse.Namespace, run: _Outcome) -> "Subject":
     from .views.subjects import subject_of_model
 
     if run.subject:
@@ -100,7 +100,7 @@ def _subject(entry: Entry | None, options: argparse.Namespace, run: _Run) -> "Su
     return subject_of_model(entry, options, run.picture[0], [(tensor, array.shape) for tensor, array in run.outputs])
 
 
-def _still(entry: Entry | None, options: argparse.Namespace, run: _Run, *, must_draw: bool) -> "Still":
+def _still(entry: Entry | None, options: argparse.Namespace, run: _Outcome, *, must_draw: bool) -> "Still":
     from .views.choice import choose_view
     from .views.still import Still
 
@@ -110,7 +110,9 @@ def _still(entry: Entry | None, options: argparse.Namespace, run: _Run, *, must_
     return Still(view, values, fit_image(rgba, rgba.shape[0], rgba.shape[1], 3))
 
 
-def _run_model(entry: Entry, options: argparse.Namespace, groups: Iterable[list[str]]) -> Generator[_Run, None, None]:
+def _run_model(
+    entry: Entry, options: argparse.Namespace, groups: Iterable[list[str]]
+) -> Generator[_Outcome, None, None]:
     reader, model = InputReader(entry, options), None
     with contextlib.ExitStack() as loaded:
         for paths in groups:
@@ -119,10 +121,10 @@ def _run_model(entry: Entry, options: argparse.Namespace, groups: Iterable[list[
                 loaded.close()
                 gpu = None if options.cpu else loaded.enter_context(gpu_for(options))
                 model, device = load(entry, gpu), describe_device(gpu) if gpu else {}
-            yield _Run(list(zip(model.outputs, model.run(inputs), strict=True)), device, reader.picture)
+            yield _Outcome(list(zip(model.outputs, model.run(inputs), strict=True)), device, reader.picture)
 
 
-def _run_plan(plan: Plan, options: argparse.Namespace, groups: Iterable[list[str]]) -> Generator[_Run, None, None]:
+def _run_plan(plan: Plan, options: argparse.Namespace, groups: Iterable[list[str]]) -> Generator[_Outcome, None, None]:
     """Each picture finds the plan in its first state."""
     from ..pipelines.pipeline import Pipeline
     from .plan_network import PlanNetwork, quantization_of
@@ -139,4 +141,4 @@ def _run_plan(plan: Plan, options: argparse.Namespace, groups: Iterable[list[str
                     (Tensor(0, output.name, held.shape, held.dtype, quantization_of(held)), held.numpy())
                     for output, held in zip(network.subject.outputs, network.run(), strict=True)
                 ]
-            yield _Run(outputs, describe_device(gpu), (0, rgba), network.subject)
+            yield _Outcome(outputs, describe_device(gpu), (0, rgba), network.subject)

@@ -18,7 +18,7 @@ _SHARE_OF_SCREEN = 0.8
 _BYTES = ObjectDef(DataType.UINT8, DataLayout.BHWC, ObjectType.CPU_MEMORY)
 
 
-class Window:
+class Preview:
     """It has a context of its own, so that `--device` and `--cpu` mean what they do without it.
 
     Closing it, or pressing Escape or Q, is as Ctrl-C is.

@@ -35,7 +35,7 @@ _FOR_METHODS = {
 }
 
 
-class View(NamedTuple):
+class ArrayView(NamedTuple):
     """NumPy's slices, transposes and reshapes share memory with their base, so a write to either shows in both."""
 
     base: "TracedArray"
@@ -85,7 +85,7 @@ def _operators(name: str) -> tuple[Callable[[Any, Any], "TracedArray"], ...]:
 class TracedArray:
     device = "gpu"
 
-    def __init__(self, tensor: Tensor, view: View | None = None) -> None:
+    def __init__(self, tensor: Tensor, view: ArrayView | None = None) -> None:
         self._tensor = tensor
         self._view = view
         self._base_tensor = view and view.base.tensor

@@ -14,7 +14,7 @@ from ..delegate.runtime.tensors.running import Recent
 from ..delegate.runtime.tensors.tensor import GpuTensor
 from .arguments import Arguments
 from .dtypes import narrowed
-from .program import Program
+from .program import TracedFunction
 from .structures import unflatten
 
 #: A program stays compiled for this many combinations of output textures.
@@ -22,7 +22,7 @@ _KEPT = 4
 
 
 class LoadedProgram:
-    def __init__(self, environment: Environment, program: Program) -> None:
+    def __init__(self, environment: Environment, program: TracedFunction) -> None:
         self.program = program
         self.pools = [OutputPool(environment.context, tensor) for tensor in program.outputs]
         self.compiled: Recent[Executable] = Recent(_KEPT, Executable.close)
@@ -69,7 +69,7 @@ class LoadedProgram:
         return Executable(self._environment, partition, self.program.state_buffers, direct)
 
 
-def targets_of(program: Program, out: Any) -> list[Any]:
+def targets_of(program: TracedFunction, out: Any) -> list[Any]:
     """The caller's object for each of the function's results, or None."""
     given = [] if out is None else [*out] if isinstance(out, list | tuple) else [out]
     count = len(program.outputs) - len(program.changed_inputs)
@@ -78,7 +78,7 @@ def targets_of(program: Program, out: Any) -> list[Any]:
     return given + [None] * (count - len(given))
 
 
-def _to_write_back(program: Program, arguments: Arguments, position: int) -> Any:
+def _to_write_back(program: TracedFunction, arguments: Arguments, position: int) -> Any:
     """The caller's object for an input that the function changes in place, as NumPy would change the caller's array."""
     given, name = arguments.inputs[position], program.inputs[position].name
     others = [each for number, each in enumerate(arguments.inputs) if number != position]

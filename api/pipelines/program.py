@@ -31,7 +31,7 @@ _FOR_ANY_SIZE = ("PictureSize", "SamplePicture")
 _MOST_IN_UNIFORMS = MOST_UNIFORMS // 2
 
 
-class Program:
+class TracedFunction:
     def __init__(
         self,
         function: Callable[..., Any],
@@ -154,10 +154,10 @@ class Program:
         return end
 
 
-def trace_program(*arguments: Any) -> Program:
+def trace_program(*arguments: Any) -> TracedFunction:
     """A model makes its states when it is first called, so a function that resets it before that is traced twice."""
-    program = Program(*arguments)
-    return Program(*arguments) if program.missed_states else program
+    program = TracedFunction(*arguments)
+    return TracedFunction(*arguments) if program.missed_states else program
 
 
 def _is_picture(format: Format) -> bool:

@@ -11,10 +11,10 @@ from ..delegate.runtime.outputs import OutputPool, given_sink
 from ..delegate.runtime.settings import Settings
 from .arguments import Arguments
 from .loaded import targets_of
-from .program import Program
+from .program import TracedFunction
 
 
-def saved_plan(context: Context, program: Program, arguments: Arguments, out: Any, settings: Settings) -> bytes:
+def saved_plan(context: Context, program: TracedFunction, arguments: Arguments, out: Any, settings: Settings) -> bytes:
     """The context is entered. It serves only to describe the example objects."""
     targets = targets_of(program, out) + [None] * len(program.changed_inputs)
     sinks = [

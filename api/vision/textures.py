@@ -25,7 +25,7 @@ from ..delegate.runtime.tensors.tensor import GpuTensor, check_reach, check_writ
 from ..delegate.runtime.tensors.ties import count_traffic
 from ..interpreter.graph import Shape
 from ..pipelines.arguments import ArgumentType, ParameterType, Planes, picture_format, texture_type
-from ..pipelines.program import Program
+from ..pipelines.program import TracedFunction
 from .geometry import region_map
 from .pixels import PixelOptions, check_planes, gain_and_bias, in_channels, sample_pixels
 
@@ -142,7 +142,7 @@ def sampling_plan(
     types: list[tuple[str, ArgumentType]] = [("image", Planes(tuple(map(texture_type, planes))))]
     types += [("map", row._replace(shape=(1, 12))), ("border", row), ("gain", row), ("bias", row)]
     function = functools.partial(sample_pixels, shape=target.shape, options=options, normalised_maps=True)
-    program = Program(lambda *arguments: {"into": function(*arguments)}, types, [], settings)
+    program = TracedFunction(lambda *arguments: {"into": function(*arguments)}, types, [], settings)
     part, direct = program.partition([target])
     sources = dict(zip(program.inputs, planes, strict=True))
     plan, ends = standalone_plan(part, {}, sources, [(part.outputs[0], target)], settings, direct)

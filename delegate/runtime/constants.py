@@ -5,14 +5,14 @@ from weakref import WeakValueDictionary
 from ...core.plan import Plan
 from .gl.buffers import OwnedBuffer
 from .gl.context import Context
-from .pools import Place, pool_constants
+from .pools import PoolRange, pool_constants
 
 
 class ConstantStore:
     """A pool is freed with the last plan that reads any of it."""
 
     def __init__(self) -> None:
-        self._places: dict[str, Place] = {}
+        self._places: dict[str, PoolRange] = {}
         self._pools: WeakValueDictionary[str, OwnedBuffer] = WeakValueDictionary()
 
     def load(self, context: Context, plan: Plan, *, immutable: bool) -> dict[str, OwnedBuffer]:

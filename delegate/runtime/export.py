@@ -23,7 +23,7 @@ from ...interpreter.partition import make_schedule
 from ..compiler.ir.storage import TextureType
 from .cache import unsupported_reasons
 from .linking import DirectAccess, Linked, compile_for_linking, link, state_name
-from .pools import Place, pool_constants
+from .pools import PoolRange, pool_constants
 from .settings import Settings
 from .tensor_formats import format_for, implied_def, kernel_format, name_of, stored_format
 
@@ -129,7 +129,7 @@ def plan_file(signatures: Sequence[Plan], settings: Settings) -> bytes:
     for arena in arenas:
         arena.size = largest
     named: dict[tuple[str, int], Buffer] = {}
-    places: dict[str, Place] = {}
+    places: dict[str, PoolRange] = {}
     for plan in signatures:
         places |= pool_constants(plan, places)
         shared: dict[Buffer | Slot, Buffer | Slot] = {

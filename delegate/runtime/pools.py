@@ -12,12 +12,12 @@ from ...core.plan import CONSTANTS, Buffer, Plan, Range, aligned
 _LEAST_OWN_BYTES, _POOL_BYTES = 2 << 20, 32 << 20
 
 
-class Place(NamedTuple):
+class PoolRange(NamedTuple):
     pool: Buffer
     offset: int
 
 
-def pool_constants(plan: Plan, known: Mapping[str, Place]) -> dict[str, Place]:
+def pool_constants(plan: Plan, known: Mapping[str, PoolRange]) -> dict[str, PoolRange]:
     """Makes the plan read its blocks from pools, and gives the places of those that were not `known`, by name.
 
     The blocks lose their bytes, which keeps the host's peak low.
@@ -50,7 +50,7 @@ def pool_constants(plan: Plan, known: Mapping[str, Place]) -> dict[str, Place]:
     return new
 
 
-def _pool(blocks: list[Buffer]) -> dict[str, Place]:
+def _pool(blocks: list[Buffer]) -> dict[str, PoolRange]:
     *offsets, size = np.cumsum([0, *(aligned(block.size) for block in blocks)]).tolist()
     pool = Buffer(blocks[0].size, blocks[0].data, blocks[0].name)
     if len(blocks) > 1:
@@ -58,4 +58,4 @@ def _pool(blocks: list[Buffer]) -> dict[str, Place]:
         pool = Buffer(size, data := np.zeros(size, np.uint8), CONSTANTS + digest)
         for block, offset in zip(blocks, offsets, strict=True):
             data[offset : offset + block.size], block.data = block.data, None
-    return {block.name: Place(pool, offset) for block, offset in zip(blocks, offsets, strict=True)}
+    return {block.name: PoolRange(pool, offset) for block, offset in zip(blocks, offsets, strict=True)}

@@ -17,7 +17,7 @@ from ..networks import ModelNetwork, Network
 from ..terminal import Result, note
 from ..views.captions import write_captions
 from ..views.scene import Overlay, Scene
-from ..views.view import NO_MEMORY, Found, View, reported
+from ..views.view import NO_MEMORY, Found, OutputView, reported
 from .formats import FrameFormat, bytes_of
 
 Planes = Sequence[Any]
@@ -32,7 +32,7 @@ class Processor:
     def __init__(
         self,
         network: Network,
-        view: View,
+        view: OutputView,
         formats: tuple[FrameFormat, FrameFormat | None],
         context: Context | None,
         precision: str,

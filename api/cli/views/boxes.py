@@ -13,7 +13,7 @@ from ...pipelines import xp
 from ...pipelines.array import TracedArray, traced
 from ..terminal import Result
 from .scene import Overlay, Size
-from .view import COLOURS, Caption, Found, Subject, View, line_width, rounded
+from .view import COLOURS, Caption, Found, OutputView, Subject, line_width, rounded
 
 #: From the outputs to boxes (x0, y0, x1, y1) from 0 to 1, their scores, and their classes.
 Decoder = Callable[[list[TracedArray]], tuple[Any, Any, Any]]
@@ -27,7 +27,7 @@ _MEDIAPIPE_STRIDES = (8, 16, 16, 16), (8, 16, 32, 32, 32), (4,)
 _ULTRAFACE_ANCHORS = {8: (10, 16, 24), 16: (32, 48), 32: (64, 96), 64: (128, 192, 256)}
 
 
-class Boxes(View):
+class Boxes(OutputView):
     name = "boxes"
     has_captions = True
 
@@ -78,7 +78,7 @@ class Boxes(View):
         ]
 
 
-def recognise(subject: Subject) -> View | None:
+def recognise(subject: Subject) -> OutputView | None:
     if decoder := _post_processed(subject):
         return Boxes(subject, decoder, suppresses=False)
     decoder = _yolo(subject) or _mediapipe(subject) or _ultraface(subject)

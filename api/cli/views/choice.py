@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ...core.errors import ArgumentError
 from . import boxes, classes, maps, points
-from .view import Subject, View
+from .view import OutputView, Subject
 
 _NEEDS = {
     "boxes": "the outputs of TFLite's detection post-processing, YOLO, UltraFace or one of MediaPipe's detectors",
@@ -16,11 +16,11 @@ _NEEDS = {
 }
 
 
-def choose_view(subject: Subject, name: str | None, *, must_draw: bool) -> View:
+def choose_view(subject: Subject, name: str | None, *, must_draw: bool) -> OutputView:
     """`name` is the value of `--draw`."""
     view = next((each for each in _fitting(subject, name) if each and name in (None, each.name)), None)
     if view or name == "none" or not (name or must_draw):
-        return view or View(subject)
+        return view or OutputView(subject)
     shapes = ", ".join(str(list(output.shape)) for output in subject.outputs)
     if name:
         raise ArgumentError(f"expected {_NEEDS[name]} for --draw {name}, but got {shapes}")
@@ -30,7 +30,7 @@ def choose_view(subject: Subject, name: str | None, *, must_draw: bool) -> View:
     )
 
 
-def _fitting(subject: Subject, name: str | None) -> Iterator[View | None]:
+def _fitting(subject: Subject, name: str | None) -> Iterator[OutputView | None]:
     """The likeliest comes first."""
     if not subject.outputs or name == "none":
         return

@@ -12,10 +12,10 @@ from ...interpreter.readers.labels import read_labels
 from ...pipelines.array import TracedArray
 from ..terminal import Result, note
 from .scene import Size
-from .view import Caption, Found, Subject, View, rounded
+from .view import Caption, Found, OutputView, Subject, rounded
 
 
-class Label(View):
+class Label(OutputView):
     name = "label"
     has_captions = True
 
@@ -41,6 +41,6 @@ class Label(View):
         return [Caption(f"{best['label'] or best['index']} {best['score']:.2f}", 0, 0, np.ones(3))]
 
 
-def recognise(subject: Subject) -> View | None:
+def recognise(subject: Subject) -> OutputView | None:
     (_, shape, is_float, _), *others = subject.outputs
     return Label(subject) if is_float and not others and math.prod(shape) in shape and max(shape) > 1 else None

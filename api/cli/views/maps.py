@@ -14,7 +14,7 @@ from ...pipelines.array import TracedArray, traced
 from ...vision.resampling import resized
 from ..terminal import Result
 from .scene import Overlay, Size
-from .view import COLOURS, Found, Subject, View
+from .view import COLOURS, Found, OutputView, Subject
 
 _OPACITY = 0.5
 #: The background is blurred on a copy with this many pixels along its longer side, by this many of them.
@@ -23,7 +23,7 @@ _BLUR_SIZE, _BLUR_SIGMA = 256, 3.5
 _USUAL_RANGES = (0, 255), (-1, 1), (0, 1)
 
 
-class Map(NamedTuple):
+class PixelMap(NamedTuple):
     """Where the pixels lie in the outputs."""
 
     position: int
@@ -38,28 +38,28 @@ class Map(NamedTuple):
         return xp.reshape(xp.moveaxis(array, 1, 3) if self.is_channels_first else array, (1, *self.size, self.channels))
 
 
-def find_map(subject: Subject) -> Map | None:
+def find_map(subject: Subject) -> PixelMap | None:
     """An output with an axis for channels comes first. One without may be a table, so its proportions must fit."""
     height, width = subject.input_size
     for position, output in sorted(enumerate(subject.outputs), key=lambda each: len(each[1].shape) != 4):
         shape, is_float = output.shape, output.is_float
         if shape in ((1, height * width), (1, height * width, 1), (1, height * width, 2)) and min(height, width) > 1:
-            return Map(position, (height, width), (*shape, 1)[2], False, is_float)
+            return PixelMap(position, (height, width), (*shape, 1)[2], False, is_float)
         axes = (2, 3, 1) if len(shape) == 4 and shape[2:] == (height, width) != shape[1:3] else picture_axes(shape)
         if axes and min(size := (shape[axes[0]], shape[axes[1]])) > 1:
             if axes[2] is not None:
-                return Map(position, size, shape[axes[2]], axes[2] == 1, is_float)
+                return PixelMap(position, size, shape[axes[2]], axes[2] == 1, is_float)
             if 0.8 < size[0] * width / (size[1] * height) < 1.25:
-                return Map(position, size, 1, False, is_float)
+                return PixelMap(position, size, 1, False, is_float)
     return None
 
 
-class Mask(View):
+class Mask(OutputView):
     """Tints all but the background, which is class 0."""
 
     name = "mask"
 
-    def __init__(self, subject: Subject, place: Map) -> None:
+    def __init__(self, subject: Subject, place: PixelMap) -> None:
         super().__init__(subject)
         self._place = place
         self._labels = read_labels(subject.labels) if subject.labels else {}
@@ -105,12 +105,12 @@ class Blur(Mask):
         return traced(vision.blend(background, pixels, found["_weight"]))
 
 
-class Picture(View):
+class Picture(OutputView):
     """The output itself, at its own size."""
 
     name = "picture"
 
-    def __init__(self, subject: Subject, place: Map) -> None:
+    def __init__(self, subject: Subject, place: PixelMap) -> None:
         super().__init__(subject)
         self._place = place
 

@@ -12,7 +12,7 @@ from ...pipelines import xp
 from ...pipelines.array import TracedArray, traced
 from ..terminal import Result
 from .scene import Overlay, Size
-from .view import COLOURS, Found, Subject, View, line_width, rounded
+from .view import COLOURS, Found, OutputView, Subject, line_width, rounded
 
 #: From the outputs to points (x, y) from 0 to 1, and their scores.
 Decoder = Callable[[list[TracedArray]], tuple[TracedArray, TracedArray]]
@@ -26,7 +26,7 @@ _LIMBS = np.array([(0, 1), (0, 2), (5, 6), (11, 12), *_LEFT_LIMBS, *np.add(_LEFT
 _LANDMARK_SIZES = 21 * 3, 468 * 3
 
 
-class Points(View):
+class Points(OutputView):
     name = "points"
 
     def __init__(self, subject: Subject, decoder: Decoder) -> None:
@@ -53,7 +53,7 @@ class Points(View):
         return {"points": [[*place, score] for place, score in zip(places, scores, strict=True)]}
 
 
-def recognise(subject: Subject) -> View | None:
+def recognise(subject: Subject) -> OutputView | None:
     shape, sizes = subject.outputs[0].shape, [math.prod(output.shape) for output in subject.outputs]
 
     def movenet(outputs: list[TracedArray]) -> tuple[TracedArray, TracedArray]:
@@ -72,7 +72,7 @@ def recognise(subject: Subject) -> View | None:
     return Points(subject, landmarks) if is_landmarks else None
 
 
-def recognise_heat_maps(subject: Subject) -> View | None:
+def recognise_heat_maps(subject: Subject) -> OutputView | None:
     """No shape tells these from the scores of classes, so the user has to ask for them."""
     shape = subject.outputs[0].shape
 

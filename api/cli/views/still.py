@@ -9,11 +9,11 @@ from ...pipelines.array import traced
 from ..terminal import Result
 from .captions import write_captions
 from .scene import RGB
-from .view import NO_MEMORY, View, reported
+from .view import NO_MEMORY, OutputView, reported
 
 
 class Still:
-    def __init__(self, view: View, outputs: list[Array], rgb: Array) -> None:
+    def __init__(self, view: OutputView, outputs: list[Array], rgb: Array) -> None:
         """`outputs` are real values, and `rgb` goes from 0 to 1."""
         self.view, self._rgb, self._size = view, rgb, (rgb.shape[0], rgb.shape[1])
         self._found = view.decode([traced(array) for array in outputs], self._size, NO_MEMORY)

@@ -12,7 +12,7 @@ from ...interpreter.readers.metadata import tensor_metadata
 from ..options import normalisation_for
 from ..outputs import given_labels
 from ..terminal import note
-from .view import Output, Subject
+from .view import OutputInfo, Subject
 
 
 def subject_of_model(
@@ -24,7 +24,7 @@ def subject_of_model(
     assert axes
     black, white = normalisation_for(entry, position, options).ends()[:, 0].round(1).tolist()
     return Subject(
-        [Output(t.name, sizes, t.dtype.kind == "f" or bool(t.quantization)) for t, sizes in outputs],
+        [OutputInfo(t.name, sizes, t.dtype.kind == "f" or bool(t.quantization)) for t, sizes in outputs],
         (shape[axes[0]], shape[axes[1]]),
         (black, white),
         given_labels(options) or _own_labels(entry),

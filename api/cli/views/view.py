@@ -24,7 +24,7 @@ NO_MEMORY = np.array([1e30, -1e30], np.float32)
 _MOST_VALUES = 4096
 
 
-class Output(NamedTuple):
+class OutputInfo(NamedTuple):
     name: str
     shape: Shape
     is_float: bool
@@ -35,7 +35,7 @@ class Output(NamedTuple):
 class Subject(NamedTuple):
     """What is known about a model before it runs, and the options that bear on showing it."""
 
-    outputs: Sequence[Output]
+    outputs: Sequence[OutputInfo]
     input_size: Size
     #: The real values of black and white in the input.
     input_range: tuple[float, float]
@@ -53,7 +53,7 @@ class Caption(NamedTuple):
     colour: Array
 
 
-class View:
+class OutputView:
     """This one leaves the frame as it is, and reports the values of the smaller outputs."""
 
     name = "none"
@@ -85,7 +85,7 @@ class View:
         return []
 
 
-def _valid(found: Mapping[str, Array], position: int, output: Output) -> Array:
+def _valid(found: Mapping[str, Array], position: int, output: OutputInfo) -> Array:
     values = found[str(position)]
     return (
         values if output.counted_axis is None else values.take(range(found[f"count {position}"]), output.counted_axis)

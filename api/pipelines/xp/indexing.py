@@ -7,7 +7,7 @@ import numpy as np
 
 from ...core.errors import ArgumentError
 from ...interpreter.graph.ops.slicing import Span
-from ..array import TracedArray, View, apply, ints, traced
+from ..array import ArrayView, TracedArray, apply, ints, traced
 from .elementwise import where
 from .manipulation import axes_of, broadcast_arrays, broadcast_to, concat, moveaxis, reshape, shape_after, stack
 
@@ -50,7 +50,7 @@ def get_item(x: TracedArray, key: Any) -> TracedArray:
     result = _sliced(x, items)
     if not result.ndim:  # NumPy gives a single element as a copy
         return result.copy()
-    view = View(
+    view = ArrayView(
         x, lambda base: _sliced(base, items), lambda base, value: _updated(base, items, value), x.layout[*items]
     )
     return TracedArray(result.tensor, view)

@@ -11,7 +11,7 @@ from ...core.arrays import Array
 from ...core.errors import ArgumentError
 from ...core.sizes import symbol, variants
 from ...interpreter.graph import Shape
-from ..array import TracedArray, View, apply, ints, traced
+from ..array import ArrayView, TracedArray, apply, ints, traced
 from ..trace import active_trace
 from .types import promoted
 
@@ -61,7 +61,9 @@ def reshape(x: Any, /, shape: Any, *, copy: bool | None = None) -> TracedArray:
     if copy:
         return _reshaped(base, new).copy()
     layout = base.layout
-    view = View(base, lambda value: _reshaped(value, new), lambda _, value: _reshaped(value, old), layout.reshape(new))
+    view = ArrayView(
+        base, lambda value: _reshaped(value, new), lambda _, value: _reshaped(value, old), layout.reshape(new)
+    )
     # NumPy copies where no strides give the new shape, as when a transpose is flattened.
     is_view = np.may_share_memory(layout, view.layout) or not layout.size
     if copy is False and not is_view:
@@ -86,7 +88,7 @@ def permute_dims(x: Any, /, axes: Sequence[int]) -> TracedArray:
     order = np.array(axes_of(base, axes), np.int32)
     if len(order) != base.ndim:
         raise ArgumentError(f"expected every axis of {base}, but got {axes}")
-    view = View(
+    view = ArrayView(
         base,
         lambda value: apply("TRANSPOSE", value, order),
         lambda _, value: apply("TRANSPOSE", value, np.argsort(order)),
@@ -120,7 +122,7 @@ def broadcast_to(x: Any, /, shape: Any) -> TracedArray:
         raise ArgumentError("a broadcast array cannot be changed in place: change xp.asarray(x, copy=True)")
 
     layout = np.broadcast_to(array.layout, shape)
-    view = View(array, lambda value: apply("BROADCAST_TO", value, ints(shape)), write, layout)
+    view = ArrayView(array, lambda value: apply("BROADCAST_TO", value, ints(shape)), write, layout)
     return TracedArray(view.read(array).tensor, view)
 
 

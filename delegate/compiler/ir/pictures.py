@@ -1,4 +1,4 @@
-"""Values that sample a picture, or draw on one. interpreter/ops/pictures.py says what each computes."""
+"""Values that sample a picture, or draw on one. interpreter/graph/ops/pictures.py says what each computes."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""Non-max suppression, alone and in SSD's post-processing. interpreter/ops/detection.py gives the order of ties."""
+"""Non-max suppression, alone and in SSD post-processing. interpreter/graph/ops/detection.py orders the ties."""
 
 import numpy as np
 

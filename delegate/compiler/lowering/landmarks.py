@@ -1,4 +1,4 @@
-"""MediaPipe's attention ops. interpreter/ops/landmarks.py says what each computes.
+"""MediaPipe's attention ops. interpreter/graph/ops/landmarks.py says what each computes.
 
 A point, a direction and a row of a matrix are each one slice, so that the functions of geometry.glsl can name
 their components.

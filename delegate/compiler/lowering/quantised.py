@@ -1,6 +1,6 @@
 """Quantised tensors hold real values on the GPU. This converts them to and from their stored integers.
 
-interpreter/ops/integer_products.py describes the ops that use integer accumulation.
+interpreter/graph/ops/integer_products.py describes the ops that use integer accumulation.
 """
 
 import numpy as np

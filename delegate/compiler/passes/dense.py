@@ -102,7 +102,7 @@ def _operand_of(formula: Expression, value: Value) -> tuple[Value, Array | None]
     return value, None
 
 
-class _Layer(NamedTuple):
+class _ScaledProduct(NamedTuple):
     """A product with the scale and the bias that follow it, one of each for each output."""
 
     dense: Dense
@@ -116,7 +116,7 @@ def _join_siblings(module: Module, options: CompileOptions) -> None:
     users: dict[Value, list[Value]] = users_of(values)
     for result in (*module.outputs.values(), *module.pinned):
         users[result].append(result)  # it is read from outside
-    siblings: dict[object, list[_Layer]] = defaultdict(list)
+    siblings: dict[object, list[_ScaledProduct]] = defaultdict(list)
     for dense in values:
         if isinstance(dense, Dense) and dense.channels % 4 == 0 and module.may_optimise(dense):
             layer = _layer(dense, users)
@@ -134,14 +134,14 @@ def _join_siblings(module: Module, options: CompileOptions) -> None:
     module.rewrite(replacement)
 
 
-def _layer(dense: Dense, users: Mapping[Value, list[Value]]) -> _Layer:
-    layer = _Layer(dense, dense, np.ones(dense.channels, np.float32), np.zeros(dense.channels, np.float32))
+def _layer(dense: Dense, users: Mapping[Value, list[Value]]) -> _ScaledProduct:
+    layer = _ScaledProduct(dense, dense, np.ones(dense.channels, np.float32), np.zeros(dense.channels, np.float32))
     value: Value = dense
     while len(users[value]) == 1 and (user := users[value][0]) is not value and user.channels == dense.channels:
         if (scale := _operand_of(_SCALE, user)[1]) is not None and isinstance(user, Map):
-            layer = _Layer(dense, user, layer.scale * scale, layer.bias * scale)
+            layer = _ScaledProduct(dense, user, layer.scale * scale, layer.bias * scale)
         elif (bias := _operand_of(_BIAS, user)[1]) is not None and isinstance(user, Map):
-            layer = _Layer(dense, user, layer.scale, layer.bias + bias)
+            layer = _ScaledProduct(dense, user, layer.scale, layer.bias + bias)
         elif not isinstance(user, Reshape):
             break
         value = user
@@ -154,9 +154,9 @@ def _has_epilogue(value: Value, users: Mapping[Value, list[Value]]) -> bool:
     return any(isinstance(v, Map) or (isinstance(v, Reshape) and _has_epilogue(v, users)) for v in readers)
 
 
-def _runs(layers: Sequence[_Layer], options: CompileOptions) -> list[Sequence[_Layer]]:
+def _runs(layers: Sequence[_ScaledProduct], options: CompileOptions) -> list[Sequence[_ScaledProduct]]:
     """The layers that are joined. Besides its weights, a dispatch binds its input, its result and other constants."""
-    runs: list[list[_Layer]] = [[]]
+    runs: list[list[_ScaledProduct]] = [[]]
     for layer in layers:
         constants = [value for each in (*runs[-1], layer) for value in each.dense.inputs[1:]]
         blocks = 3 + sum(isinstance(value, Constant) and value.is_shared for value in constants)
@@ -168,7 +168,7 @@ def _runs(layers: Sequence[_Layer], options: CompileOptions) -> list[Sequence[_L
     return [run for run in runs if len(run) > 1]
 
 
-def _joined(source: Value, layers: Sequence[_Layer]) -> dict[Value, Value]:
+def _joined(source: Value, layers: Sequence[_ScaledProduct]) -> dict[Value, Value]:
     """The replacement for the end of each layer."""
     joined: Value = Dense(source, [each for layer in layers for each in layer.dense.matrices])
     joined.keeps_float32 = any(layer.dense.keeps_float32 for layer in layers)

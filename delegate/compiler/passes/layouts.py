@@ -3,7 +3,7 @@
 A channels-first export flattens a convolution's result as [channels, pixels], normalises it there, and transposes it
 for the next layer. Here a chain of reshapes and transposes is summed up as one arrangement of its source. A map, a
 concatenation or a reduction of transposed values is computed on their sources instead. The transpose follows it, until
-it meets its inverse. interpreter/passes/transposes.py does the same for whole ops, but stops at a reshape.
+it meets its inverse. interpreter/graph/passes/transposes.py does the same for whole ops, but stops at a reshape.
 """
 
 from collections.abc import Sequence

@@ -39,7 +39,7 @@ class OwnedBuffer:
                 raise
 
 
-class StatusWord(OwnedBuffer):
+class StatusBuffer(OwnedBuffer):
     """The buffer in which a plan's shaders report a failed assertion, by the number of one of these messages."""
 
     def __init__(self, context: Context, messages: Sequence[str], *, may_map: bool) -> None:

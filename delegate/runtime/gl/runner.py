@@ -14,7 +14,7 @@ from ....core.plan import Buffer, Plan, Slot
 from ....core.plan_format import to_bytes
 from ....native import call, create, ffi, lib, raise_for
 from ....native.plans import parse
-from .buffers import OwnedBuffer, StatusWord
+from .buffers import OwnedBuffer, StatusBuffer
 from .context import Context
 from .programs import program_cache
 from .staging import StagedArrays
@@ -132,7 +132,7 @@ class Runner:
 
 def _buffer(context: Context, buffer: Buffer, named: MutableMapping[str, OwnedBuffer], immutable: bool) -> OwnedBuffer:
     if buffer.messages:
-        return StatusWord(context, buffer.messages, may_map=immutable)
+        return StatusBuffer(context, buffer.messages, may_map=immutable)
     made = named.get(buffer.name) or OwnedBuffer(
         context, buffer.size, buffer.data, immutable=immutable and not buffer.is_state
     )

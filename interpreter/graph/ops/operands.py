@@ -28,7 +28,7 @@ _TIED = ("any", "number", "integer")
 
 
 @dataclass(frozen=True)
-class Operand:
+class OperandRule:
     types: str
     ranks: tuple[int, ...]
     optional: bool
@@ -43,13 +43,13 @@ class Operands:
     def __init__(self, text: str) -> None:
         self.inputs, self.outputs = (
             [
-                Operand(types, tuple(map(int, re.findall(r"\d", ranks))), "?" in marks, "*" in marks)
+                OperandRule(types, tuple(map(int, re.findall(r"\d", ranks))), "?" in marks, "*" in marks)
                 for types, ranks, marks in re.findall(r"([a-z]+)([:,\d]*)([?*]*)", side)
             ]
             for side in text.split("->")
         )
 
-    def roles(self, op: Op) -> Iterator[tuple[Operand, Tensor]]:
+    def roles(self, op: Op) -> Iterator[tuple[OperandRule, Tensor]]:
         """Each of the op's tensors with its role. Fills up `op.inputs` with None for those left out at the end."""
         if not (self.inputs and self.inputs[-1].repeats):
             op.inputs += [None] * (len(self.inputs) - len(op.inputs))
@@ -82,7 +82,9 @@ def _type(tensor: Tensor) -> str:
     return f"quantised {tensor.dtype}" if tensor.quantization else str(tensor.dtype)
 
 
-def _pair(operands: list[Operand], tensors: Sequence[Tensor | None], side: str) -> Iterator[tuple[Operand, Tensor]]:
+def _pair(
+    operands: list[OperandRule], tensors: Sequence[Tensor | None], side: str
+) -> Iterator[tuple[OperandRule, Tensor]]:
     if operands and operands[-1].repeats:
         operands = operands[:-1] + operands[-1:] * (len(tensors) - len(operands) + 1)
     if len(operands) != len(tensors):

@@ -26,16 +26,16 @@ def _overlaps(a: Array, b: Array) -> Array:
     return overlap(a[:, :, None], b[:, None, :])
 
 
-class Detections(NamedTuple):
+class _Selection(NamedTuple):
     rows: Array
     classes: Array
     boxes: Array
 
-    def take(self, which: Array | slice) -> "Detections":
-        return Detections(self.rows[which], self.classes[which], self.boxes[:, which])
+    def take(self, which: Array | slice) -> "_Selection":
+        return _Selection(self.rows[which], self.classes[which], self.boxes[:, which])
 
-    def followed_by(self, others: "Detections") -> "Detections":
-        return Detections(*(np.concatenate(pair, axis=-1) for pair in zip(self, others, strict=True)))
+    def followed_by(self, others: "_Selection") -> "_Selection":
+        return _Selection(*(np.concatenate(pair, axis=-1) for pair in zip(self, others, strict=True)))
 
 
 def suppress(
@@ -44,17 +44,17 @@ def suppress(
     is_too_much: Callable[[Array], Array],
     most: int,
     room: Array,
-) -> Detections:
+) -> _Selection:
     """Goes through ranked (row, class) candidates, and takes each that no chosen box of its class overlaps too much.
 
     It ends when it has `most`, or at the last candidate. `room` is how many each class may have, and is counted down.
     """
     nothing = np.zeros(0, np.intp)
-    chosen = Detections(nothing, nothing, boxes_at(nothing))
+    chosen = _Selection(nothing, nothing, boxes_at(nothing))
     for rows, classes in batches if most > 0 else ():
         has_room = room[classes] > 0
         rows, classes = rows[has_room], classes[has_room]
-        left = _survivors(Detections(rows, classes, boxes_at(rows)), chosen, is_too_much)
+        left = _survivors(_Selection(rows, classes, boxes_at(rows)), chosen, is_too_much)
         while len(left.rows):
             block, left = left.take(slice(_BLOCK)), left.take(slice(_BLOCK, None))
             new = _choose(block, is_too_much, most - len(chosen.rows), room)
@@ -65,7 +65,7 @@ def suppress(
     return chosen
 
 
-def _choose(block: Detections, is_too_much: Callable[[Array], Array], most: int, room: Array) -> Detections:
+def _choose(block: _Selection, is_too_much: Callable[[Array], Array], most: int, room: Array) -> _Selection:
     spares = ~_clashes(block, block, is_too_much)
     is_alive = np.ones(len(block.rows), bool)
     taken: list[int] = []
@@ -77,11 +77,11 @@ def _choose(block: Detections, is_too_much: Callable[[Array], Array], most: int,
     return block.take(np.array(taken, np.intp))
 
 
-def _clashes(a: Detections, b: Detections, is_too_much: Callable[[Array], Array]) -> Array:
+def _clashes(a: _Selection, b: _Selection, is_too_much: Callable[[Array], Array]) -> Array:
     return np.asarray(is_too_much(_overlaps(a.boxes, b.boxes)) & (a.classes[:, None] == b.classes))
 
 
-def _survivors(candidates: Detections, chosen: Detections, is_too_much: Callable[[Array], Array]) -> Detections:
+def _survivors(candidates: _Selection, chosen: _Selection, is_too_much: Callable[[Array], Array]) -> _Selection:
     if len(candidates.rows) <= _MANY and len(chosen.rows) <= _BLOCK:
         return candidates.take(np.flatnonzero(~_clashes(chosen, candidates, is_too_much).any(axis=0)))
     is_alive = np.ones(len(candidates.rows), bool)
