@@ -13,7 +13,7 @@ from .graph import CarriedState, Graph, Shape, Tensor, printable
 from .graph.limits import ModelLimits
 from .interpreter import Interpreter
 from .readers.container import load
-from .readers.tflite.reader import read_model
+from .readers.formats import read_file
 from .subgraph import Subgraph
 from .variables import Variables
 
@@ -30,7 +30,7 @@ class Entry:
     ) -> None:
         path, content = (None, source) if isinstance(source, bytes | bytearray | memoryview) else (source, None)
         self.content = load(path, content, member, ModelLimits())  # which all its interpreters can share
-        self.model = read_model(self.content, ModelLimits())
+        self.model = read_file(self.content, ModelLimits())
         self.signature = signature
         self.subgraph = self.model.subgraph_of(signature)
         self.graph = self.model.subgraphs[self.subgraph]
@@ -59,7 +59,7 @@ class Entry:
         """
         # Only the values of resource variables can change in a model, so any other need not be read again.
         has_resources = any(tensor.dtype.hasobject for graph in self.model.subgraphs for tensor in graph.tensors)
-        model = read_model(self.content, ModelLimits()) if has_resources else self.model
+        model = read_file(self.content, ModelLimits()) if has_resources else self.model
         subgraph = Subgraph(self.subgraph, model.subgraphs[self.subgraph], None, Variables(), keep_all=False)
         shapes = self.shapes if shapes is None else shapes
         graph = self._resized(subgraph, shapes).prepare(shapes, for_delegate=True)

@@ -12,7 +12,7 @@ from .delegation import Delegate
 from .details import op_details
 from .graph.limits import ModelLimits
 from .readers.container import Content, FilePath, load
-from .readers.tflite.reader import read_model
+from .readers.formats import read_file
 from .signatures import SignatureRunner
 from .subgraph import Subgraph
 from .variables import Variables
@@ -61,7 +61,7 @@ class Interpreter:
         if not isinstance(limits, ModelLimits | None):
             raise ArgumentError(f"expected `limits` to be None or a glinfer.ModelLimits, but got {limits!r}")
         limits = limits or ModelLimits()
-        self.model = read_model(load(model_path, model_content, member, limits), limits)
+        self.model = read_file(load(model_path, model_content, member, limits), limits)
         backend = delegates[0].attach(self.model) if delegates else None
         variables = Variables()
         self._subgraphs = [

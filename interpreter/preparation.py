@@ -36,7 +36,7 @@ def prepare_graph(
         graph = specialise(graph, input_shapes)
         return _unrolled(graph, disabled) if for_delegate and "unrolling" not in disabled else graph
 
-    graph = original
+    graph = original.translate(input_shapes) if original.translate else original
     if keep_all:
         graph = graph.copy()
         outputs = set(graph.outputs)

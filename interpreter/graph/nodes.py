@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -179,6 +179,9 @@ class Graph:
     counts: dict[Tensor, tuple[int, Tensor]] = field(default_factory=dict)
     #: The positions in the file of the WHILE and IF ops that were replaced by copies of their subgraphs.
     inlined: frozenset[int] = frozenset()
+    #: Where the ops follow from the inputs' shapes, as in an ONNX file, this graph has none. The function takes those
+    #: shapes by index, and gives a graph with ops, in which these tensors have the same indices.
+    translate: Callable[[Mapping[int, Shape]], "Graph"] | None = None
 
     def add_tensor(self, like: Tensor, **changes: Any) -> Tensor:
         """Appends a copy of `like` under a new index."""

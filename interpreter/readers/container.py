@@ -20,7 +20,6 @@ _LOOK_ALIKES = {
     rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype|html|head|\?xml)": "an HTML page: the download gave a web page, not the file",
     rb"GLPL": "a compiled plan, which only `glinfer inspect`, `glinfer run` and the C library open",
     rb"\x89HDF": "a Keras HDF5 file: convert it to .tflite first",
-    rb"\x08[\x01-\x14][\x12\x1a\x22\x28\x3a]": "a protocol buffer, such as an ONNX model: convert it to .tflite first",
     rb"\x1f\x8b": "a gzip archive: unpack it first",
 }
 ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, OSError, ValueError)
@@ -43,7 +42,7 @@ def check_no_model_at(path: str) -> None:
     if os.path.isfile(path) and os.access(path, os.R_OK):
         with open(path, "rb") as file:
             start = file.read(8)
-        if start[4:] == b"TFL3" or _is_zip(start):
+        if start[4:] == b"TFL3" or is_onnx(start) or _is_zip(start):
             raise ArgumentError(f"expected a path for a plan, but {path!r} holds a model or a bundle")
 
 
@@ -71,11 +70,16 @@ def _frozen(content: Content | None, limits: ModelLimits) -> bytes:
 
 
 def _checked(data: bytes) -> bytes:
-    if data[4:8] == b"TFL3":
+    if data[4:8] == b"TFL3" or is_onnx(data):
         return data
     found = f"{data[4:8]!r} where 'TFL3' belongs" if len(data) >= 8 else f"only {len(data)} bytes"
     found = next((what for start, what in _LOOK_ALIKES.items() if re.match(start, data[:1024])), found)
     raise ModelError(f"expected a .tflite model, but got {found if data else 'an empty file'}")
+
+
+def is_onnx(data: bytes) -> bool:
+    """An ONNX file has no magic number. It begins with the version of its IR, and another field of `ModelProto`."""
+    return data[4:8] != b"TFL3" and bool(re.match(rb"\x08[\x01-\x20][\x12\x1a\x22\x28\x32\x3a\x42]", data))
 
 
 def _is_zip(data: bytes) -> bool:

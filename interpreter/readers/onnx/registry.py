@@ -1,0 +1,40 @@
+"""The table of translators, and the node as a translator sees it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from ...graph import Tensor
+
+#: `translator(builder, node, *inputs)` gives the node's output, or a list of them. An input that is left out is None.
+Translator = Callable[..., Tensor | Sequence[Tensor | None]]
+_Function = TypeVar("_Function", bound=Translator)
+
+#: By the op's type, with its domain in front unless that is the standard one: `Conv`, `com.microsoft.Attention`.
+TRANSLATORS: dict[str, Translator] = {}
+
+
+@dataclass(frozen=True)
+class Node:
+    kind: str
+    #: The version of its domain that the file imports.
+    opset: int
+    #: With the defaults of its schema. Text is `str`, a tensor is an array, and a graph is a function from its inputs
+    #: to a list of its outputs, which adds its ops to the builder that it is given first.
+    attributes: dict[str, Any]
+    #: For each output, whether the file names it.
+    wanted: tuple[bool, ...]
+
+    def __getitem__(self, name: str) -> Any:
+        return self.attributes[name]
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return self.attributes.get(name, default)
+
+
+def translates(*kinds: str) -> Callable[[_Function], _Function]:
+    def register(translator: _Function) -> _Function:
+        TRANSLATORS.update(dict.fromkeys(kinds, translator))
+        return translator
+
+    return register
