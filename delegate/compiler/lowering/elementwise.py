@@ -30,6 +30,7 @@ FORMULAS = {
     "DIV": fn.divide(X, Y),
     "ELU": fn.elu(X),
     "EQUAL": fn.equal(X, Y),
+    "Erf": 2 * fn.normal_cdf(X * math.sqrt(2)) - 1,
     "EXP": fn.exp(X),
     "FLOOR": fn.floor(X),
     "FLOOR_DIV": fn.floor_divide(X, Y),

@@ -126,7 +126,7 @@ def assert_all(op: Op, x: Array, holds: Array) -> Array:
 
 
 #: The ops that treat all axes alike and broadcast their inputs as NumPy does.
-ELEMENTWISE = {"ADD_N", "CAST", "FAKE_QUANT", "GELU", "LEAKY_RELU"}.union(*_TABLE.values())
+ELEMENTWISE = {"ADD_N", "CAST", "Erf", "FAKE_QUANT", "GELU", "LEAKY_RELU"}.union(*_TABLE.values())
 
 
 @define("LEAKY_RELU", "real -> real", same_shape)
@@ -138,11 +138,20 @@ def leaky_relu(op: Op, x: Array) -> Array:
 def gelu(op: Op, x: Array) -> Any:
     if op.options["approximate"]:
         return 0.5 * x * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x)))
-    # NumPy has no erf. This is formula 7.1.26 of Abramowitz and Stegun, good to 1.5e-7.
+    return x * _normal_cdf(x)
+
+
+@define("Erf", "real -> real", same_shape, internal=True)
+def erf(op: Op, x: Array) -> Any:
+    return 2 * _normal_cdf(x * math.sqrt(2)) - 1
+
+
+def _normal_cdf(x: Array) -> Array:
+    """NumPy has no erf. This is formula 7.1.26 of Abramowitz and Stegun, good to 1.5e-7."""
     z = np.abs(x, dtype=np.float64) / math.sqrt(2)
     series = (1.061405429, -1.453152027, 1.421413741, -0.284496736, 0.254829592, 0)
     tail = 0.5 * np.polyval(series, 1 / (1 + 0.3275911 * z)) * np.exp(-z * z)
-    return x * np.where(x < 0, tail, 1 - tail)
+    return np.where(x < 0, tail, 1 - tail)
 
 
 @define("CAST", "plain -> plain", same_shape, stored=True)
