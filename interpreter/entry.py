@@ -12,8 +12,7 @@ from .execution import Execution
 from .graph import CarriedState, Graph, Shape, Tensor, printable
 from .graph.limits import ModelLimits
 from .interpreter import Interpreter
-from .readers.container import load
-from .readers.formats import read_file
+from .readers.formats import load_whole, read_file
 from .subgraph import Subgraph
 from .variables import Variables
 
@@ -29,7 +28,7 @@ class Entry:
         self, source: str | os.PathLike[str] | bytes, member: str | None = None, signature: str | None = None
     ) -> None:
         path, content = (None, source) if isinstance(source, bytes | bytearray | memoryview) else (source, None)
-        self.content = load(path, content, member, ModelLimits())  # which all its interpreters can share
+        self.content = load_whole(path, content, member, ModelLimits())  # which all its interpreters can share
         self.model = read_file(self.content, ModelLimits())
         self.signature = signature
         self.subgraph = self.model.subgraph_of(signature)

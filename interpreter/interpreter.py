@@ -11,8 +11,8 @@ from ..core.errors import ArgumentError
 from .delegation import Delegate
 from .details import op_details
 from .graph.limits import ModelLimits
-from .readers.container import Content, FilePath, load
-from .readers.formats import read_file
+from .readers.container import Content, FilePath
+from .readers.formats import load_whole, read_file
 from .signatures import SignatureRunner
 from .subgraph import Subgraph
 from .variables import Variables
@@ -28,7 +28,7 @@ class OpResolverType(enum.Enum):
 
 
 class Interpreter:
-    """Runs a `.tflite` model: on a delegate where it can, and with NumPy elsewhere.
+    """Runs a `.tflite` or `.onnx` model: on a delegate where it can, and with NumPy elsewhere.
 
     `member` names a model inside a `.task` bundle, and `limits` bounds the size of the model. The other arguments
     are LiteRT's. Those that only tune its own kernels and delegates are accepted, and have no effect.
@@ -61,7 +61,7 @@ class Interpreter:
         if not isinstance(limits, ModelLimits | None):
             raise ArgumentError(f"expected `limits` to be None or a glinfer.ModelLimits, but got {limits!r}")
         limits = limits or ModelLimits()
-        self.model = read_file(load(model_path, model_content, member, limits), limits)
+        self.model = read_file(load_whole(model_path, model_content, member, limits), limits)
         backend = delegates[0].attach(self.model) if delegates else None
         variables = Variables()
         self._subgraphs = [

@@ -9,14 +9,17 @@ from typing import Any
 import onnx
 from onnx import AttributeProto, FunctionProto, GraphProto, NodeProto
 
-from ....core.errors import ModelError, OpError
+from ....core.errors import GlinferError, ModelError, OpError
 from ...graph import Tensor, printable
 from . import ops  # noqa: F401 (it fills the table of translators)
 from .builder import Builder
-from .registry import TRANSLATORS, Node
-from .tensors import Weights, type_proto
+from .registry import TAKE_DYNAMIC, TRANSLATORS, Node
+from .tensors import Weights, declared_tensor, text, type_proto
 
-Names = ChainMap[str, Tensor | None]
+#: A value is a tensor, a `TensorList`, or None for an input that is left out.
+Names = ChainMap[str, Any]
+#: What a translator runs into if a node lacks an input or an attribute, or has one of the wrong kind.
+_MALFORMED = (ArithmeticError, AttributeError, LookupError, MemoryError, TypeError, ValueError)
 
 
 @dataclass(frozen=True)
@@ -35,10 +38,10 @@ class Scope:
     def graph(self, graph: GraphProto, outer: Names, builder: Builder, *inputs: Tensor) -> list[Tensor]:
         """A nested graph may read the names of those around it."""
         names = outer.new_child({"": None})
-        names.update((t.name, builder.constant(self.weights[t], name=t.name)) for t in graph.initializer)
+        names.update((t.name, builder.constant(self.weights[t])) for t in graph.initializer)
         names.update(zip((entry.name for entry in inputs_of(graph)), inputs, strict=True))
         self._nested(builder)._nodes(graph.node, names, builder)
-        return [tensor for tensor in _look_up(names, (entry.name for entry in graph.output)) if tensor]
+        return _look_up(names, (entry.name for entry in graph.output))
 
     def unsupported(self, nodes: Iterable[NodeProto]) -> Iterator[str]:
         """The kinds that have neither a translator nor a function body, in nested graphs too."""
@@ -59,13 +62,20 @@ class Scope:
                 builder.position = position
             try:
                 outputs = self._node(node, names, builder)
-            except OpError as error:
-                raise type(error)(f"node {position} ({printable(node.op_type)}): {error}") from None
-            for name, tensor in zip(node.output, outputs, strict=False):
-                if name and tensor:
-                    names[name], tensor.name = tensor, tensor.name or name
+            except GlinferError as error:
+                raise type(error)(f"node {position} ({printable(node.op_type)}): {error}") from error.__cause__
+            except _MALFORMED as error:
+                raise ModelError(
+                    f"node {position} ({printable(node.op_type)}): expected the inputs and attributes that ONNX "
+                    f"defines for it, but they led to {printable(repr(error))}"
+                ) from error
+            for name, value in zip(node.output, outputs, strict=False):
+                if name and value is not None:
+                    names[name] = value
+                if isinstance(value, Tensor):
+                    value.name = value.name or text(name)
 
-    def _node(self, node: NodeProto, names: Names, builder: Builder) -> Sequence[Tensor | None]:
+    def _node(self, node: NodeProto, names: Names, builder: Builder) -> Sequence[Any]:
         kind, schema, inputs = kind_of(node.domain, node.op_type), self._schema(node), _look_up(names, node.input)
         function = self.functions.get(kind)
         defaults = {name: each.default_value for name, each in schema.attributes.items()} if schema else {}
@@ -74,8 +84,15 @@ class Scope:
         if kind in TRANSLATORS and not function:
             values = {name: self._value(attribute, names) for name, attribute in attributes.items()}
             view = Node(node.op_type, self.opsets[_domain(node.domain)], values, tuple(map(bool, node.output)))
-            outputs = TRANSLATORS[kind](builder, view, *inputs)
-            return [outputs] if isinstance(outputs, Tensor) else outputs
+            if kind not in TAKE_DYNAMIC and any(map(_is_dynamic, inputs)):
+                raise OpError("expected inputs whose sizes follow from the model's inputs, but they depend on data")
+            result = TRANSLATORS[kind](builder, view, *inputs)
+            outputs = [result] if isinstance(result, Tensor) else result
+            if any(
+                _is_dynamic(output) and not output.shape_signature for output in outputs if isinstance(output, Tensor)
+            ):
+                self._infer_ranks(node, attributes, inputs, outputs)
+            return outputs
         function = function or self._standard_body(node, attributes, inputs)
         local: Names = ChainMap(dict.fromkeys(["", *function.input]))
         local.update(zip(function.input, inputs, strict=False))
@@ -83,10 +100,28 @@ class Scope:
         inner._nodes(function.node, local, builder)
         return [local.get(name) for name in function.output]
 
+    def _infer_ranks(
+        self, node: NodeProto, attributes: Mapping[str, AttributeProto], inputs: Sequence[Any], outputs: Sequence[Any]
+    ) -> None:
+        """The graph's rules give no shape where a size depends on data, but later translators need the rank."""
+        given = {name: tensor for name, tensor in zip(node.input, inputs, strict=True) if isinstance(tensor, Tensor)}
+        types = {name: type_proto(tensor) for name, tensor in given.items()}
+        data = {name: onnx.numpy_helper.from_array(t.data) for name, t in given.items() if t.data is not None}
+        try:
+            schema: Any = self._schema(node)
+            inferred = onnx.shape_inference.infer_node_outputs(schema, _call(node, attributes), types, data)
+        except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError) as error:
+            raise OpError(f"expected inputs that suit it, but {printable(str(error))}") from None
+        for name, tensor in zip(node.output, outputs, strict=False):
+            if _is_dynamic(tensor):
+                declared = declared_tensor(onnx.ValueInfoProto(name=name, type=inferred.get(name)))
+                if declared.is_dynamic:
+                    raise OpError("expected a result of a known rank, but that depends on data")
+                tensor.shape, tensor.shape_signature = declared.shape, declared.shape_signature
+
     def _schema(self, node: NodeProto) -> onnx.defs.OpSchema | None:
-        version, domain = self.opsets.get(_domain(node.domain), 0), _domain(node.domain)
-        is_standard = onnx.defs.has(node.op_type, version, domain)
-        return onnx.defs.get_schema(node.op_type, version, domain) if is_standard else None
+        key = text(node.op_type), self.opsets.get(_domain(node.domain), 0), _domain(node.domain)
+        return onnx.defs.get_schema(*key) if 0 < key[1] < 1 << 31 and onnx.defs.has(*key) else None
 
     def _standard_body(
         self, node: NodeProto, attributes: Mapping[str, AttributeProto], inputs: Sequence[Tensor | None]
@@ -94,7 +129,7 @@ class Scope:
         """The standard defines many ops in terms of simpler ones."""
         schema: Any = self._schema(node)
         if schema and schema.has_context_dependent_function:
-            call = NodeProto(op_type=node.op_type, input=node.input, output=node.output, attribute=attributes.values())
+            call = _call(node, attributes)
             types = [type_proto(tensor).SerializeToString() for tensor in inputs]
             version = max(schema.context_dependent_function_opset_versions)
             body = schema.get_context_dependent_function_with_opset_version(version, call.SerializeToString(), types)
@@ -102,6 +137,8 @@ class Scope:
             body = schema.get_function_with_opset_version(max(schema.function_opset_versions))
         else:
             raise OpError("it is not supported")
+        if not body:
+            raise OpError("the standard does not define it for these inputs and attributes")
         return FunctionProto.FromString(body)
 
     def _attributes(self, node: NodeProto) -> dict[str, AttributeProto]:
@@ -122,6 +159,18 @@ class Scope:
         return onnx.helper.get_attribute_value(attribute)
 
 
+def _is_dynamic(value: object) -> bool:
+    return isinstance(value, Tensor) and value.is_dynamic
+
+
+def _call(node: NodeProto, attributes: Mapping[str, AttributeProto]) -> NodeProto:
+    """The node with all its attributes spelled out."""
+    call = NodeProto(op_type=node.op_type, input=node.input, output=node.output, attribute=attributes.values())
+    for name, attribute in zip(attributes, call.attribute, strict=True):
+        attribute.name = name
+    return call
+
+
 def inputs_of(graph: GraphProto) -> list[onnx.ValueInfoProto]:
     """Older files list their weights among the inputs too."""
     weights = {tensor.name for tensor in graph.initializer}
@@ -133,15 +182,15 @@ def opsets_of(owner: onnx.ModelProto | FunctionProto) -> dict[str, int]:
 
 
 def kind_of(domain: str, op_type: str) -> str:
-    return f"{domain}.{op_type}" if _domain(domain) else op_type
+    return f"{text(domain)}.{text(op_type)}" if _domain(domain) else text(op_type)
 
 
 def _domain(name: str) -> str:
-    return "" if name == "ai.onnx" else name
+    return "" if name == "ai.onnx" else text(name)
 
 
-def _look_up(names: Names, wanted: Iterable[str]) -> list[Tensor | None]:
+def _look_up(names: Names, wanted: Iterable[str]) -> list[Any]:
     try:
         return [names[name] for name in wanted]
     except KeyError as error:
-        raise ModelError(f"the model is damaged: nothing has written '{printable(error.args[0])}'") from None
+        raise ModelError(f"the model is damaged: nothing has written '{printable(text(error.args[0]))}'") from None
