@@ -68,9 +68,9 @@ class Builder:
             self.graph.limits.check("max_ops", len(self.graph.ops))
         return outputs
 
-    def reserve(self, *sizes: int) -> None:
+    def reserve(self, *sizes: float) -> None:
         """Raises if a table of this shape, which a translator is about to compute, is beyond the limits."""
-        self.graph.limits.check("max_memory_bytes", self._memory + 8 * math.prod(max(size, 1) for size in sizes))
+        self.graph.limits.check("max_memory_bytes", self._memory + 8 * math.prod(max(int(size), 1) for size in sizes))
 
     # Constants
 
@@ -216,11 +216,10 @@ class Builder:
     def pad(self, x: Tensor, amounts: Sequence[Sequence[int]], fill: Tensor | float = 0) -> Tensor:
         """`amounts` has the sizes before and after each of the last axes. A negative one crops."""
         amounts = [(0, 0)] * (len(x.shape) - len(amounts)) + [*amounts]
+        if np.any(added := np.maximum(amounts, 0).tolist()):
+            x = self.op("PADV2", x, added, fill) if fill else self.op("PAD", x, added)
         kept = (range(max(-a, 0), size + min(z, 0)) for size, (a, z) in zip(x.shape, amounts, strict=True))
-        x, amounts = self.slice(x, dict(enumerate(kept))), np.maximum(amounts, 0).tolist()
-        if not np.any(amounts):
-            return x
-        return self.op("PADV2", x, amounts, fill) if fill else self.op("PAD", x, amounts)
+        return self.slice(x, dict(enumerate(kept)))
 
     def gather(self, x: Tensor, indices: Tensor | Array, axis: int, batch: int = 0) -> Tensor:
         """No index is negative."""
@@ -252,7 +251,7 @@ class Builder:
     def _moved(self, kind: str, x: Tensor, argument: Sequence[int], new_axes: dict[int, int]) -> Tensor:
         """Packed weights stay packed if the axis of their scales is one of `new_axes`."""
         stored = self.stored.get(x)
-        quantization = stored and stored.quantization
+        quantization = stored.quantization if stored else None
         if quantization and quantization.per_channel and quantization.axis in new_axes:
             quantization = replace(quantization, axis=new_axes[quantization.axis])
         elif not stored or (quantization and len(quantization.scales) != 1):

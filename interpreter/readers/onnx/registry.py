@@ -56,3 +56,8 @@ def translates(*kinds: str, dynamic: bool = False) -> Callable[[_Function], _Fun
         return translator
 
     return register
+
+
+def filled(inputs: Sequence[Tensor | None], count: int) -> list[Any]:
+    """So many inputs, with None for those that a node leaves out at the end."""
+    return [*inputs, *[None] * count][:count]

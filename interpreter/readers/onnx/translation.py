@@ -46,7 +46,8 @@ class Scope:
     def unsupported(self, nodes: Iterable[NodeProto]) -> Iterator[str]:
         """The kinds that have neither a translator nor a function body, in nested graphs too."""
         for node in nodes:
-            schema, kind = self._schema(node), kind_of(node.domain, node.op_type)
+            schema: Any = self._schema(node)
+            kind = kind_of(node.domain, node.op_type)
             has_body = schema and (schema.has_function or schema.has_context_dependent_function)
             if not (kind in TRANSLATORS or kind in self.functions or has_body):
                 yield kind

@@ -13,7 +13,7 @@ import numpy as np
 from ....graph import Tensor, printable
 from ....graph.ops.rules import expect, with_size
 from ..builder import Builder
-from ..registry import Node, translates
+from ..registry import Node, filled, translates
 from .indexing import look_up, update_cache
 from .matrices import matmul
 
@@ -72,7 +72,7 @@ def _per_item(b: Builder, counts: Tensor) -> Tensor:
 
 @translates("Attention")
 def _attention(b: Builder, node: Node, query: Tensor, key: Tensor, value: Tensor, *rest: Tensor | None) -> list[Tensor]:
-    mask, past_key, past_value, lengths = (*rest, None, None, None, None)[:4]
+    mask, past_key, past_value, lengths = filled(rest, 4)
     if is_joined := len(query.shape) == 3:
         query = _split_heads(b, query, node["q_num_heads"])
         key, value = (_split_heads(b, x, node["kv_num_heads"]) for x in (key, value))
@@ -122,7 +122,7 @@ _FUSED_ATTRIBUTES = ("num_heads", "scale", "unidirectional", "mask_filter_value"
 
 @translates("com.microsoft.Attention")
 def _projected_attention(b: Builder, node: Node, x: Tensor, weights: Tensor, *rest: Tensor | None) -> list[Tensor]:
-    bias, mask, past, attention_bias = (*rest, None, None, None, None)[:4]
+    bias, mask, past, attention_bias = filled(rest, 4)
     _expect_only(node, rest[4:], *_FUSED_ATTRIBUTES, "qkv_hidden_sizes")
     parts = b.split(b.add(matmul(b, x, weights), bias), 2, node.get("qkv_hidden_sizes", [weights.shape[1] // 3] * 3))
     query, *pair = (_split_heads(b, part, node["num_heads"]) for part in parts)
@@ -133,7 +133,7 @@ def _projected_attention(b: Builder, node: Node, x: Tensor, weights: Tensor, *re
 
 @translates("com.microsoft.MultiHeadAttention")
 def _multi_head_attention(b: Builder, node: Node, *inputs: Any) -> list[Tensor]:
-    *parts, bias, mask, attention_bias, past_key, past_value = (*inputs, *[None] * 7)[:8]
+    *parts, bias, mask, attention_bias, past_key, past_value = filled(inputs, 8)
     _expect_only(node, inputs[8:], *_FUSED_ATTRIBUTES)
     expect(all(parts), "separate queries, keys and values", "packed ones")
     widths = [math.prod(part.shape[1::2]) if len(part.shape) == 4 else part.shape[2] for part in parts]
@@ -147,7 +147,7 @@ def _multi_head_attention(b: Builder, node: Node, *inputs: Any) -> list[Tensor]:
 
 @translates("com.microsoft.GroupQueryAttention")
 def _group_query_attention(b: Builder, node: Node, query: Tensor, *rest: Any) -> list[Tensor]:
-    key, value, past_key, past_value, last, total, cos, sin, positions, bias = (*rest, *[None] * 4)[:10]
+    key, value, past_key, past_value, last, total, cos, sin, positions, bias = filled(rest, 10)
     rotary = ("do_rotary", "rotary_interleaved")
     _expect_only(node, rest[10:], "num_heads", "kv_num_heads", "scale", "softcap", "local_window_size", *rotary)
     heads, tokens = [node["num_heads"], node["kv_num_heads"], node["kv_num_heads"]], query.shape[1]
@@ -157,8 +157,8 @@ def _group_query_attention(b: Builder, node: Node, query: Tensor, *rest: Any) ->
     offset = b.constant([0], np.int32) if length == tokens else b.sub(ends, tokens)
     if node.get("do_rotary"):
         positions = positions or b.add(b.reshape(offset, (-1, 1)), b.arange(tokens))
-        tables = [look_up(b, table, positions) for table in (cos, sin)]
-        query, key = (_rotated(b, x, 1, *tables, bool(node.get("rotary_interleaved"))) for x in (query, key))
+        cos, sin = (look_up(b, table, positions) for table in (cos, sin))
+        query, key = (_rotated(b, x, 1, cos, sin, bool(node.get("rotary_interleaved"))) for x in (query, key))
 
     def present(past: Tensor | None, new: Tensor) -> Tensor:
         cache = b.pad(past or new, [(0, max(length - (past or new).shape[2], 0)), (0, 0)])

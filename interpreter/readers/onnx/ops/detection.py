@@ -6,12 +6,12 @@ import numpy as np
 
 from ....graph import Tensor
 from ..builder import Builder
-from ..registry import Node, translates
+from ..registry import Node, filled, translates
 
 
 @translates("NonMaxSuppression")
 def _non_max_suppression(b: Builder, node: Node, boxes: Tensor, scores: Tensor, *settings: Tensor | None) -> Tensor:
-    most, most_overlap, least_score = (*settings, None, None, None)[:3]
+    most, most_overlap, least_score = filled(settings, 3)
     batch, classes, total = scores.shape
     if (count := min(sum(b.ints(most, "max_output_boxes_per_class")), total)) <= 0 or not scores.size:
         return b.constant(np.zeros((0, 3), np.int64))

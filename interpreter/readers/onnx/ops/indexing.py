@@ -112,7 +112,7 @@ def _box(places: Array, shape: Shape) -> tuple[list[int], list[int]] | None:
     starts, sizes = coordinates[:, 0], coordinates[:, -1] - coordinates[:, 0] + 1
     if sizes.min() < 1 or sizes.prod() != places.size:
         return None
-    is_box = np.array_equal(coordinates - starts[:, None], np.indices(sizes).reshape(len(shape), -1))
+    is_box = np.array_equal(coordinates - starts[:, None], np.indices(sizes.tolist()).reshape(len(shape), -1))
     return (starts.tolist(), sizes.tolist()) if is_box else None
 
 

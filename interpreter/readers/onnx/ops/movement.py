@@ -8,7 +8,7 @@ import numpy as np
 from ....graph import Tensor
 from ....graph.ops.rules import axis_of, broadcast, expect
 from ..builder import Builder
-from ..registry import Node, translates
+from ..registry import Node, filled, translates
 
 _INT32 = np.iinfo(np.int32)
 
@@ -73,9 +73,7 @@ def _split(b: Builder, node: Node, x: Tensor, sizes: Tensor | None = None) -> li
 
 @translates("Slice", dynamic=True)
 def _slice(b: Builder, node: Node, x: Tensor, *settings: Tensor | None) -> Tensor:
-    starts, ends, axes, steps = (
-        (*settings, None, None)[:4] if settings else map(node.get, ("starts", "ends", "axes", ""))
-    )
+    starts, ends, axes, steps = filled(settings, 4) if settings else map(node.get, ("starts", "ends", "axes", ""))
     count, rank = starts.size if isinstance(starts, Tensor) else len(starts or ()), len(x.shape)
     listed = [axis_of(axis, rank) for axis in b.ints(axes, "the axes") or range(count)]
     strides = b.ints(steps, "the steps") or [1] * count

@@ -8,7 +8,7 @@ import numpy as np
 from ....graph import Tensor
 from ....graph.ops.rules import axis_of, expect
 from ..builder import Builder
-from ..registry import Node, translates
+from ..registry import Node, filled, translates
 from .indexing import look_up
 
 
@@ -78,7 +78,7 @@ def _skip_layer_norm(b: Builder, node: Node, x: Tensor, skip: Tensor, scale: Ten
 
 @translates("com.microsoft.EmbedLayerNormalization")
 def _embed_layer_norm(b: Builder, node: Node, ids: Tensor, *rest: Any) -> list[Tensor]:
-    segment_ids, words, positions, segments, scale, bias, mask, position_ids = (*rest, None, None)[:8]
+    segment_ids, words, positions, segments, scale, bias, mask, position_ids = filled(rest, 8)
     total = b.add(look_up(b, words, ids), look_up(b, positions, position_ids or b.arange(ids.shape[1])))
     total = b.add(total, segment_ids and look_up(b, segments, segment_ids))
     y = _normalised(b, total, [-1], node.get("epsilon", 1e-12))[0]

@@ -14,7 +14,7 @@ from .....core.quantization import BlockQuantization, Quantization
 from ....graph import Tensor
 from ....graph.ops.rules import axis_of, expect
 from ..builder import Builder
-from ..registry import TRANSLATORS, Node, translates
+from ..registry import TRANSLATORS, Node, filled, translates
 from ..tensors import dtype_of
 from .convolutions import conv
 from .indexing import look_up
@@ -39,8 +39,10 @@ def dequantised(
 ) -> Tensor:
     is_known = all(each is None or b.values(each) is not None for each in (scale, zero))
     if x.data is not None and x.dtype.itemsize == 1 and len(x.shape) > 1 and is_known and not block:
-        zeros = _signed(b, b.known(zero, "the zero point") if zero else np.zeros(1, x.dtype)).ravel()
-        scales, zeros = (tuple(each.tolist()) for each in np.broadcast_arrays(b.known(scale, "").ravel(), zeros))
+        points = _signed(b, b.known(zero, "the zero point") if zero else np.zeros(1, x.dtype)).ravel()
+        scales, zeros = (
+            tuple(each.tolist()) for each in np.broadcast_arrays(b.known(scale, "the scale").ravel(), points)
+        )
         axis = axis_of(axis, len(x.shape)) if scales[1:] else 0
         expect(len(scales) in (1, x.shape[axis]), f"one scale, or {x.shape[axis]}", len(scales))
         return b.packed(_signed(b, x.data), Quantization(scales, zeros, axis))
@@ -102,7 +104,7 @@ def _conv_integer(
 def _matmul_to_float(
     b: Builder, node: Node, x: Tensor, y: Tensor, x_scale: Tensor, y_scale: Tensor, *rest: Any
 ) -> Tensor:
-    x_zero, y_zero, bias = (*rest, None, None, None)[:3]
+    x_zero, y_zero, bias = filled(rest, 3)
     return b.add(matmul(b, dequantised(b, x, x_scale, x_zero, -2), dequantised(b, y, y_scale, y_zero, -1)), bias)
 
 
@@ -131,7 +133,7 @@ def _qlinear_matmul(b: Builder, node: Node, *inputs: Any) -> Tensor:
 
 @translates("com.microsoft.QGemm")
 def _qgemm(b: Builder, node: Node, *inputs: Any) -> Tensor:
-    bias, scale, zero = (*inputs[6:], None, None, None)[:3]
+    bias, scale, zero = filled(inputs[6:], 3)
     x, weights = _centred(b, inputs[0], inputs[2], 0), _centred(b, inputs[3], inputs[5], 1 - node.get("transB", 0))
     y = gemm(b, replace(node, attributes=node.attributes | {"alpha": 1}), x, weights, bias and b.cast(bias, np.float32))
     y = b.mul(y, b.mul(b.mul(inputs[1], inputs[4]), node.get("alpha", 1)))
@@ -145,7 +147,7 @@ _QLINEAR = ("Add", "AveragePool", "Concat", "GlobalAveragePool", "LeakyRelu", "M
 def _qlinear(b: Builder, node: Node, *inputs: Any) -> Tensor:
     kind = node.kind.removeprefix("QLinear")
     expect(not node.get("channels_last"), "channels first", "channels_last")
-    padded = (*inputs, None)[: len(inputs) // 3 * 3 + 2] if len(inputs) % 3 else inputs
+    padded = filled(inputs, len(inputs) // 3 * 3 + 2)
     operands, (scale, zero) = (padded[2:], padded[:2]) if kind == "Concat" else (padded[:-2], padded[-2:])
     real = [dequantised(b, *operands[i : i + 3]) for i in range(0, len(operands), 3)]
     plain = replace(node, kind=kind, opset=node.get("opset", 13), attributes={"axis": -1} | node.attributes)
@@ -186,7 +188,7 @@ def _blockwise(
 
 @translates("com.microsoft.MatMulNBits")
 def _matmul_n_bits(b: Builder, node: Node, x: Tensor, data: Tensor, scales: Tensor, *rest: Tensor | None) -> Tensor:
-    zeros, groups, bias = (*rest, None, None, None)[:3]
+    zeros, groups, bias = filled(rest, 3)
     expect(not (groups or node.get("weight_prepacked")), "weights in their plain order", "g_idx or prepacked ones")
     weights = _blockwise(b, data, scales, zeros, node["N"], node.get("bits", 4), node["block_size"])
     return linear(b, b.pad(x, [(0, weights.shape[1] - node["K"])]), weights, bias)

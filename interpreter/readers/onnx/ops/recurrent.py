@@ -8,7 +8,7 @@ import numpy as np
 from ....graph import ACTIVATIONS, Tensor
 from ....graph.ops.rules import expect
 from ..builder import Builder
-from ..registry import Node, translates
+from ..registry import Node, filled, translates
 from .elementwise import activation
 from .matrices import linear
 
@@ -22,13 +22,13 @@ class _Layer(NamedTuple):
     """One direction of a node."""
 
     node: Node
-    weights: Tensor
-    recurrent: Tensor
-    input_bias: Tensor
-    recurrent_bias: Tensor
-    peepholes: Tensor | None
     #: The name, the alpha and the beta of each.
     activations: Sequence[tuple[str, float | None, float | None]]
+    weights: Tensor
+    recurrent: Tensor
+    peepholes: Tensor | None
+    input_bias: Tensor
+    recurrent_bias: Tensor
 
     def activate(self, b: Builder, number: int, x: Tensor, *, clipped: bool = True) -> Tensor:
         kind, alpha, beta = self.activations[number]
@@ -38,20 +38,19 @@ class _Layer(NamedTuple):
 
 @translates("LSTM", "GRU", "RNN")
 def _recurrent(b: Builder, node: Node, x: Tensor, weights: Tensor, recurrent: Tensor, *rest: Any) -> list[Tensor]:
-    biases, lengths, *initial, peepholes = (*rest, *[None] * 5)[:5]
+    biases, lengths, *initial, peepholes = filled(rest, 5)
     direction, is_batch_first = node.choice("direction", "forward", "reverse", "bidirectional"), node.get("layout")
-    x, *initial = (each and b.move_axis(each, 0, 1) if is_batch_first else each for each in (x, *initial))
+    if is_batch_first:
+        x, initial = b.move_axis(x, 0, 1), [state and b.move_axis(state, 0, 1) for state in initial]
     (times, batch, _), (directions, width, units) = x.shape, recurrent.shape
     expect(times and directions == 1 + (direction == "bidirectional"), f"a sequence, and {direction} weights", x.shape)
     if lengths and lengths.data is not None and (lengths.data == times).all():
         lengths = None
     activations, count, results = _activations(node, directions), len(_DEFAULT_ACTIVATIONS[node.kind]), []
     for i in range(directions):
-        own_biases = b.chunks(b.item(biases, 0, i) if biases else b.constant(np.zeros(2 * width)), 0, 2)
-        matrices = b.item(weights, 0, i), b.item(recurrent, 0, i)
-        layer = _Layer(
-            node, *matrices, *own_biases, peepholes and b.item(peepholes, 0, i), activations[i * count :][:count]
-        )
+        parameters = [each and b.item(each, 0, i) for each in (weights, recurrent, peepholes)]
+        parameters += b.chunks(b.item(biases, 0, i) if biases else b.constant(np.zeros(2 * width)), 0, 2)
+        layer = _Layer(node, activations[i * count :][:count], *parameters)
         states = [b.item(s, 0, i) if s else b.constant(np.zeros((batch, units))) for s in initial[: 1 + (count == 3)]]
         is_reversed = i == 1 or direction == "reverse"
         sequence = _reversed(b, x, lengths) if is_reversed else x

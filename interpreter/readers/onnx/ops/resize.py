@@ -12,7 +12,7 @@ from .....core.arrays import Array
 from ....graph import Shape, Tensor
 from ....graph.ops.rules import ShapeMismatch, axis_of, expect
 from ..builder import Builder
-from ..registry import Node, translates
+from ..registry import Node, filled, translates
 from .sampling import cubic_weights
 
 _TRANSFORMS = (
@@ -25,7 +25,9 @@ _ROUNDINGS: dict[str, Callable[[Array], Array]] = {
     "floor": np.floor,
     "ceil": np.ceil,
 }
-_NATIVE_OPTIONS = [{"align_corners": a, "half_pixel_centers": h} for a, h in ((0, 1), (0, 0), (1, 0))]
+_NATIVE_OPTIONS: list[dict[str, Any]] = [
+    {"align_corners": a, "half_pixel_centers": h} for a, h in ((0, 1), (0, 0), (1, 0))
+]
 
 
 class _Axis(NamedTuple):
@@ -38,7 +40,7 @@ class _Axis(NamedTuple):
 @translates("Upsample", "Resize")
 def _resize(b: Builder, node: Node, x: Tensor, *settings: Tensor | None) -> Tensor:
     if node.kind == "Upsample" or node.opset < 11:
-        scales = b.known(settings[0] or b.constant(0), "the scales") if settings else np.float32(node["scales"])
+        scales = b.known(filled(settings, 1)[0] or b.constant(node["scales"]), "the scales")
         older = {
             "coordinate_transformation_mode": "asymmetric",
             "nearest_mode": "floor" if scales.min() >= 1 else "ceil",
@@ -73,17 +75,17 @@ def _axes(
     """Those that change. The arithmetic is float32, as ONNX Runtime's is, so that the same pixels are chosen."""
     numbers = [axis_of(axis, len(shape)) for axis in node.get("axes", range(len(shape)))]
     lengths, transform = (
-        np.float32([shape[n] for n in numbers]),
+        np.array([shape[n] for n in numbers], np.float32),
         node.choice("coordinate_transformation_mode", *_TRANSFORMS),
     )
     if counts := b.ints(sizes, "the sizes"):
-        factors = np.float32(counts) / lengths
+        factors = np.array(counts, np.float32) / lengths
         if (policy := node.choice("keep_aspect_ratio_policy", "stretch", "not_larger", "not_smaller")) != "stretch":
             factors[:] = factors.min() if policy == "not_larger" else factors.max()
             counts = np.floor(factors * lengths + 0.5).astype(int).tolist()
     else:
-        expect(scales and scales.size == len(numbers), f"{len(numbers)} scales or sizes", scales and scales.size)
-        factors = b.known(scales, "the scales")
+        factors = b.known(scales or b.constant([]), "the scales")
+        expect(factors.size == len(numbers), f"{len(numbers)} scales or sizes", factors.size)
         counts = (factors * lengths).astype(int).tolist()
     if min(counts) < 1:
         raise ShapeMismatch(f"expected a result with pixels, but got the sizes {counts}")
@@ -129,7 +131,6 @@ def _native(b: Builder, node: Node, x: Tensor, axes: dict[int, _Axis]) -> Tensor
         sampled = b.known(b.op(kind, ramp, [1, len(axis.places)], **options), "a ramp").ravel()
         return np.allclose(sampled, axis.places.clip(0, axis.length - 1), rtol=1e-6, atol=1e-6)
 
-    options: dict[str, Any]
     for options in _NATIVE_OPTIONS:
         if all(samples_alike(axis, options) for axis in axes.values()):
             sizes = [len(axes[n].places) if n in axes else x.shape[n] for n in ((2, 3) if is_first else (1, 2))]
