@@ -124,6 +124,11 @@ class Model:
                 return [names.get(number, "") for number in range(max(names, default=-1) + 1)]
         return None
 
+    @property
+    def metadata(self) -> dict[str, bytes]:
+        """The file's metadata by name, as it is stored. Of an ONNX file, its `metadata_props`."""
+        return dict(self._entry.model.metadata)
+
     def report(self) -> Report:
         """Covers the calls outside pipelines."""
         return (self._partitioned.gpu if self._partitioned else self._pipeline).report()
@@ -178,10 +183,15 @@ class Model:
             raise ArgumentError(f"expected each input once ({names}), but got {len(inputs)} and {[*named]}")
         return [given[position] for position in range(len(given))]
 
+    def _expected(self, shapes: tuple[Shape, ...]) -> tuple[TensorInfo, ...]:
+        """An input whose rank the file leaves open takes any shape."""
+        ends = zip(self.inputs, self._file.inputs, shapes, strict=True)
+        return tuple(info._replace(shape=shape) if tensor.is_dynamic else info for info, tensor, shape in ends)
+
     def _traced(self, *inputs: Any) -> Any:
         arrays = [traced(value) for value in inputs]
         shapes = tuple(array.shape for array in arrays)
-        batch = _batch_size(self.inputs, shapes)
+        batch = _batch_size(self._expected(shapes), shapes)
         if batch and not self._scales_with_batch(shapes, batch):
             return _as_result(_item_by_item(xp.concat, self._inlined, arrays, batch))
         return _as_result(self._inlined(arrays))
@@ -189,13 +199,15 @@ class Model:
     def _run_on_arrays(self, arrays: Sequence[Any]) -> list[Any]:
         """Gives the outputs in their declared types, such as int64, which the GPU narrows. None is padded."""
         shapes = tuple(array.shape for array in arrays)
-        batch = _batch_size(self.inputs, shapes)
+        batch = _batch_size(self._expected(shapes), shapes)
         needs_host = batch and (self._partitioned or self._graph(_first_items(shapes)).counts)
         if batch and needs_host and not self._scales_with_batch(shapes, batch):
             return _item_by_item(np.concatenate, self._run_on_arrays, arrays, batch)
         if self._partitioned:
             return self._partitioned.run(arrays)
         try:
+            if not all(array.size for array in arrays):  # as a decoder's cache is at first
+                raise NeedsCpu("a pipeline takes no empty arrays")
             result = self._pipeline.run((*arrays,), {}, None, on_host=True)
         except NeedsCpu:
             gpu = GpuDelegate(self._pipeline.context, **self._pipeline.options)
