@@ -49,6 +49,8 @@ class _Sinker:
         self._graph = graph
         self._pending: dict[Tensor, _Pending] = {}
         self._emitted: set[Tensor] = set()
+        #: A convolution takes a PAD directly before it as its own padding, so no transpose is moved in between.
+        self._convolved = {op.inputs[0] for op in graph.ops if op.kind in ("CONV_2D", "DEPTHWISE_CONV_2D")}
 
     def run(self) -> Graph:
         ops, self._graph.ops = self._graph.ops, []
@@ -70,7 +72,7 @@ class _Sinker:
         return True
 
     def _sink_through(self, op: Op) -> bool:
-        if op.kind not in _REWRITES:
+        if op.kind not in _REWRITES or (op.kind == "PAD" and op.outputs[0] in self._convolved):
             return False
         data_inputs, rewrite = _REWRITES[op.kind]
         positions = range(len(op.inputs))[data_inputs]
@@ -176,6 +178,12 @@ def _rows_by_axis(graph: Graph, op: Op, order: Shape) -> Shape | None:
     return order
 
 
+def _gather(graph: Graph, op: Op, order: Shape) -> Shape | None:
+    """A vector of indices keeps the rank."""
+    is_plain = len(op.given_inputs[1].shape) == 1 and not op.options["batch_dims"]
+    return _axis_option(graph, op, order) if is_plain else None
+
+
 def _strided_slice(graph: Graph, op: Op, order: Shape) -> Shape | None:
     if op.options["shrink_axis_mask"] or op.options["new_axis_mask"]:
         return None
@@ -204,6 +212,7 @@ _REWRITES: dict[str, tuple[slice, Callable[[Graph, Op, Shape], Shape | None]]] =
         ("MEAN", "SUM", "REDUCE_MAX", "REDUCE_MIN", "REDUCE_PROD", "REDUCE_ANY", "REDUCE_ALL"), (_FIRST, _reduction)
     ),
     "CONCATENATION": (_ALL, _axis_option),
+    "GATHER": (_FIRST, _gather),
     "SPLIT": (slice(1, 2), _axis_input),
     "SPLIT_V": (_FIRST, _axis_input),
     "STRIDED_SLICE": (_FIRST, _strided_slice),
