@@ -1,4 +1,4 @@
-"""Run `.tflite` models on OpenGL compute shaders, inside your own graphics pipeline."""
+"""Run `.tflite` and `.onnx` models on OpenGL compute shaders, inside your own graphics pipeline."""
 
 import importlib
 from typing import TYPE_CHECKING

@@ -42,7 +42,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _parse(arguments: list[str]) -> argparse.Namespace:
     """Options may stand between a command's files, which argparse allows only to a parser with no subcommands."""
-    description = "Run .tflite models on OpenGL compute shaders."
+    description = "Run .tflite and .onnx models on OpenGL compute shaders."
     parser = argparse.ArgumentParser("glinfer", description=description, allow_abbrev=False)
     parser.add_argument("--version", action="version", version=f"glinfer {importlib.metadata.version('glinfer')}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 def add_model_options(parser: argparse.ArgumentParser, also: str = "") -> None:
-    parser.add_argument("model", metavar="MODEL", help=f"a .tflite file, or a MediaPipe .task bundle{also}")
+    parser.add_argument("model", metavar="MODEL", help=f"a .tflite or .onnx file, or a MediaPipe .task bundle{also}")
     parser.add_argument("--member", metavar="NAME", help="the model to take from a bundle that has several")
     parser.add_argument("--signature", metavar="KEY", help="the signature to use in place of the first subgraph")
     parser.add_argument(

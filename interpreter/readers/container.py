@@ -26,7 +26,7 @@ ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, Run
 
 
 def load(path: FilePath | None, content: Content | None, member: str | None, limits: ModelLimits) -> bytes:
-    """The bytes of a `.tflite` file. `member` picks one from a bundle."""
+    """The bytes of a `.tflite` or `.onnx` file. `member` picks one from a bundle."""
     if (path is None) == (content is None):
         raise ArgumentError("expected exactly one of `model_path` and `model_content`")
     data = _read(path, limits) if path is not None else _frozen(content, limits)
@@ -74,7 +74,7 @@ def _checked(data: bytes) -> bytes:
         return data
     found = f"{data[4:8]!r} where 'TFL3' belongs" if len(data) >= 8 else f"only {len(data)} bytes"
     found = next((what for start, what in _LOOK_ALIKES.items() if re.match(start, data[:1024])), found)
-    raise ModelError(f"expected a .tflite model, but got {found if data else 'an empty file'}")
+    raise ModelError(f"expected a .tflite or .onnx model, but got {found if data else 'an empty file'}")
 
 
 def is_onnx(data: bytes) -> bool:

@@ -1,4 +1,4 @@
-"""What a model says about its own inputs and outputs, in TFLite's metadata schema and in the zip at its end."""
+"""What a model says about its own inputs and outputs, in TFLite's metadata and the zip at its end, or in ONNX's."""
 
 import io
 import struct
@@ -9,6 +9,7 @@ from ...core.errors import ModelError
 from ..entry import Entry
 from ..graph import printable
 from .container import ZIP_ERRORS
+from .onnx.metadata import labels_in
 from .tflite.flatbuffer import Source, Table
 
 # Slots and values of metadata_schema.fbs.
@@ -36,7 +37,7 @@ def tensor_metadata(entry: Entry, position: int, *, is_output: bool) -> TensorMe
     """It is empty if the model says nothing about this input or output."""
     content = entry.model.metadata.get("TFLITE_METADATA", b"")
     if content[4:8] != b"M001":
-        return TensorMetadata()
+        return TensorMetadata(axis_labels=labels_in(entry.model.metadata) if is_output and not position else None)
     try:
         subgraphs = Table(Source(content), 0).tables(_SUBGRAPHS)[entry.subgraph :]
         tensors = subgraphs[0].tables(_OUTPUTS if is_output else _INPUTS) if subgraphs else []

@@ -113,3 +113,9 @@ def assert_agree(results, expected):
 def prepared(case):
     """The graph as the GPU gets it."""
     return Entry(case.content).graph_for_delegate([values.shape for values in case.inputs])
+
+
+def edited(content, change):
+    model = onnx.load_from_string(content)
+    change(model)
+    return model.SerializeToString()
