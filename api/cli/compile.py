@@ -68,6 +68,8 @@ def execute(options: argparse.Namespace) -> Result:
         raise ArgumentError("expected no --input-def, --output-def or --picture with --embed: LiteRT holds the tensors")
     check_outputs([options.output], [options.model])
     entry = read_entry(options)
+    if options.embed and entry.graph.translate:
+        raise ArgumentError("expected a .tflite model with --embed, which is for LiteRT, but got an ONNX one")
     defs = {position: _tensor_spec(words) for position, words in keyed(entry, options.input_def).items()}
     pictures = keyed(entry, options.picture)
     normalisations = {position: normalisation_for(entry, position, options) for position in pictures}
@@ -87,7 +89,8 @@ def execute(options: argparse.Namespace) -> Result:
         entries = [Entry(options.model, options.member, key) for key in keys] or [entry]
         settings = replace(settings, shares_weights=len(entries) > 1)
         plan, *others = (export_plan(each, settings, {**defs, **specs}, outputs) for each in entries)
-    plan.metadata |= describe_source(entries, [plan, *others])
+    if not entry.graph.translate:  # LiteRT's delegates check a plan against its .tflite file
+        plan.metadata |= describe_source(entries, [plan, *others])
     content = plan_file([plan, *others], settings)
     if options.embed:
         content = embed_plan(entry.content, content)

@@ -1,7 +1,7 @@
 """Adds ops to a graph. Each gets its shapes at once, and one whose inputs are constants is computed at once."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,10 +13,10 @@ from ....core.errors import OpError
 from ....core.quantization import BlockQuantization, Quantization
 from ...graph import Graph, Op, Options, Shape, Tensor
 from ...graph.ops import infer_shapes
-from ...graph.ops.rules import axis_of, with_size
+from ...graph.ops.rules import axis_of, broadcast, with_size
 from ...graph.passes.weights import weights_position
 from ...graph.specialise import count_memory, fold, is_constant
-from .memo import Memo
+from .memo import SMALL, Memo
 from .tensors import working_type
 
 #: A Python number takes the type of the op's first tensor. A list of integers is an int32 constant.
@@ -38,6 +38,7 @@ class Builder:
         self.stored: dict[Tensor, Tensor] = {}
         #: The constants that are int4 or uint4 in the file. Here each value has a byte.
         self.four_bit: set[Tensor] = set()
+        self._results: dict[Hashable, list[Tensor]] = {}
         self._memory = count_memory(graph, 0, graph.inputs)
 
     def op(self, kind: str, *inputs: Input, dtype: DTypeLike | None = None, **options: object) -> Tensor:
@@ -47,26 +48,14 @@ class Builder:
 
     def ops(self, kind: str, *inputs: Input, dtypes: Sequence[DTypeLike], **options: object) -> list[Tensor]:
         """Adds an op with an output of each of these types."""
-        outputs = [self._tensor((), dtype) for dtype in dtypes]
-        op = Op(kind, [None if x is None else self._as_tensor(x, inputs) for x in inputs], outputs, Options(options))
-        op.index = self.position
-        for position, tensor in enumerate(op.inputs):
-            if tensor and tensor in self.stored and _reads_packed(op, position, self.stored[tensor]):
-                op.inputs[position] = self.stored[tensor]
-            elif tensor and kind != "SHAPE":
-                self.values(tensor)
-        infer_shapes(op)
-        self._memory = count_memory(self.graph, self._memory, outputs)
-        if is_constant(op):
-            self._fold(op)
-        elif not any(tensor.size or tensor.is_dynamic for tensor in outputs):
-            for tensor in outputs:
-                tensor.data = np.zeros(tensor.shape, tensor.dtype)
-        else:
-            self.graph.ops.append(op)
-            self.makers.update(dict.fromkeys(outputs, op))
-            self.graph.limits.check("max_ops", len(self.graph.ops))
-        return outputs
+        tensors = [None if x is None else self._as_tensor(x, inputs) for x in inputs]
+        # Exporters repeat an op for each of its readers, as they do with the mask of every attention layer.
+        key = kind, repr(options), *map(np.dtype, dtypes), *map(_identity, tensors)
+        if key not in self._results:
+            outputs = [self._tensor((), dtype) for dtype in dtypes]
+            self._add(Op(kind, tensors, outputs, Options(options), index=self.position))
+            self._results[key] = outputs
+        return [*self._results[key]]
 
     def reserve(self, *sizes: float) -> None:
         """Raises if a table of this shape, which a translator is about to compute, is beyond the limits."""
@@ -113,15 +102,14 @@ class Builder:
     # Arithmetic
 
     def add(self, x: Input, y: Input) -> Tensor:
-        """With None for `y`, as for a bias that is left out, it gives `x`."""
-        return x if y is None and isinstance(x, Tensor) else self.op("ADD", x, y)
+        """With None for `y`, as for a bias that is left out, it gives `x`. So does `mul`."""
+        return self._commutative("ADD", x, y, neutral=0)
 
     def sub(self, x: Input, y: Input) -> Tensor:
         return self.op("SUB", x, y)
 
     def mul(self, x: Input, y: Input) -> Tensor:
-        is_unchanged = y is None or (isinstance(y, float | int) and y == 1)
-        return x if is_unchanged and isinstance(x, Tensor) else self.op("MUL", x, y)
+        return self._commutative("MUL", x, y, neutral=1)
 
     def div(self, x: Input, y: Input) -> Tensor:
         return self.op("DIV", x, y)
@@ -145,6 +133,8 @@ class Builder:
     def reshape(self, x: Tensor, shape: Sequence[int]) -> Tensor:
         if x.shape == tuple(shape) and not x.is_dynamic:
             return x
+        if not x.is_dynamic and x.size and (inputs := self.made_by("RESHAPE", x)):
+            return self.reshape(inputs[0], shape)
         if x not in self.stored:
             return self.op("RESHAPE", x, list(shape))
         shape = [x.size // -math.prod(shape) if size == -1 else size for size in shape]
@@ -233,6 +223,35 @@ class Builder:
         """Gives `x`, and makes a run raise unless all of `holds`, which broadcasts to it, is true."""
         return self.op("Assert", x, self.expand(holds, x.shape), message=message)
 
+    def _commutative(self, kind: str, x: Input, y: Input, neutral: int) -> Tensor:
+        """A constant comes second, where the compiler's patterns look for a bias or a scale."""
+        pair = (self._as_tensor(neutral if each is None else each, (x, y)) for each in (x, y))
+        first, second = sorted(pair, key=lambda tensor: tensor.data is not None)
+        is_neutral = second.data is not None and first.dtype == second.dtype and (second.data == neutral).all()
+        keeps_shape = not second.shape or (
+            not first.is_dynamic and broadcast([first.shape, second.shape]) == first.shape
+        )
+        return first if is_neutral and keeps_shape else self.op(kind, first, second)
+
+    def _add(self, op: Op) -> None:
+        kind, outputs = op.kind, op.outputs
+        for position, tensor in enumerate(op.inputs):
+            if tensor and tensor in self.stored and _reads_packed(op, position, self.stored[tensor]):
+                op.inputs[position] = self.stored[tensor]
+            elif tensor and kind != "SHAPE":
+                self.values(tensor)
+        infer_shapes(op)
+        self._memory = count_memory(self.graph, self._memory, outputs)
+        if is_constant(op):
+            self._fold(op)
+        elif not any(tensor.size or tensor.is_dynamic for tensor in outputs):
+            for tensor in outputs:
+                tensor.data = np.zeros(tensor.shape, tensor.dtype)
+        else:
+            self.graph.ops.append(op)
+            self.makers.update(dict.fromkeys(outputs, op))
+            self.graph.limits.check("max_ops", len(self.graph.ops))
+
     def _tensor(
         self, shape: Shape, dtype: DTypeLike, data: Array | None = None, quantization: Quantization | None = None
     ) -> Tensor:
@@ -280,3 +299,10 @@ def _reads_packed(op: Op, position: int, stored: Tensor) -> bool:
         stored.quantization, BlockQuantization
     )
     return takes_it and position == weights_position(op)
+
+
+def _identity(tensor: Tensor | None) -> Hashable:
+    """Small constants are the same if their values are."""
+    if tensor is None or tensor.data is None or tensor.size > SMALL:
+        return tensor
+    return tensor.dtype, tensor.shape, tensor.quantization, tensor.data.tobytes()

@@ -7,7 +7,7 @@ from ....core.arrays import Array
 
 Result = TypeVar("Result")
 #: An array of up to so many elements is known by its values, and a larger one by its identity.
-_SMALL = 64
+SMALL = 64
 
 
 class Memo:
@@ -19,9 +19,9 @@ class Memo:
 
     def get(self, label: Hashable, arrays: Sequence[Array], compute: Callable[[], Result]) -> Result:
         """`label` and `arrays` are all that the result depends on."""
-        if all(array.size <= _SMALL for array in arrays):
+        if all(array.size <= SMALL for array in arrays):
             return compute()
-        key = label, *((a.shape, a.dtype, a.tobytes()) if a.size <= _SMALL else id(a) for a in arrays)
+        key = label, *((a.shape, a.dtype, a.tobytes()) if a.size <= SMALL else id(a) for a in arrays)
         if key not in self._entries:
             self._entries[key] = self._earlier.get(key) or (arrays, compute())  # holding the arrays keeps their ids
         result: Result = self._entries[key][1]

@@ -19,7 +19,7 @@ from ..tensors import dtype_of, working_type
 #: The ops that the graph has under another name.
 _SAME = {
     **{kind: kind.upper() for kind in ("Abs", "Ceil", "Cos", "Exp", "Floor", "Log", "Neg", "Round", "Sign", "Sin")},
-    **{kind: kind.upper() for kind in ("Add", "Div", "Equal", "Greater", "Less", "Mul", "Sqrt", "Sub", "Tanh")},
+    **{kind: kind.upper() for kind in ("Div", "Equal", "Greater", "Less", "Sqrt", "Sub", "Tanh")},
     **{kind: f"LOGICAL_{kind.upper()}" for kind in ("And", "Not", "Or")},
     **{kind: kind for kind in ("BitwiseAnd", "BitwiseOr", "Erf")},
     "BitwiseXor": "BITWISE_XOR",
@@ -37,6 +37,11 @@ _SIGN_BIT, _INFINITY_BITS = 1 << 31, 0x7F800000
 @translates(*_SAME, dynamic=True)
 def _same(b: Builder, node: Node, *inputs: Tensor) -> Tensor:
     return b.op(_SAME[node.kind], *inputs)
+
+
+@translates("Add", "Mul", dynamic=True)
+def _commutative(b: Builder, node: Node, x: Tensor, y: Tensor) -> Tensor:
+    return b.add(x, y) if node.kind == "Add" else b.mul(x, y)
 
 
 @translates("Identity", dynamic=True)

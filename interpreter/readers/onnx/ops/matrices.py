@@ -28,11 +28,22 @@ def _matmul(b: Builder, node: Node, x: Tensor, y: Tensor) -> Tensor:
         # is done after the product, whose rows are NaN in just the same cases.
         case [mask, fill, weights] if tested_for_nan(b, mask) is weights and b.made_by("SOFTMAX", weights):
             if fill.data is not None and fill.size == 1 and not fill.data.any():
-                return without_nan(b, matmul(b, weights, y))
+                return _without_nan(b, matmul(b, weights, y))
+    if len(x.shape) > 2 and len(y.shape) > 2:
+        # PyTorch scales both queries and keys. Scaling the scores instead leaves those as plain views.
+        (x, x_scale), (y, y_scale) = _unscaled(b, x), _unscaled(b, y)
+        return b.mul(matmul(b, x, y), x_scale * y_scale)
     return matmul(b, x, y)
 
 
-def without_nan(b: Builder, x: Tensor) -> Tensor:
+def _unscaled(b: Builder, x: Tensor) -> tuple[Tensor, float]:
+    match b.made_by("MUL", x):
+        case [source, factor] if factor.data is not None and factor.size == 1 and source.shape == x.shape:
+            return source, factor.data.item()
+    return x, 1
+
+
+def _without_nan(b: Builder, x: Tensor) -> Tensor:
     return b.where(is_nan(b, x), 0, x)
 
 

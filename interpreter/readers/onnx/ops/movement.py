@@ -135,24 +135,20 @@ def _pad(
 
 @translates("DepthToSpace")
 def _depth_to_space(b: Builder, node: Node, x: Tensor) -> Tensor:
-    block, x = node["blocksize"], b.channels_last(x)
-    if node.choice("mode", "DCR", "CRD") == "CRD":
-        x = _swap_channel_factors(b, x, x.shape[3] // block**2)
-    return b.channels_first(b.op("DEPTH_TO_SPACE", x, block_size=block))
+    block, (batch, _, height, width) = node["blocksize"], x.shape
+    if node.choice("mode", "DCR", "CRD") == "DCR":
+        return b.channels_first(b.op("DEPTH_TO_SPACE", b.channels_last(x), block_size=block))
+    parted = b.reshape(b.channels_last(x), (batch, height, width, -1, block, block))
+    woven = b.transpose(parted, (0, 1, 4, 2, 5, 3))
+    return b.channels_first(b.reshape(woven, (batch, height * block, width * block, -1)))
 
 
 @translates("SpaceToDepth")
 def _space_to_depth(b: Builder, node: Node, x: Tensor) -> Tensor:
     y = b.op("SPACE_TO_DEPTH", b.channels_last(x), block_size=node["blocksize"])
-    is_crd = node.choice("mode", "DCR", "CRD") == "CRD"
-    return b.channels_first(_swap_channel_factors(b, y, node["blocksize"] ** 2) if is_crd else y)
-
-
-def _swap_channel_factors(b: Builder, x: Tensor, outer: int) -> Tensor:
-    """Channel (i, j), where i counts to `outer`, becomes channel (j, i)."""
-    if outer in (1, x.shape[3]):
-        return x
-    return b.reshape(b.move_axis(b.reshape(x, (*x.shape[:3], outer, -1)), 3, 4), x.shape)
+    if node.choice("mode", "DCR", "CRD") == "CRD":
+        y = b.reshape(b.move_axis(b.reshape(y, (*y.shape[:3], -1, x.shape[1])), 3, 4), y.shape)
+    return b.channels_first(y)
 
 
 @translates("Trilu")

@@ -36,6 +36,12 @@ def _batch_norm(
 
 @translates("InstanceNormalization")
 def _instance_norm(b: Builder, node: Node, x: Tensor, scale: Tensor, bias: Tensor) -> Tensor:
+    match b.made_by("RESHAPE", x):
+        # PyTorch's group norm makes each group one channel for this op. Undoing that keeps the channels last.
+        case [image, _] if len(image.shape) > 3 == len(x.shape) and image.shape[0] == x.shape[0]:
+            if image.shape[1] % x.shape[1] == 0 and not image.is_dynamic:
+                y = _group_norm(b, b.channels_last(image), x.shape[1], node["epsilon"], scale, bias)
+                return b.reshape(b.channels_first(y), x.shape)
     return _per_channel(b, _normalised(b, x, range(2, len(x.shape)), node["epsilon"])[0], scale, bias)
 
 

@@ -122,7 +122,7 @@ def _native(b: Builder, node: Node, x: Tensor, axes: dict[int, _Axis]) -> Tensor
     """Resizing a ramp shows which places one of the graph's ops samples."""
     is_filtered = node["mode"] == "cubic" or (node.get("antialias") and any(axis.scale < 1 for axis in axes.values()))
     is_first = axes.keys() <= {2, 3}
-    if is_filtered or x.dtype.kind != "f" or len(x.shape) != 4 or not axes or not (is_first or axes.keys() <= {1, 2}):
+    if is_filtered or x.dtype.kind != "f" or len(x.shape) != 4 or not (is_first or axes.keys() <= {1, 2}):
         return None
     kind = "RESIZE_NEAREST_NEIGHBOR" if node["mode"] == "nearest" else "RESIZE_BILINEAR"
 
