@@ -93,3 +93,7 @@ class RnnRecurrence(Recurrence):
 
     def attributes(self) -> str:
         return str(self.activation)
+
+
+class GruRecurrence(Recurrence):
+    """The sums, and the columns of the table `recurrent`, are those of the three gates, each in whole slices."""

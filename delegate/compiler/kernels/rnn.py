@@ -1,10 +1,10 @@
-"""The part of a plain RNN that has to follow the sequence in order. One work group takes one sequence."""
+"""The part of a plain RNN or a GRU that has to follow the sequence in order. One work group takes one sequence."""
 
 from ....core.limits import DeviceLimits
 from ..codegen.shader import Kernel, Shader
 from ..ir.index import whole
 from ..ir.module import FusionGroup
-from ..ir.recurrence import RnnRecurrence
+from ..ir.recurrence import GruRecurrence, RnnRecurrence
 from ..options import CompileOptions
 from .kernel import ceil_div, render_kernel
 
@@ -24,15 +24,16 @@ def longest_sequence(slices: int, limits: DeviceLimits) -> int:
 
 def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel:
     value = group.main
-    assert isinstance(value, RnnRecurrence)
+    assert isinstance(value, RnnRecurrence | GruRecurrence)
     threads = _threads(value.slices, options.limits)
-    inputs, start, recurrent = map(shader.function, value.inputs)
+    inputs, start, recurrent, *bias = map(shader.function, value.inputs)
     shader.declare("vec4 state;\n")
     shader.provide(value, "state")
     shader.define_finish(value)
     main = render_kernel(
         "rnn",
-        activated=value.activation.on(value.type, "sum"),
+        activated=value.activation.on(value.type, "sum0") if isinstance(value, RnnRecurrence) else None,
+        bias=bias,
         slices=value.slices,
         threads=threads,
         length=value.shape[1],

@@ -6,7 +6,7 @@ from ..ir.dense import Dense
 from ..ir.norms import ChannelMoments, GroupNorm, RowNorm
 from ..ir.pictures import DrawSegments
 from ..ir.products import Conv, MatMul, WinogradConv
-from ..ir.recurrence import LstmRecurrence, RnnRecurrence
+from ..ir.recurrence import GruRecurrence, LstmRecurrence, RnnRecurrence
 from ..ir.reductions import Reduce, Softmax
 from ..ir.sorting import Merge, SegmentSort
 from ..ir.suppression import Suppression
@@ -46,6 +46,7 @@ KERNELS: dict[type[Value], KernelWriter] = {
     Softmax: softmax.write,
     LstmRecurrence: lstm.write,
     RnnRecurrence: rnn.write,
+    GruRecurrence: rnn.write,
     SegmentSort: sort.write_segment_sort,
     Merge: sort.write_merge,
     Suppression: suppress.write,

@@ -11,7 +11,7 @@ from ..ir.constants import Constant
 from ..ir.expressions import Expression, X, Y
 from ..ir.maps import Map
 from ..ir.products import MatMul
-from ..ir.recurrence import LstmLayer, LstmRecurrence, RnnRecurrence, by_gate
+from ..ir.recurrence import GruRecurrence, LstmLayer, LstmRecurrence, RnnRecurrence, by_gate
 from ..ir.reductions import reduce
 from ..ir.value import Value, slices_of
 from ..ir.views import narrow, pad, reshape, reverse, transpose
@@ -109,13 +109,30 @@ def _rnn(
     if length == 1:  # a matrix product uses the whole device, and has no limit on the units
         state = apply(call.op.activation, Map(X + Y, sums, _dense(state, recurrent)))
         return [_as_output(call, [state], backwards), state]
-    if not (longest := rnn_kernel.longest_sequence(slices_of(units), call.compile_options.limits)):
-        raise Unsupported(f"its {units:,} units are more than one work group of this device can hold")
+    longest = _longest_sequence(call, units)
     table = pad(transpose(recurrent, (1, 0)), [(0, -units % 4), (0, 0)])
     parts, state = _in_parts(
         lambda part, start: RnnRecurrence(_activation(call), part, start, table), sums, state, longest
     )
     return [_as_output(call, parts, backwards), state]
+
+
+def _longest_sequence(call: Call, units: int) -> int:
+    if not (longest := rnn_kernel.longest_sequence(slices_of(units), call.compile_options.limits)):
+        raise Unsupported(f"its {units:,} units are more than one work group of this device can hold")
+    return longest
+
+
+@lowers("Gru")
+def _gru(call: Call, sums: Value, recurrent: Value, bias: Value, state: Value) -> list[Value]:
+    units, spare = bias.size, (0, -bias.size % 4)
+    sums = _as_sequence(call, sums, backwards=False)
+    sums = reshape(pad(reshape(sums, (-1, 3, units)), [(0, 0), (0, 0), spare]), (*sums.shape[:2], -1))
+    table = pad(reshape(transpose(recurrent, (1, 0)), (units, 3, units)), [spare, (0, 0), spare])
+    tables = {"recurrent": reshape(table, (table.shape[0], -1)), "bias": bias}
+    state, longest = reshape(state, (-1, 1, units)), _longest_sequence(call, units)
+    parts, state = _in_parts(lambda part, start: GruRecurrence(part, start, tables), sums, state, longest)
+    return [_as_output(call, parts, backwards=False), state]
 
 
 @lowers("BIDIRECTIONAL_SEQUENCE_RNN")

@@ -254,6 +254,27 @@ def bidirectional_rnn(op: Op, x: Array, *rest: Array) -> list[Array]:
     return _both_ways(op, rnn(op, x, *rest[:4]), backward, _join_arrays)
 
 
+def _gru_shapes(op: Op, sums: Tensor, recurrent: Tensor, bias: Tensor, state: Tensor) -> list[Shape]:
+    expect_shape(recurrent, 3 * bias.size, bias.size)
+    expect_shape(sums, *sums.shape[:2], 3 * bias.size)
+    return [(*sums.shape[:2], bias.size), _expect_state(state, _batch(op, sums), bias.size)]
+
+
+@define("Gru", "real:3 real:2 real:1 real -> real real", _gru_shapes, internal=True)
+def gru(op: Op, sums: Array, recurrent: Array, bias: Array, state: Array) -> list[Array]:
+    """`sums` is what the update gate, the reset gate and the candidate take from the input, with their biases.
+
+    As in PyTorch and Keras, the reset gate scales the candidate's recurrent product, to which `bias` is added first.
+    """
+
+    def step(own: Array, state: Array) -> list[Array]:
+        given, recalled = np.split(own, 3, axis=1), np.split(state @ recurrent.T, 3, axis=1)
+        update, reset = (logistic(given[gate] + recalled[gate]) for gate in (0, 1))
+        return [update * state + (1 - update) * np.tanh(given[2] + reset * (recalled[2] + bias))]
+
+    return _scan(op, step, sums, [state])
+
+
 def _svdf_shapes(op: Op, x: Tensor, features: Tensor, times: Tensor, bias: Tensor | None, state: Tensor) -> list[Shape]:
     (filters, memory), rank = times.shape, op.options["rank"]
     expect(rank > 0 and filters % rank == 0, f"a rank that divides {filters}", rank)
