@@ -16,7 +16,7 @@ def test_on_the_cpu(case):
 
 
 @pytest.mark.parametrize(
-    "case", [pytest.param(case, marks=[pytest.mark.slow] * bool(i % 8)) for i, case in enumerate(CASES)], ids=name_of
+    "case", [pytest.param(case, marks=[pytest.mark.slow] * bool(i % 7)) for i, case in enumerate(CASES)], ids=name_of
 )
 def test_on_the_gpu(case, context):
     assert_agree(on_gpu(case.content, case.inputs, context), case.expected())

@@ -3,6 +3,7 @@
 from itertools import product
 
 import numpy as np
+from ml_dtypes import int4, uint4
 
 from support.onnx_files import Given, floats, graph, ints, node, w, whole, x
 
@@ -140,6 +141,22 @@ MOVEMENT = [
     node("Slice", x(4, 5), ints(-9), ints(-20), ints(1), ints(-1)),
     node("Slice", x(4, 5), starts=[1], ends=[1000], axes=[1], opset=9),
     *(node("DepthToSpace", x(1, 12, 3, 2), blocksize=2, mode=mode) for mode in ("DCR", "CRD")),
+    graph(
+        "channel shuffle",
+        "groups = Reshape(a, parted) t = Transpose<perm = [0, 2, 1, 3, 4]>(groups) y = Reshape(t, joined)",
+        a=x(2, 6, 3, 4),
+        parted=ints(0, 2, 3, 3, 4),
+        joined=ints(2, -1, 3, 4),
+    ),
+    graph(
+        "PyTorch's group norm",
+        "groups = Reshape(a, parted) n = InstanceNormalization(groups, scale, bias) y = Reshape(n, joined)",
+        a=x(2, 6, 3, 4),
+        parted=ints(0, 2, -1),
+        joined=ints(2, 6, 3, 4),
+        scale=w(2),
+        bias=w(2),
+    ),
     node("Softmax", x(2, 3, 4), axis=1, opset=11),
     node("Gather", x(4, 5, 3), Given(whole(-5, 5, 2, 2)), axis=1),
     node("GatherElements", x(4, 5, 3), Given(whole(-5, 5, 3, 7, 2)), axis=1),
@@ -271,6 +288,7 @@ def _layer(kind, direction, times=5, lengths=None, **attributes):
 RECURRENT = [
     *(_layer(*settings) for settings in product(("LSTM", "GRU", "RNN"), ("forward", "reverse", "bidirectional"))),
     *(_layer(kind, "bidirectional", 3, Given(np.int32([2, 3]))) for kind in ("LSTM", "GRU")),
+    _layer("GRU", "bidirectional", linear_before_reset=1),
     _layer("LSTM", "forward", 1),
     _layer("LSTM", "forward", 3, clip=0.4, input_forget=1),
     _layer(
@@ -388,6 +406,30 @@ PACKED = [
         a=x(2, 3, 16),
         stored=_bytes(16, 8),
         zeros=_bytes(8),
+    ),
+    *(
+        graph(
+            "QDQ in blocks",
+            "weights = DequantizeLinear<axis = 0, block_size = 16>(stored, scales, zeros) y = MatMul(a, weights)",
+            a=x(3, 32),
+            stored=whole(0, 7, 32, 6, dtype=dtype),
+            scales=_scales(2, 6),
+            zeros=whole(0, 7, 2, 6, dtype=dtype),
+        )
+        for dtype in (int4, uint4, u8)
+    ),
+    node("ms.GatherBlockQuantized", whole(-8, 8, 9, 32, dtype=int4), Given(ints(3, -1)), _scales(9, 2), block_size=16),
+    node(
+        "ms.QAttention",
+        Given(_bytes(2, 3, 8)),
+        _bytes(8, 24),
+        w(24),
+        _scales(),
+        _scales(),
+        _PADDING,
+        u8(60),
+        u8(70),
+        num_heads=2,
     ),
     node("ConvInteger", Given(_bytes(1, 4, 5, 5)), _bytes(8, 4, 3, 3), u8(9), u8(70), pads=[1, 1, 1, 1]),
     node(

@@ -36,6 +36,8 @@ class Builder:
         #: Packed weights are float32 tensors with no data, each of which stands for a float16 or quantised constant.
         #: Products and look-ups read that constant. Any other op has the weights widened.
         self.stored: dict[Tensor, Tensor] = {}
+        #: Blocks lie along rows. For a matrix whose blocks lie along its columns, these are its packed transpose.
+        self.transposes: dict[Tensor, Tensor] = {}
         #: The constants that are int4 or uint4 in the file. Here each value has a byte.
         self.four_bit: set[Tensor] = set()
         self._results: dict[Hashable, list[Tensor]] = {}
@@ -50,7 +52,7 @@ class Builder:
         """Adds an op with an output of each of these types."""
         tensors = [None if x is None else self._as_tensor(x, inputs) for x in inputs]
         # Exporters repeat an op for each of its readers, as they do with the mask of every attention layer.
-        key = kind, repr(options), *map(np.dtype, dtypes), *map(_identity, tensors)
+        key = kind, repr(options), *(np.dtype(dtype) for dtype in dtypes), *map(_identity, tensors)
         if key not in self._results:
             outputs = [self._tensor((), dtype) for dtype in dtypes]
             self._add(Op(kind, tensors, outputs, Options(options), index=self.position))
@@ -83,6 +85,8 @@ class Builder:
         """None unless the tensor is a constant."""
         if x.data is None and (stored := self.stored.get(x)):
             x.data = self.op("DEQUANTIZE", stored, dtype=np.float32).data
+        elif x.data is None and x in self.transposes:
+            x.data = self.op("TRANSPOSE", self.transposes[x], [1, 0]).data
         return x.data
 
     def known(self, x: Tensor, what: str) -> Array:
@@ -144,6 +148,9 @@ class Builder:
     def transpose(self, x: Tensor, axes: Sequence[int]) -> Tensor:
         if list(axes) == list(range(len(x.shape))):
             return x
+        if x in self.stored and isinstance(self.stored[x].quantization, BlockQuantization):
+            self.transposes[y := self._tensor(x.shape[::-1], x.dtype)] = x
+            return y
         return self._moved("TRANSPOSE", x, axes, {old: new for new, old in enumerate(axes)})
 
     def move_axis(self, x: Tensor, source: int, target: int) -> Tensor:

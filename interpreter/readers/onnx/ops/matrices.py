@@ -60,6 +60,8 @@ def matmul(b: Builder, x: Tensor, y: Tensor, *, transposed: bool = False) -> Ten
     if len(x.shape) == 1:
         product = matmul(b, b.reshape(x, (1, x.size)), y, transposed=transposed)
         return b.reshape(product, with_size(product.shape, len(product.shape) - 2))
+    if y in b.transposes:
+        return matmul(b, x, b.transposes[y], transposed=not transposed)
     stored = b.stored.get(y, y)
     if stored.data is not None and len(y.shape) == 2 and y.size:
         if (quantization := stored.quantization) and (offsets := _offsets(b, quantization, 0 if transposed else 1)):

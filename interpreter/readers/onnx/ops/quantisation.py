@@ -3,6 +3,7 @@
 The graph's own quantised tensors would round halves away from zero, where ONNX rounds them to even.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -46,6 +47,9 @@ def dequantised(
         axis = axis_of(axis, len(x.shape)) if scales[1:] else 0
         expect(len(scales) in (1, x.shape[axis]), f"one scale, or {x.shape[axis]}", len(scales))
         return b.packed(_signed(b, x.data), Quantization(scales, zeros, axis))
+    if x.data is not None and x.dtype.itemsize == 1 and len(x.shape) == 2 and is_known and x.shape[axis] % block == 0:
+        by_row = [each and b.move_axis(each, axis, 1) for each in (x, scale, zero)]
+        return b.move_axis(_with_blocks(b, by_row, block, 8 if x in b.four_bit else 128), 1, axis)
     steps = b.cast(x, np.float32)
     if zero and (zero.data is None or zero.data.any()):
         steps = b.sub(steps, _spread(b, zero, x, axis, block))
@@ -114,6 +118,19 @@ def _dynamic_matmul(b: Builder, node: Node, x: Tensor, y: Tensor, y_scale: Tenso
     return _matmul_to_float(b, node, stored, y, scale, y_scale, zero, *rest)
 
 
+@translates("com.microsoft.QAttention")
+def _quantised_attention(b: Builder, node: Node, *inputs: Tensor | None) -> Any:
+    x, weights, bias, x_scale, scale, mask, x_zero, zero, past = filled(inputs, 9)
+    operands = dequantised(b, x, x_scale, x_zero), dequantised(b, weights, scale, zero)
+    return TRANSLATORS["com.microsoft.Attention"](b, node, *operands, bias, mask, past)
+
+
+@translates("com.microsoft.QEmbedLayerNormalization")
+def _quantised_embedding(b: Builder, node: Node, ids: Tensor, segment_ids: Tensor | None, *rest: Any) -> Any:
+    tables = (x and dequantised(b, x, *pair) for x, *pair in zip(rest[:5], rest[6:11], rest[11:16], strict=True))
+    return TRANSLATORS["com.microsoft.EmbedLayerNormalization"](b, node, ids, segment_ids, *tables, rest[5])
+
+
 # A QLinear op takes each operand as its integers, its scale and its zero point, and then those two of its result.
 
 
@@ -165,32 +182,43 @@ def _unpacked(data: Array, bits: int) -> Array:
     return fields.reshape(len(data), -1)
 
 
-def _blockwise(
-    b: Builder, data: Tensor, scales: Tensor, zeros: Tensor | None, rows: int, bits: int, block: int
-) -> Tensor:
+def _with_blocks(b: Builder, matrices: Sequence[Tensor | None], block: int, middle: int) -> Tensor:
+    """From the integers, the scales and perhaps the zero points. Unsigned integers are moved down by `middle`."""
+    arrays = [b.known(b.stored.get(each, each), "the weights") for each in matrices if each]
+    return b.packed(*b.memo.get(("blocks", block, middle), arrays, lambda: _decoded(block, middle, *arrays)))
+
+
+def _decoded(block: int, middle: int, data: Array, scales: Array, zeros: Array | int = 0) -> tuple[Array, Quantization]:
+    expect(
+        data.shape == (len(scales), scales.shape[1] * block), f"blocks for the scales {list(scales.shape)}", data.shape
+    )
+    shift = middle * (data.dtype.kind == "u")
+    offsets = np.broadcast_to(zeros, scales.shape).astype(np.float32) - shift
+    digest = blake3(scales.dtype.str.encode() + scales.tobytes() + offsets.tobytes()).hexdigest()
+    quantization = BlockQuantization((), (), 0, block, scales, offsets if offsets.any() else None, digest)
+    return (data - shift).view(np.int8), quantization
+
+
+def _from_fields(b: Builder, node: Node, rows: int, data: Tensor, scales: Tensor, zeros: Tensor | None) -> Tensor:
     """From unsigned fields in bytes, whose zero point is the middle of their range unless it is given."""
+    bits, block = node.get("bits", 4), node.get("block_size", 128)
     expect(bits in (2, 4, 8) and data.dtype == np.uint8, "fields of 2, 4 or 8 bits in uint8", f"{bits} in {data.dtype}")
     arrays = [b.known(b.stored.get(each, each), "the weights") for each in (data, scales, zeros) if each]
-    middle = np.uint8(1 << bits - 1)
+    middle = 1 << bits - 1
 
     def decode() -> tuple[Array, Quantization]:
-        fields, block_scales, *given = (array.reshape(rows, -1) for array in arrays)
-        integers, offsets = (_unpacked(fields, bits) - middle).view(np.int8), None
-        expect(integers.shape[1] == block_scales.shape[1] * block, f"blocks of {block} weights", integers.shape)
-        for points in given:
-            points = points if points.dtype.kind == "f" else _unpacked(points, bits)[:, : block_scales.shape[1]]
-            offsets = points.astype(np.float32) - middle if (points != middle).any() else None
-        digest = blake3(b"".join(array.tobytes() for array in arrays[1:])).hexdigest()
-        return integers, BlockQuantization((), (), 0, block, block_scales, offsets, digest)
+        fields, by_block, *given = (array.reshape(rows, -1) for array in arrays)
+        points = [each if each.dtype.kind == "f" else _unpacked(each, bits)[:, : by_block.shape[1]] for each in given]
+        return _decoded(block, middle, _unpacked(fields, bits), by_block, points[0] if points else middle)
 
-    return b.packed(*b.memo.get(("blocks", rows, bits, block), arrays, decode))
+    return b.packed(*b.memo.get(("fields", rows, bits, block), arrays, decode))
 
 
 @translates("com.microsoft.MatMulNBits")
 def _matmul_n_bits(b: Builder, node: Node, x: Tensor, data: Tensor, scales: Tensor, *rest: Tensor | None) -> Tensor:
     zeros, groups, bias = filled(rest, 3)
     expect(not (groups or node.get("weight_prepacked")), "weights in their plain order", "g_idx or prepacked ones")
-    weights = _blockwise(b, data, scales, zeros, node["N"], node.get("bits", 4), node["block_size"])
+    weights = _from_fields(b, node, node["N"], data, scales, zeros)
     return linear(b, b.pad(x, [(0, weights.shape[1] - node["K"])]), weights, bias)
 
 
@@ -200,8 +228,8 @@ def _gather_blocks(
 ) -> Tensor:
     axes, block = (node.get("gather_axis", 0), node.get("quantize_axis", 1) % 2), node.get("block_size", 128)
     expect(len(data.shape) == 2 and axes == (0, 1), "a matrix whose rows are gathered, and cut into blocks", data.shape)
-    ids = b.op("FromStart", ids, dtype=np.int32, size=data.shape[0])
-    if data not in b.four_bit:
-        return look_up(b, _blockwise(b, data, scales, zeros, data.shape[0], node.get("bits", 4), block), ids)
-    rows, row_scales = b.gather(data, ids, 0), look_up(b, scales, ids)
-    return dequantised(b, rows, row_scales, zeros and b.gather(zeros, ids, 0), -1, block)
+    if data in b.four_bit:
+        table = dequantised(b, data, scales, zeros, 1, block)
+    else:
+        table = _from_fields(b, node, data.shape[0], data, scales, zeros)
+    return look_up(b, table, b.op("FromStart", ids, dtype=np.int32, size=data.shape[0]))

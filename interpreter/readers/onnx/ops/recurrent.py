@@ -1,4 +1,4 @@
-"""LSTM, GRU and RNN. A plain LSTM or RNN becomes the graph's own op, and any other layer is unrolled over time."""
+"""LSTM, GRU and RNN. A plain layer becomes the graph's own op, and any other is unrolled over time."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -83,8 +83,13 @@ def _native(b: Builder, layer: _Layer, x: Tensor, states: list[Tensor]) -> list[
     is_plain = [kind for kind, *_ in layer.activations] == _DEFAULT_ACTIVATIONS[node.kind]
     is_constant = all(b.values(each) is not None for each in (layer.weights, layer.recurrent, bias))
     is_special = layer.peepholes or node.get("clip") or node.get("input_forget")
-    if node.kind == "GRU" or x.shape[0] == 1 or is_special or not (is_plain and is_constant):
+    if x.shape[0] == 1 or is_special or node.get("linear_before_reset") == 0 or not (is_plain and is_constant):
         return None
+    if node.kind == "GRU":
+        sizes = [2 * states[0].shape[1], states[0].shape[1]]
+        of_gates, of_candidate = b.split(layer.recurrent_bias, 0, sizes)
+        sums = linear(b, x, layer.weights, b.add(layer.input_bias, b.pad(of_gates, [(0, sizes[1])])))
+        return b.ops("Gru", sums, layer.recurrent, of_candidate, *states, dtypes=[x.dtype] * 2, time_major=True)
     options: dict[str, Any] = {"fused_activation_function": ACTIVATIONS.index("TANH"), "time_major": True}
     options |= {"cell_clip": 0.0, "proj_clip": 0.0, "dtypes": [x.dtype] * (1 + len(states))}
     if node.kind == "RNN":
