@@ -139,6 +139,7 @@ MOVEMENT = [
     node("Pad", x(2, 3), pads=[1, 0, 0, 2], value=1.5, opset=9),
     node("Slice", x(4, 5, 6), ints(-1, 2**62), ints(-(2**62), 1), ints(0, 2), ints(-2, -1)),
     node("Slice", x(4, 5), ints(-9), ints(-20), ints(1), ints(-1)),
+    node("Slice", x(4, 5), ints(3), ints(2**63 - 1), ints(1), ints(-1)),
     node("Slice", x(4, 5), starts=[1], ends=[1000], axes=[1], opset=9),
     *(node("DepthToSpace", x(1, 12, 3, 2), blocksize=2, mode=mode) for mode in ("DCR", "CRD")),
     graph(

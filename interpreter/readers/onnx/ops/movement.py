@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ....graph import Tensor
-from ....graph.ops.rules import axis_of, broadcast, expect
+from ....graph.ops.rules import axis_of, broadcast, expect, with_size
 from ..builder import Builder
 from ..registry import Node, filled, translates
 
@@ -89,9 +89,7 @@ def _slice(b: Builder, node: Node, x: Tensor, *settings: Tensor | None) -> Tenso
     strides = b.ints(steps, "the steps") or [1] * count
     if not (x.is_dynamic or any(isinstance(bound, Tensor) and bound.data is None for bound in (starts, ends))):
         bounds = zip(listed, b.ints(starts, "the starts"), b.ints(ends, "the ends"), strides, strict=True)
-        # Unlike Python, ONNX clamps a start before the first element to that element, also when it steps backwards.
-        ranges = {a: range(x.shape[a])[max(start, -x.shape[a]) : end : step] for a, start, end, step in bounds}
-        return b.slice(x, ranges)
+        return b.slice(x, {axis: _taken(x.shape[axis], start, end, step) for axis, start, end, step in bounds})
 
     def for_all_axes(bound: Any, otherwise: int) -> Tensor:
         given = bound if isinstance(bound, Tensor) else b.constant(bound, np.int64)
@@ -101,6 +99,14 @@ def _slice(b: Builder, node: Node, x: Tensor, *settings: Tensor | None) -> Tenso
 
     whole = sum(1 << axis for axis in range(rank) if axis not in listed)
     return b.strided_slice(x, for_all_axes(starts, 0), for_all_axes(ends, 0), for_all_axes(strides, 1), end_mask=whole)
+
+
+def _taken(size: int, start: int, end: int, step: int) -> range:
+    """As in Python, except backwards: a start before the first element is clamped to that element.
+
+    As in ONNX Runtime, the largest integer stands for the end of the axis in either direction.
+    """
+    return range(size)[max(start, -size) : None if end in (_INT32.max, np.iinfo(np.int64).max) else end : step]
 
 
 @translates("Expand", dynamic=True)
