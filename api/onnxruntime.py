@@ -13,6 +13,7 @@ __all__ = [
     "GraphOptimizationLevel",
     "InferenceSession",
     "SessionOptions",
+    "disable_telemetry_events",
     "get_available_providers",
     "get_device",
     "set_default_logger_severity",
@@ -103,6 +104,10 @@ def get_device() -> str:
 
 def set_default_logger_severity(severity: int) -> None:
     """Has no effect, as glinfer writes no log."""
+
+
+def disable_telemetry_events() -> None:
+    """Has no effect, as glinfer sends none."""
 
 
 def _node_arg(info: TensorInfo) -> NodeArg:

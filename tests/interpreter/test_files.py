@@ -135,7 +135,7 @@ def test_a_zip_bomb_is_refused_before_it_is_unpacked():
 LOOK_ALIKES = {
     "Git LFS pointer": b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 12\n",
     "HTML page": b"\n\n<!DOCTYPE html><title>Sign in</title>",
-    "ONNX": b"\x08\x08\x12\x07pytorch\x1a\x052.1.0",
+    "ONNX model is truncated": b"\x08\x08\x12\x07pytorch\x1a\x052.1.0",
     "Keras HDF5": b"\x89HDF\r\n\x1a\n" + bytes(40),
     "Keras archive": archive({"config.json": "{}", "model.weights.h5": ""}),
     "gzip": gzip.compress(DOUBLE),

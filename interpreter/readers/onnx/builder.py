@@ -135,13 +135,14 @@ class Builder:
     # Movement
 
     def reshape(self, x: Tensor, shape: Sequence[int]) -> Tensor:
-        if x.shape == tuple(shape) and not x.is_dynamic:
-            return x
-        if not x.is_dynamic and x.size and (inputs := self.made_by("RESHAPE", x)):
-            return self.reshape(inputs[0], shape)
-        if x not in self.stored:
+        if x.is_dynamic or not x.size:
             return self.op("RESHAPE", x, list(shape))
-        shape = [x.size // -math.prod(shape) if size == -1 else size for size in shape]
+        if [*shape].count(-1) == 1 and all(shape):
+            shape = [x.size // -math.prod(shape) if size == -1 else size for size in shape]
+        if x.shape == tuple(shape):
+            return x
+        if inputs := self.made_by("RESHAPE", x):
+            return self.reshape(inputs[0], shape)
         old, new = ([(math.prod(each[:i]), size) for i, size in enumerate(each)] for each in (x.shape, shape))
         return self._moved("RESHAPE", x, shape, {old.index(axis): new.index(axis) for axis in old if axis in new})
 

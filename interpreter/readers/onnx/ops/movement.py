@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ....graph import Tensor
-from ....graph.ops.rules import axis_of, broadcast, expect, with_size
+from ....graph.ops.rules import axis_of, broadcast, expect
 from ..builder import Builder
 from ..registry import Node, filled, translates
 
@@ -51,17 +51,7 @@ def _unsqueeze(b: Builder, node: Node, x: Tensor, axes: Tensor | None = None) ->
 
 @translates("Transpose", dynamic=True)
 def _transpose(b: Builder, node: Node, x: Tensor) -> Tensor:
-    match node.get("perm"), b.made_by("RESHAPE", x):
-        # ShuffleNet's channel shuffle, which is done here on the channels-last image.
-        case [0, 2, 1, 3, 4], [image, _] if not x.is_dynamic and with_size(image.shape, 1) == x.shape[:1] + x.shape[3:]:
-            shuffled = b.channels_first(_shuffled(b, b.channels_last(image), x.shape[1]))
-            return b.reshape(shuffled, [x.shape[axis] for axis in node["perm"]])
     return b.transpose(x, node.get("perm", range(len(x.shape))[::-1]))
-
-
-def _shuffled(b: Builder, image: Tensor, groups: int) -> Tensor:
-    """Of a channels-last image: the first channel of each group, then the second of each, and so on."""
-    return b.reshape(b.move_axis(b.reshape(image, (*image.shape[:3], groups, -1)), 3, 4), image.shape)
 
 
 @translates("Concat", dynamic=True)
@@ -163,7 +153,7 @@ def _depth_to_space(b: Builder, node: Node, x: Tensor) -> Tensor:
 def _space_to_depth(b: Builder, node: Node, x: Tensor) -> Tensor:
     y = b.op("SPACE_TO_DEPTH", b.channels_last(x), block_size=node["blocksize"])
     if node.choice("mode", "DCR", "CRD") == "CRD":
-        y = _shuffled(b, y, node["blocksize"] ** 2)
+        y = b.reshape(b.move_axis(b.reshape(y, (*y.shape[:3], -1, x.shape[1])), 3, 4), y.shape)
     return b.channels_first(y)
 
 
