@@ -134,7 +134,7 @@ def test_compile_is_repeatable_and_can_tune():
     ("arguments", "message"),
     [
         ("mixed.tflite", "need the CPU:\n  1 HalveOnHost: "),
-        ("photo.png", "expected a .tflite model"),
+        ("photo.png", "expected a .tflite or .onnx model"),
         ("plan", "other than those that are read"),
         ("model.tflite --tune", "expected --for-this-device"),
         ("model.tflite --bgr", "expected --picture"),

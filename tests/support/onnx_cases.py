@@ -349,6 +349,20 @@ CONTROL = [
         last=ints(-1),
     ),
     graph(
+        "suppression after a filter",
+        """keep = Greater(scores, least) at = NonZero(keep) rows = Squeeze(at, first) b = Gather(boxes, rows)
+        s = Gather(scores, rows) b3 = Unsqueeze(b, first) s3 = Unsqueeze(s, both)
+        y = NonMaxSuppression(b3, s3, most, overlap) column = Gather<axis = 1>(y, two) y2 = Gather(b, column)""",
+        boxes=Given(_CORNERS[0] * (w(30, 1) < 0.6)),
+        scores=x(30),
+        least=f32(-0.3),
+        first=ints(0),
+        both=ints(0, 1),
+        most=ints(2**63 - 1),
+        overlap=floats(0.2),
+        two=np.int64(2),
+    ),
+    graph(
         "a mask",
         """keep = Greater(a, zero) at = NonZero(keep) rows = Transpose(at) found = GatherND(a, rows)
         column = Reshape(found, shape) y = Slice(column, start, end) y2 = ReduceSum<keepdims = 0>(found)""",
