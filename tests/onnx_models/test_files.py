@@ -11,6 +11,7 @@ import onnx
 import pytest
 
 import glinfer
+from glinfer.core.sizes import symbol, variants
 from glinfer.interpreter.entry import Entry
 from support.onnx_cases import CASES
 from support.onnx_files import Given, assert_agree, edited, graph, ints, judge, node, on_cpu, on_gpu, prepared, w, x
@@ -212,6 +213,16 @@ def test_weights_are_rearranged_once_for_all_sizes():
     graphs = [entry.graph_for_delegate([(1, 3, size, size)]) for size in (4, 6, 8)]
     weights = [next(op for op in each.ops if op.kind == "CONV_2D").inputs[1].data for each in graphs]
     assert weights[0] is weights[1] is weights[2]
+
+
+def test_open_sizes_stay_symbols_so_that_shaders_serve_other_sizes():
+    text = """c = Conv<pads = [1, 1, 1, 1], strides = [2, 2]>(a, weights) up = Resize(c, , scales)
+        left, right = Split<axis = 1, num_outputs = 2>(up) inner = Slice(left, one, last, two)
+        shape = Shape<end = 3>(inner) sizes = Concat<axis = 0>(shape, last) y = Reshape(inner, sizes)"""
+    settings = {"scales": np.float32([1, 1, 2, 2]), "one": ints(1), "two": ints(2), "last": ints(-1)}
+    entry = Entry(opened(graph("any size", text, a=x(1, 3, 8, 8), weights=w(4, 3, 3, 3), **settings).content, 2, 3))
+    (result,) = entry.graph_for_delegate([(1, 3, symbol(8, 16, 102), symbol(6, 12, 104))]).outputs
+    assert [*map(variants, result.shape[2:])] == [(6, 14, 100), (6, 12, 104)]
 
 
 def test_reading_takes_little_more_memory_than_the_file(tmp_path):

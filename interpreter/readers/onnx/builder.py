@@ -1,7 +1,7 @@
 """Adds ops to a graph. Each gets its shapes at once, and one whose inputs are constants is computed at once."""
 
 import math
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +13,8 @@ from ....core.errors import OpError
 from ....core.quantization import BlockQuantization, Quantization
 from ...graph import Graph, Op, Options, Shape, Tensor
 from ...graph.ops import infer_shapes
-from ...graph.ops.rules import axis_of, broadcast, with_size
+from ...graph.ops.rules import axis_of, broadcast, ints, with_size
+from ...graph.ops.slicing import Span
 from ...graph.passes.weights import weights_position
 from ...graph.specialise import count_memory, fold, is_constant
 from .memo import SMALL, Memo
@@ -76,6 +77,10 @@ class Builder:
             self.four_bit.add(tensor)
         return tensor
 
+    def sizes(self, values: ArrayLike, dtype: DTypeLike) -> Tensor:
+        """A constant of integers that keeps the symbols among them, so that shaders can serve other sizes too."""
+        return self._tensor((), dtype).hold_sizes(values)
+
     def packed(self, data: Array, quantization: Quantization | None = None) -> Tensor:
         weights = self._tensor(data.shape, np.float32)
         self.stored[weights] = self._tensor(data.shape, data.dtype, data, quantization)
@@ -97,7 +102,10 @@ class Builder:
 
     def ints(self, x: Tensor | Sequence[int] | None, what: str) -> list[int]:
         """Of a setting that is an attribute in older opsets and an input in newer ones. Empty if it is left out."""
-        return [int(number) for number in (self.known(x, what).flat if isinstance(x, Tensor) else x or ())]
+        if not isinstance(x, Tensor):
+            return [*map(int, x or ())]
+        values = self.known(x, what)
+        return [*(ints(x) if values.dtype.kind == "i" else map(int, values.flat))]
 
     def made_by(self, kind: str, x: Tensor) -> list[Tensor]:
         """The inputs of the op that computes the tensor. Empty unless that is of this kind."""
@@ -174,17 +182,19 @@ class Builder:
     def expand(self, x: Tensor, shape: Sequence[int]) -> Tensor:
         return x if x.shape == tuple(shape) else self.op("BROADCAST_TO", x, list(shape))
 
-    def slice(self, x: Tensor, ranges: dict[int, range]) -> Tensor:
-        """Takes a range of indices along some axes."""
-        whole = [range(size) for size in x.shape]
-        taken = [*(dict(enumerate(whole)) | {axis_of(axis, len(whole)): r for axis, r in ranges.items()}).values()]
+    def slice(self, x: Tensor, spans: Mapping[int, Span | range]) -> Tensor:
+        """Takes these indices along some axes."""
+        whole = [Span(0, size) for size in x.shape]
+        taken = [*whole]
+        for axis, span in spans.items():
+            start, length, step = (span.start, len(span), span.step) if isinstance(span, range) else span
+            taken[axis_of(axis, len(whole))] = Span(start if length else 0, length, step if length > 1 else 1)
         if taken == whole:
             return x
-        taken = [each if len(each) > 1 else range(each[0], each[0] + 1) if each else range(0) for each in taken]
-        if all(each.step == 1 for each in taken):
-            return self.op("SLICE", x, [each.start for each in taken], [len(each) for each in taken])
-        to_the_start = sum((each.stop < 0) << axis for axis, each in enumerate(taken))
-        bounds = zip(*((each.start, each.stop, each.step) for each in taken), strict=True)
+        if all(span.step == 1 for span in taken):
+            return self.op("SLICE", x, [span.start for span in taken], [span.length for span in taken])
+        to_the_start = sum((span.stop < 0) << axis for axis, span in enumerate(taken))
+        bounds = zip(*((span.start, span.stop, span.step) for span in taken), strict=True)
         return self.strided_slice(x, *bounds, end_mask=to_the_start)
 
     def strided_slice(self, x: Tensor, *bounds: Input, end_mask: int) -> Tensor:
@@ -198,8 +208,7 @@ class Builder:
     def split(self, x: Tensor, axis: int, sizes: Sequence[int]) -> list[Tensor]:
         if sum(sizes) != x.shape[axis] or min(sizes) < 0:
             raise OpError(f"expected sizes that add up to {x.shape[axis]}, but got {list(sizes)}")
-        ends = np.cumsum(sizes).tolist()
-        return [self.slice(x, {axis: range(end - size, end)}) for size, end in zip(sizes, ends, strict=True)]
+        return [self.slice(x, {axis: Span(sum(sizes[:i]), size)}) for i, size in enumerate(sizes)]
 
     def chunks(self, x: Tensor, axis: int, count: int) -> list[Tensor]:
         return self.split(x, axis, [x.shape[axis] // count] * count)
@@ -216,7 +225,7 @@ class Builder:
         amounts = [(0, 0)] * (len(x.shape) - len(amounts)) + [*amounts]
         if np.any(added := np.maximum(amounts, 0).tolist()):
             x = self.op("PADV2", x, added, fill) if fill else self.op("PAD", x, added)
-        kept = (range(max(-a, 0), size + min(z, 0)) for size, (a, z) in zip(x.shape, amounts, strict=True))
+        kept = (Span.of(size, max(-a, 0), min(z, 0) or None, 1) for size, (a, z) in zip(x.shape, amounts, strict=True))
         return self.slice(x, dict(enumerate(kept)))
 
     def gather(self, x: Tensor, indices: Tensor | Array, axis: int, batch: int = 0) -> Tensor:
@@ -273,7 +282,10 @@ class Builder:
             return item
         if isinstance(item, np.ndarray):
             return self.constant(item)
-        return self.constant(np.asarray(item, np.int32 if isinstance(item, Sequence) else _first_type(inputs)))
+        dtype = np.dtype(np.int32) if isinstance(item, Sequence) else _first_type(inputs)
+        return (
+            self.sizes(np.array(item, object), dtype) if dtype.kind == "i" else self.constant(np.asarray(item, dtype))
+        )
 
     def _moved(self, kind: str, x: Tensor, argument: Sequence[int], new_axes: dict[int, int]) -> Tensor:
         """Packed weights stay packed if the axis of their scales is one of `new_axes`."""
@@ -295,7 +307,8 @@ class Builder:
         arrays = [tensor.data for tensor in op.given_inputs if tensor.data is not None]
         for tensor, data in zip(op.outputs, self.memo.get(label, arrays, compute), strict=True):
             assert data is not None
-            tensor.data, tensor.shape, tensor.is_dynamic = data, data.shape, False
+            tensor.data, tensor.is_dynamic = data, False
+            tensor.shape = tensor.shape if tensor.shape == data.shape else data.shape
 
 
 def _first_type(inputs: Sequence[Input]) -> np.dtype[Any]:
@@ -313,4 +326,5 @@ def _identity(tensor: Tensor | None) -> Hashable:
     """Small constants are the same if their values are."""
     if tensor is None or tensor.data is None or tensor.size > SMALL:
         return tensor
-    return tensor.dtype, tensor.shape, tensor.quantization, tensor.data.tobytes()
+    values = tensor.variants if tensor.follows_sizes else [tensor.data]
+    return tensor.dtype, tensor.shape, tensor.quantization, *(each.tobytes() for each in values)

@@ -20,7 +20,7 @@ def _constant(b: Builder, node: Node) -> Tensor:
 def _shape(b: Builder, node: Node, x: Tensor) -> Tensor:
     axes = range(len(x.shape))[node.get("start", 0) : node.get("end")]
     if not x.is_dynamic:
-        return b.constant([x.shape[axis] for axis in axes], np.int64)
+        return b.sizes([x.shape[axis] for axis in axes], np.int64)
     return b.op("SLICE", b.op("SHAPE", x, dtype=np.int64), [axes.start], [len(axes)])
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from ....graph import Tensor
 from ....graph.ops.rules import axis_of, broadcast, expect
+from ....graph.ops.slicing import Span
 from ..builder import Builder
 from ..registry import Node, filled, translates
 
@@ -91,12 +92,12 @@ def _slice(b: Builder, node: Node, x: Tensor, *settings: Tensor | None) -> Tenso
     return b.strided_slice(x, for_all_axes(starts, 0), for_all_axes(ends, 0), for_all_axes(strides, 1), end_mask=whole)
 
 
-def _taken(size: int, start: int, end: int, step: int) -> range:
+def _taken(size: int, start: int, end: int, step: int) -> Span:
     """As in Python, except backwards: a start before the first element is clamped to that element.
 
     As in ONNX Runtime, the largest integer stands for the end of the axis in either direction.
     """
-    return range(size)[max(start, -size) : None if end in (_INT32.max, np.iinfo(np.int64).max) else end : step]
+    return Span.of(size, max(start, -size), None if end in (_INT32.max, np.iinfo(np.int64).max) else end, step)
 
 
 @translates("Expand", dynamic=True)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .....core.arrays import Array
+from .....core.sizes import lifted
 from ....graph import Shape, Tensor
 from ....graph.ops.rules import ShapeMismatch, axis_of, expect
 from ..builder import Builder
@@ -32,6 +33,7 @@ _NATIVE_OPTIONS: list[dict[str, Any]] = [
 
 class _Axis(NamedTuple):
     length: int
+    resized: int
     scale: float
     #: For each position of the result, its place in the input.
     places: Array
@@ -57,7 +59,7 @@ def _resize(b: Builder, node: Node, x: Tensor, *settings: Tensor | None) -> Tens
         for number, axis in sampled.items():
             picks = axis.places.clip(0, axis.length - 1)
             y = b.gather(y, picks, number) if mode == "nearest" else _interpolated(b, node, y, number, axis)
-    for number, (length, _, places) in axes.items():
+    for number, (length, *_, places) in axes.items():
         if node["coordinate_transformation_mode"] == "tf_crop_and_resize":
             is_inside = b.constant((places >= 0) & (places <= length - 1))
             y = b.where(b.along(is_inside, number, len(x.shape)), y, node["extrapolation_value"])
@@ -74,10 +76,8 @@ def _axes(
 ) -> dict[int, _Axis]:
     """Those that change. The arithmetic is float32, as ONNX Runtime's is, so that the same pixels are chosen."""
     numbers = [axis_of(axis, len(shape)) for axis in node.get("axes", range(len(shape)))]
-    lengths, transform = (
-        np.array([shape[n] for n in numbers], np.float32),
-        node.choice("coordinate_transformation_mode", *_TRANSFORMS),
-    )
+    lengths = np.array([shape[n] for n in numbers], np.float32)
+    transform = node.choice("coordinate_transformation_mode", *_TRANSFORMS)
     if counts := b.ints(sizes, "the sizes"):
         factors = np.array(counts, np.float32) / lengths
         if (policy := node.choice("keep_aspect_ratio_policy", "stretch", "not_larger", "not_smaller")) != "stretch":
@@ -86,7 +86,7 @@ def _axes(
     else:
         factors = b.known(scales or b.constant([]), "the scales")
         expect(factors.size == len(numbers), f"{len(numbers)} scales or sizes", factors.size)
-        counts = (factors * lengths).astype(int).tolist()
+        counts = [_scaled(shape[number], factor) for number, factor in zip(numbers, factors, strict=True)]
     if min(counts) < 1:
         raise ShapeMismatch(f"expected a result with pixels, but got the sizes {counts}")
     ends = b.known(roi, "the roi").reshape(2, -1) if roi and transform == "tf_crop_and_resize" else [[0], [1]]
@@ -95,9 +95,13 @@ def _axes(
         b.reserve(count, 4 / min(scale, 1))
         if (count, scale, start, end) != (shape[number], 1, 0, 1):
             axes[number] = _Axis(
-                shape[number], float(scale), _places(transform, shape[number], count, scale, start, end)
+                shape[number], count, float(scale), _places(transform, shape[number], count, scale, start, end)
             )
     return axes
+
+
+def _scaled(length: int, factor: float) -> int:
+    return lifted(lambda size: int(np.float32(size) * factor), length)
 
 
 def _places(transform: str, length: int, count: int, scale: float, start: float, end: float) -> Any:
@@ -133,7 +137,7 @@ def _native(b: Builder, node: Node, x: Tensor, axes: dict[int, _Axis]) -> Tensor
 
     for options in _NATIVE_OPTIONS:
         if all(samples_alike(axis, options) for axis in axes.values()):
-            sizes = [len(axes[n].places) if n in axes else x.shape[n] for n in ((2, 3) if is_first else (1, 2))]
+            sizes = [axes[n].resized if n in axes else x.shape[n] for n in ((2, 3) if is_first else (1, 2))]
             y = b.op(kind, b.channels_last(x) if is_first else x, sizes, **options)
             return b.channels_first(y) if is_first else y
     return None
