@@ -28,6 +28,8 @@ _HOST_MEMORY = 1
 class CompiledModel:
     """A model that runs from and into `TensorBuffer`s. Make one with `from_file` or `from_buffer`."""
 
+    _internal = ("subgraph",)
+
     def __init__(self, net: Interpreter, gpu: "GpuDelegate | None") -> None:
         self._net: Interpreter | None = net
         self._gpu = gpu

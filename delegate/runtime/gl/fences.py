@@ -16,6 +16,8 @@ _SLICE = 0.05
 class Fence:
     """Marks all that has been queued so far in `context`, which is the current one by default."""
 
+    _internal = ("home",)
+
     def __init__(self, context: Context | None = None) -> None:
         if not isinstance(context, Context | None):
             raise ArgumentError(f"expected None or a glinfer.Context, but got {type(context).__name__}")
