@@ -14,11 +14,11 @@ from ..core.errors import ArgumentError
 from ..core.rounding import SURELY_FINE, check_rounding
 from ..delegate.compiler.ir.storage import TextureType
 from ..delegate.runtime.gl.context import Context
-from ..delegate.runtime.locations import Location, host_location
+from ..delegate.runtime.locations import Location, array_location
 from ..delegate.runtime.open_sizes import OpenSizes
 from ..delegate.runtime.tensors.handles import OpenGlBuffer, OpenGlTexture
 from ..delegate.runtime.tensors.tensor import GpuTensor, check_reach, is_foreign, is_on_gpu
-from ..interpreter.graph import Shape, Tensor
+from ..interpreter.graph import Shape
 from .dtypes import DType, narrowed, stored_type, to_gpu_type
 
 _FLOAT32 = np.dtype(np.float32)
@@ -74,6 +74,9 @@ class Arguments:
             raise ArgumentError(f"expected at most {MOST_PARAMETERS} Python numbers, but got {count}: pass an array")
 
     def _add(self, name: str, value: Any) -> ArgumentType:
+        if type(value) is np.ndarray:
+            self.inputs.append(value)
+            return self._add_array(name, value)
         if is_input(value):
             return self._add_input(name, value)
         if isinstance(value, Static):
@@ -121,10 +124,12 @@ class Arguments:
             self.gpu_tensors.append(value)
             is_real = value.dtype.kind == "f" or value.quantization
             return InputType(_with_elements(name, value.shape), _FLOAT32 if is_real else value.dtype)
-        array = as_array(value)
+        return self._add_array(name, as_array(value))
+
+    def _add_array(self, name: str, array: np.ndarray[Any, Any]) -> InputType:
         dtype, stored = narrowed(array.dtype), stored_type(array.dtype)
         array = np.asarray(array, order="C") if array.dtype == stored else to_gpu_type(array).astype(stored, copy=False)
-        self.locations.append(host_location(Tensor(0, name, array.shape, array.dtype), array))
+        self.locations.append(array_location(name, array))
         return InputType(_with_elements(name, array.shape), dtype)
 
 

@@ -4,6 +4,7 @@ float64 stands for float32. int64 is a type of its own, since its arithmetic mus
 GPU holds it in 32 bits, and asserts that each result fits.
 """
 
+import functools
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -18,6 +19,7 @@ TYPES = tuple(map(np.dtype, ("bool", "int8", "uint8", "int16", "uint16", "int32"
 _INT32, _INT64, _FLOAT32, _FLOAT64 = map(np.dtype, ("int32", "int64", "float32", "float64"))
 
 
+@functools.lru_cache(maxsize=64)
 def narrowed(dtype: Any) -> DType:
     dtype = np.dtype(dtype).newbyteorder("=")
     result = _FLOAT32 if dtype == _FLOAT64 else dtype
@@ -26,6 +28,7 @@ def narrowed(dtype: Any) -> DType:
     return result
 
 
+@functools.lru_cache(maxsize=64)
 def stored_type(dtype: Any) -> DType:
     """Of the elements as they lie on the GPU, and so of a pipeline's results."""
     return _INT32 if narrowed(dtype) == _INT64 else narrowed(dtype)

@@ -177,6 +177,8 @@ class Model:
         return tensor_metadata(self._entry, 0, is_output=False)[:2] if self._file.inputs else ((), ())
 
     def _in_order(self, inputs: tuple[Any, ...], named: dict[str, Any]) -> list[Any]:
+        if not named and len(inputs) == len(self.inputs):
+            return [*inputs]
         given = dict(enumerate(inputs)) | {self._entry.position(name): value for name, value in named.items()}
         if not len(inputs) + len(named) == len(given) == len(self.inputs) or max(given, default=-1) >= len(given):
             names = ", ".join(printable(info.name) for info in self.inputs)
@@ -294,6 +296,7 @@ def _info(tensor: Tensor) -> TensorInfo:
     return TensorInfo(tensor.name, tensor.shape_signature or tensor.shape, dtype)
 
 
+@functools.lru_cache(maxsize=64)
 def _batch_size(inputs: tuple[TensorInfo, ...], shapes: tuple[Shape, ...]) -> int | None:
     """None if the model takes these shapes as they are, and else the size of the first axis where it expects 1."""
 

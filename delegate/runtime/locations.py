@@ -1,5 +1,6 @@
 """Where a run finds a tensor or leaves it."""
 
+import functools
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -69,3 +70,16 @@ def host_location(tensor: Tensor, array: Array) -> Location:
         return Location(format, array)
     staging = staging_for(tensor, array)
     return Location(kernel_format(tensor), staging.on_gpu, staging)
+
+
+def array_location(name: str, array: Array) -> Location:
+    """For an array of real values. It is found for each call of a pipeline, so its format is kept."""
+    format = _array_format(array.shape, array.dtype)
+    if format and array.flags.c_contiguous:
+        return Location(format, array)
+    return host_location(Tensor(0, name, array.shape, array.dtype), array)
+
+
+@functools.lru_cache(maxsize=256)
+def _array_format(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Format | None:
+    return stored_format(Tensor(0, "", shape, dtype))

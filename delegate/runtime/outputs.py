@@ -3,7 +3,6 @@
 import functools
 import weakref
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from ...core.plan import aligned
 from ...interpreter.graph import Tensor
 from .gl.buffers import OwnedBuffer
 from .gl.context import Context
-from .locations import Location, host_location
+from .locations import Location, array_location
 from .tensor_formats import implied_def, scaling_for
 from .tensors.handles import Allocation, OpenGlBuffer, OpenGlTexture
 from .tensors.tensor import GpuTensor, are_alike, check_reach, check_writable, written_last
@@ -58,7 +57,7 @@ def given_sink(context: Context, tensor: Tensor, target: Any, sources: Sequence[
                 f"expected {name} to be {tensor.dtype} of shape {tensor.shape}, but got {target.dtype} {target.shape}"
             )
         check_writable(name, target)
-        return host_location(replace(tensor, dtype=target.dtype) if is_widened else tensor, target)
+        return array_location(tensor.name, target)
     if isinstance(target, OpenGlTexture):
         check_reach(context, name, target)
         obj, format = target, _texture_format(name, tensor, target.describe(context, name))
