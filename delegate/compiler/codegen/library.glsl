@@ -233,7 +233,13 @@ vec4 angle(vec4 y, vec4 x) {
 // A float quotient may be a few ulps out, so one that should be whole is made so: a FLOOR or CAST may follow.
 // Integers go towards zero. GLSL leaves negative ones undefined, and a divisor of zero, which here gives 0.
 vec4 divide(vec4 a, vec4 b) {
-    vec4 quotient = a / b, whole = roundEven(quotient);
+    vec4 quotient = a / b;
+#ifdef GL_NV_gpu_shader5
+    // NVIDIA's compiler fuses this product, so the remainder is exact, and a ROUND after it breaks ties as a CPU does.
+    vec4 refined = quotient + (a - quotient * b) / b;
+    quotient = pick(lessThan(abs(refined - quotient), abs(quotient)), refined, quotient);
+#endif
+    vec4 whole = roundEven(quotient);
     return pick(equal(whole * b, a), whole, quotient);
 }
 ivec4 divide(ivec4 a, ivec4 b) { return ivec4(uvec4(abs(a)) / max(uvec4(abs(b)), 1u)) * sign(a) * sign(b); }
