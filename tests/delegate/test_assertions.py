@@ -20,6 +20,8 @@ FAILURES = [
     (op("EMBEDDING_LOOKUP", given([0, 3]), w(3, 5)), OUTSIDE),
     (op("GATHER_ND", f(3, 5), given([[2, 4], [3, 0]])), r"expected indices from 0 to \[2, 4\]"),
     (op("SCATTER_ND", given([[2, 4], [0, 5]]), f(2), [3, 5]), r"expected indices from 0 to \[2, 4\]"),
+    (op("SPARSE_TO_DENSE", given([[2, 4], [0, 5]]), [3, 5], f(2), 0.0), r"expected indices from 0 to \[2, 4\]"),
+    (op("SPARSE_TO_DENSE", given([1, -1]), [3], f(2), 0.0), OUTSIDE),
     (op("UNSORTED_SEGMENT_SUM", f(3), given([-1, 3, 0]), 3), "expected indices up to 2"),
     (op("REVERSE_SEQUENCE", f(2, 2), given([2, 3]), seq_dim=1, batch_dim=0), "expected lengths from 0 to 2"),
     (op("DIV", i32(3), given([1, 0, 2])), "expected integer divisors other than 0"),

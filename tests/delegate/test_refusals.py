@@ -12,7 +12,8 @@ from support.gpu import check_on_gpu
 from support.operands import I64, Q8, Type, f, given, i32, i64, of
 
 REFUSALS = {
-    "SPARSE_TO_DENSE has no GPU kernel": op("SPARSE_TO_DENSE", given([1, 4]), [6], i32(), 0),
+    "REAL has no GPU kernel": op("REAL", of(Type("complex64"), 3)),
+    "at least one index": op("SPARSE_TO_DENSE", np.zeros((0, 2), np.int32), [3, 4], f(), -1.0),
     "but got uint32": op("CAST", i32(3).within(0, 9), out=Type("uint32")),
     r"but got shape [2, 0]": op("TANH", f(2, 0)),
     "fit 32 bits, but got 1099511627776": op("ADD", i64(3), given([1 << 40], I64).const),

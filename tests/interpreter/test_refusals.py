@@ -116,6 +116,7 @@ def test_allocation_refuses(message):
         ("GATHER", [f(4), given([-1])], "but got -1"),
         ("GATHER_ND", [f(2, 3), given([[2, 0]])], r"up to \[2, 3\], but got 2"),
         ("SCATTER_ND", [given([[5]]), f(1), [5]], "but got 5"),
+        ("SPARSE_TO_DENSE", [given([5]), [5], f(1), 0.0], "but got 5"),
         ("EMBEDDING_LOOKUP", [given([9]), of(Q8, 3, 2).const], "but got 9"),
         ("FLOOR_DIV", [i32(2), given([1, 0])], "divisors other than 0"),
         ("RESHAPE", [f(4), given([3])], "a shape for"),

@@ -55,7 +55,7 @@ def test_on_desktop_gl(desktop_context, case):
 def test_every_lowering_has_a_case_that_must_stay_on_the_gpu():
     in_files = {kind for kind in LOWERINGS if not DEFINITIONS[kind].internal}  # tests/pipeline has the others
     assert in_files <= {op.kind for case in CASES if not case.cpu_only for op in case.builder.graph.ops}
-    assert len(LOWERINGS.keys() & OP_NAMES.values()) >= 128
+    assert len(LOWERINGS.keys() & OP_NAMES.values()) >= 129
 
 
 @pytest.mark.slow

@@ -40,6 +40,7 @@ _DOMAINS: dict[str, Callable[[Op], tuple[int, list[Interval], str]]] = {
     "POW": lambda op: (1, [Interval(0, INT32.high)], "integer exponents of 0 or more"),
     "REVERSE_SEQUENCE": _lengths,
     "SCATTER_ND": lambda op: _indices(0, op.outputs[0].shape[: op.given_inputs[0].shape[-1]]),
+    "SPARSE_TO_DENSE": lambda op: _indices(0, op.outputs[0].shape),
     **dict.fromkeys(
         (f"UNSORTED_SEGMENT_{kind}" for kind in ("MAX", "MIN", "PROD", "SUM")),
         lambda op: _indices(1, op.outputs[0].shape[:1], INT32.low),
@@ -52,7 +53,7 @@ def with_checked_inputs(op: Op, inputs: Sequence[Value | None]) -> list[Value | 
     checked = list(inputs)
     if op.kind in _DOMAINS:
         position, allowed, expected = _DOMAINS[op.kind](op)
-        if (value := inputs[position]) and value.is_int:
+        if (value := inputs[position]) and value.is_int and value.size:
             checked[position] = _within(value, allowed, f"{_name_of(op)}: expected {expected}, but got another")
     # A pipeline's own division by zero gives zero, as in NumPy.
     divisor = inputs[1] if op.kind in _DIVISIONS and op.index >= 0 else None

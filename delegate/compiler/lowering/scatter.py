@@ -84,6 +84,17 @@ def _scatter_nd(call: Call, indices: Value, updates: Value, _: Value) -> Value:
     return Map(fn.min(X, 1), result) if call.op.outputs[0].dtype.kind == "b" else result
 
 
+@lowers("SPARSE_TO_DENSE", moves_data=True)
+def _sparse_to_dense(call: Call, indices: Value, _: Value, values: Value, default: Value) -> Value:
+    """Of the values for one place, the last one counts, as on the CPU. So each place finds the highest position."""
+    if not indices.size:
+        raise Unsupported("expected at least one index, but got none")
+    rank = len(call.shape)
+    positions = reshape(_scatter(call, indices, counting(indices.size // rank), rank, "max", -1), call.shape)
+    found = reshape(values, [1]) if values.size == 1 else take(values, positions, 0)
+    return select(apply("GREATER_EQUAL", positions, constant(0)), found, reshape(default, [1]))
+
+
 @lowers("SEGMENT_SUM", "UNSORTED_SEGMENT_SUM", "UNSORTED_SEGMENT_PROD")
 def _segment_total(call: Call, value: Value, ids: Value, *_: Value) -> Value:
     is_product = call.op.kind.endswith("PROD")

@@ -109,7 +109,9 @@ def _sparse_to_dense_shape(op: Op, indices: Tensor, shape: Tensor, values: Tenso
     count, rank = (*indices.shape, 1, 1)[:2]
     expect(values.shape in ((), (count,)), f"one value, or {count}", values.shape)
     expect(default.size == 1, "one default value", default.shape)
-    return ints(shape, rank)
+    wanted = ints(shape, rank)
+    _check_indices(indices.data, wanted)
+    return wanted
 
 
 @define("SPARSE_TO_DENSE", "index:0,1,2 index:1 any any -> any", _sparse_to_dense_shape, stored=True)
