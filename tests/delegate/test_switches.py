@@ -51,8 +51,9 @@ def checked(context, name, half=False):
         return [step.program for loaded in gpu.loaded() for step in loaded.steps], gpu.report().memory_bytes
 
 
+# Only pipelines have drawing ops, so tests/vision tests the switch "drawing".
 @pytest.mark.slow
-@pytest.mark.parametrize("switch", sorted(SWITCHES - {"drawing"}))  # no model draws, so tests/vision has that
+@pytest.mark.parametrize("switch", sorted(SWITCHES - {"drawing"}))
 def test_results_are_right_with_an_optimisation_on_and_off(context, monkeypatch, switch):
     on = checked(context, ACTS_ON[switch], half=switch in ("precision", "mediump"))
     monkeypatch.setenv("GLINFER_DISABLE", switch)

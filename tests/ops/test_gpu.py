@@ -41,7 +41,7 @@ def test_on_es(context, case):
 @pytest.mark.slow
 @pytest.mark.parametrize("case", JUDGED + share(RANDOM_GRAPHS, 16), ids=str)
 def test_on_es_with_the_least_limits_and_in_float16(context, case, every_size_is_halved):
-    """Together, because many of their shaders are the same and the context then compiles them once."""
+    """One test checks both, because they share many shaders, which the context then compiles only once."""
     check_on_gpu(case, context, limits=DeviceLimits())
     check_on_gpu(case, context, HALF_TOLERANCE, precision="float16")
 

@@ -81,9 +81,9 @@ def in_stages(result: Value) -> Value:
 
 
 class Softmax(Primitive):
-    """Along the channels."""
+    """The softmax along the channels, or its logarithm."""
 
-    #: A longer row is worth more than one work group, and so is lowered to reductions.
+    #: The kernel gives a row one work group at most. A longer row is lowered to reductions, which can use several.
     LONGEST_ROW = 1 << 14
 
     def __init__(self, source: Value, is_log: bool) -> None:

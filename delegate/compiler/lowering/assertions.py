@@ -1,4 +1,4 @@
-"""What the NumPy kernels raise for, and what 32 bits cannot hold, as assertions around an op's lowering."""
+"""Assertions that make the GPU report the inputs that a NumPy kernel rejects, and int64 results beyond 32 bits."""
 
 from collections.abc import Callable, Sequence
 
@@ -31,7 +31,8 @@ def _lengths(op: Op) -> tuple[int, list[Interval], str]:
     return 1, [Interval(0, longest)], f"lengths from 0 to {longest}"
 
 
-#: Each gives the position of an integer input, the intervals that it has to lie in, and those in words.
+#: For each op that rejects some integers, a function that gives the position of the input to check, the intervals that
+#: its elements have to lie in, and the words that follow "expected" in the error message.
 _DOMAINS: dict[str, Callable[[Op], tuple[int, list[Interval], str]]] = {
     "EMBEDDING_LOOKUP": lambda op: _indices(0, op.given_inputs[1].shape[:1]),
     "FromStart": lambda op: _indices(0, [op.options["size"]], -op.options["size"]),

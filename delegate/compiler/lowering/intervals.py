@@ -59,7 +59,7 @@ def _quotient(op: Op, x: Interval, divisor: Interval) -> Interval:
 
 
 def _sum(op: Op, x: Interval) -> Interval:
-    """A plain sum shares the elements evenly among its results. Any of the others may add up all of them."""
+    """Each result of SUM adds an equal share of the elements. One of CUMSUM, a scatter or a segment may add all."""
     terms = op.given_inputs[op.kind == "SCATTER_ND"].size // (op.outputs[0].size if op.kind == "SUM" else 1)
     return _hull([0, terms * x.low, terms * x.high])
 
@@ -89,6 +89,8 @@ def _unchanged(op: Op, x: Interval) -> Interval:
     return x
 
 
+#: Each gives the interval of an op's exact results from those of its operands. An int64 result whose interval does not
+#: fit 32 bits gets an assertion.
 _RULES: dict[str, Callable[..., Interval]] = {
     "ABS": _absolute,
     "ADD": _at_corners(operator.add),

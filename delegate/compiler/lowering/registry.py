@@ -58,7 +58,7 @@ class Call:
 
     @property
     def shape(self) -> Shape:
-        """Of the first output."""
+        """The shape of the op's first output."""
         return self.op.outputs[0].shape
 
     def concat(self, sources: Sequence[Value], axis: int) -> Value:

@@ -1,8 +1,9 @@
 """Scatters and segment ops. Even after a failed assertion, none writes outside its result.
 
 No two threads ever write to one place, so a result is the same in every run. The updates are sorted by their place,
-combined by a segmented scan, and gathered: each place takes the last entry of its run. That takes time in step with the
-updates. Constant places are sorted here, and a few updates are simply searched by each place.
+combined by a segmented scan, and gathered: each place takes the last entry of its run. So the time grows with the
+number of updates, and not with updates times places. Constant places are sorted at compile time. With only a few
+updates there is no sort: each place searches them all.
 """
 
 import math
@@ -22,14 +23,15 @@ from .elementwise import apply
 from .indexing import take
 from .registry import Call, lowers
 
-#: Up to so many updates, and so many comparisons in all, one dispatch in which each place searches them is quicker.
+#: Within both of these limits, one dispatch in which each place searches all the updates is quicker than sorting them.
 _FEW_UPDATES, _FEW_COMPARISONS = 64, 1 << 24
 
 
 def _scatter(call: Call, places: Value, updates: Value, depth: int, kind: str = "sum", start: float = 0) -> Value:
-    """`places` holds a coordinate for each of the result's first `depth` axes.
+    """Combines the updates for each place of the op's output, in the way that `kind` names in `COMBINERS`.
 
-    An element that gets no update is `start`.
+    For each update, `places` holds a coordinate on each of the output's first `depth` axes. An element that gets no
+    update is `start`. The result has the output's size, but not always its shape.
     """
     sizes, places = call.shape[:depth], reshape(places, (-1, depth))
     count, total = places.shape[0], math.prod(sizes)

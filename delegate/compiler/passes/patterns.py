@@ -52,7 +52,7 @@ def _skip_zero_channels(product: Value, options: CompileOptions) -> Value | None
         if isinstance(product, Conv)
         else MatMul(source, reshape(weights, (product.sets, source.channels, -1)))
     )
-    result.is_exact = product.is_exact  # it is still a plain sum
+    result.is_exact = product.is_exact  # leaving out zeros adds no rounding, so an exact product stays exact
     return result
 
 
@@ -86,7 +86,8 @@ def _fold_upsampling(conv: Value, options: CompileOptions) -> Value | None:
     return Map(X + Y, result, convolve(rest, others_weights, conv.rows, conv.columns))
 
 
-#: On fewer pixels there is too little work to share out, and the weights, which grow, set the pace.
+#: Winograd's method does not pay on fewer pixels. There is too little work to keep the GPU busy, and reading the
+#: transformed weights, which are larger than the originals, takes most of the time.
 _LEAST_WINOGRAD_PIXELS = 2048
 
 
@@ -101,14 +102,15 @@ def _winograd(conv: Value, options: CompileOptions) -> Value | None:
     has_taps = rows.size <= 5 and 2 <= columns.size <= 5 and 16 <= conv.source.channels <= 4096
     if not (is_plain and is_large and has_taps and options.family.has_fast_shared_memory):
         return None
-    # The kernel transforms the weights, so it never reads those that other dispatches share.
+    # The new constant drops `is_shared`, because the kernel reads its own transformed copy of the weights.
     return WinogradConv(conv.source, Constant(conv.weights.data, conv.type), rows, columns)
 
 
 def _gather_elements(value: Value, options: CompileOptions) -> Value | None:
-    """A GATHER_ND of single elements, whose coordinates were computed apart and then stacked, takes them as they are.
+    """Makes a GATHER_ND of single elements read each coordinate directly, and not from the tensor that stacks them.
 
-    PyTorch's grid_sample is four of those, and a hundred maps around them.
+    The coordinates can then be computed in the gather's own dispatch. PyTorch's grid_sample is four such gathers, with
+    a hundred maps around them.
     """
     if not (isinstance(value, GatherNd) and isinstance(indices := value.inputs[1], Concat)):
         return None
@@ -132,7 +134,7 @@ def _draw_together(draw: Value, options: CompileOptions) -> Value | None:
     return DrawSegments(draw.source.source, segments) if segments.shape[0] <= DrawSegments.MOST else None
 
 
-#: Each goes over the whole graph in turn, so a later one also sees what an earlier one made.
+#: The order matters: each pattern visits every value before the next starts, so it sees what earlier ones made.
 PATTERNS = (
     Pattern("attention", attention),
     Pattern("zero_channels", _skip_zero_channels),

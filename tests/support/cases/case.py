@@ -28,7 +28,8 @@ class Case:
     kernels: str = "BUILTIN_WITHOUT_DEFAULT_DELEGATES"
     #: Where LiteRT cannot judge it: a function from the inputs to the output, or to a list of them.
     expected: Callable | None = None
-    #: The size of its inner values. Where those cancel, a small output has their rounding errors.
+    #: The magnitude of its intermediate values, which widens the tolerance. Where large values cancel, a small output
+    #: still has their rounding errors.
     scale: float = 0
 
     def __str__(self):
