@@ -148,13 +148,14 @@ def test_a_pipeline_shares_programs_between_its_shapes(context):
     ("case", "shapes"),
     [
         (NETWORKS["inverted_residual"], [(2, 13, 10, 6), (3, 16, 16, 6), (1, 9, 31, 6), (3, 40, 17, 6), (1, 1, 1, 6)]),
-        (NETWORKS["blaze_block"], [(2, 9, 11, 10), (2, 16, 16, 10), (2, 21, 8, 10), (5, 64, 33, 10)]),
+        (NETWORKS["blaze_block"], [(2, 9, 11, 10), (3, 16, 16, 10), (2, 21, 8, 10), (5, 64, 33, 10)]),
         (NETWORKS["squeeze_and_excite"], [(2, 7, 9, 22), (3, 8, 8, 22), (4, 30, 11, 22), (2, 70, 90, 22)]),
         (Case("encoder", encoder), [(1, length, 16) for length in (21, 25, 29, 64, 3, 150, 1)]),
     ],
     ids=lambda each: str(each) if isinstance(each, Case) else "",
 )
 def test_as_tilings_change_results_are_right_and_each_size_keeps_its_programs(context, case, shapes, units):
+    """Each axis that varies does so by the second size. One that first varied later would become a symbol only then."""
     model = Resizing(context, case, limits=dataclasses.replace(context.limits, compute_units=units))
     programs = [*map(model.programs_at, shapes)]
     assert [*map(model.programs_at, shapes)] == programs
