@@ -236,7 +236,8 @@ vec4 divide(vec4 a, vec4 b) {
     vec4 quotient = a / b;
 #ifdef GL_NV_gpu_shader5
     // NVIDIA's compiler fuses this product, so the remainder is exact, and a ROUND after it breaks ties as a CPU does.
-    vec4 refined = quotient + (a - quotient * b) / b;
+    // With a literal divisor it would fold the correction away.
+    vec4 divisor = hidden(b), refined = quotient + (a - quotient * divisor) / divisor;
     quotient = pick(lessThan(abs(refined - quotient), abs(quotient)), refined, quotient);
 #endif
     vec4 whole = roundEven(quotient);
