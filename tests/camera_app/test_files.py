@@ -101,13 +101,17 @@ def test_a_sideways_video_is_turned_upright_and_can_loop(av, tmp_path):
 
 
 def test_a_webcam_is_given_up_in_a_pause_and_opened_again(av, tmp_path, monkeypatch):
+    from glinfer.cli.video.camera import Camera  # it imports PyAV
+
     write_film(av, tmp_path / "in.mov", 9)
-    open_file = av.open
-    monkeypatch.setattr(av, "open", lambda *_, format: open_file(tmp_path / "in.mov"))
+    open_file, asked = av.open, []
+    monkeypatch.setattr("glinfer.cli.video.camera.Camera.at", lambda path: Camera("mjpeg"))
+    monkeypatch.setattr(av, "open", lambda *_, format, options: asked.append(options) or open_file(tmp_path / "in.mov"))
     webcam = Source(Path(os.devnull), loops=False, limit=None)
     assert [webcam.read()[0, 0, 1] for _ in range(3)] == [0, 1, 2]
     webcam.pause()
     assert webcam.read()[0, 0, 1] == 0
+    assert asked == [{"input_format": "mjpeg"}] * 3
 
 
 @pytest.mark.parametrize("output", ["still.png", "./still.png", "link.png", "backdrop.png", "."])
