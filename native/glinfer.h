@@ -32,7 +32,8 @@ extern "C" {
 /** What a call that can fail returns. */
 typedef enum glinfer_status {
     GLINFER_OK = 0,
-    /** An argument, or a bound object, is not what the plan needs. */
+    /** An argument, or a bound object, is not what the plan needs. Or an earlier run failed an assertion, as for an
+     * index out of range: docs/ops.md lists them. */
     GLINFER_BAD_ARGUMENT = 1,
     /** The file cannot be read, is no plan, is damaged, or is from a later release. */
     GLINFER_BAD_PLAN = 2,
