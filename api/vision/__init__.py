@@ -1,12 +1,14 @@
-"""What lies between the models of a vision pipeline: decoding, suppression, regions, smoothing and drawing.
+"""What lies between the models of a vision pipeline: decoding, suppression, regions, filters and drawing.
 
 Each function works in a pipeline, alone on GpuTensors and textures, and on NumPy arrays. Coordinates are pixels, with
 x before y. A box is (x0, y0, x1, y1), and a region is (centre x, centre y, width, height, angle).
 """
 
+from .activations import sigmoid, softmax
 from .compositing import blend, blur, paste
 from .decoding import decode_ssd, decode_yolo, heatmap_peaks, ssd_anchors
 from .drawing import draw_boxes, draw_lines, draw_points
+from .filters import dilate, erode, filter2d, pad, resize
 from .geometry import map_points, region_from_box, region_from_points
 from .sampling import image_to_tensor
 from .smoothing import OneEuro
@@ -20,15 +22,22 @@ __all__ = [
     "box_iou",
     "decode_ssd",
     "decode_yolo",
+    "dilate",
     "draw_boxes",
     "draw_lines",
     "draw_points",
+    "erode",
+    "filter2d",
     "heatmap_peaks",
     "image_to_tensor",
     "map_points",
     "nms",
+    "pad",
     "paste",
     "region_from_box",
     "region_from_points",
+    "resize",
+    "sigmoid",
+    "softmax",
     "ssd_anchors",
 ]

@@ -10,13 +10,13 @@ from ..delegate.runtime.tensors.tensor import GpuTensor
 from ..interpreter.graph.ops.pictures import MOST_TAPS
 from ..pipelines import xp
 from ..pipelines.anywhere import anywhere
-from ..pipelines.array import TracedArray, apply, traced
-from .operands import affine_maps, all_finite, as_picture, like
+from ..pipelines.array import TracedArray, traced
+from .filters import correlated
+from .operands import affine_maps, all_finite, as_picture, like, rgba
 from .resampling import resized, sample
 
 #: A wider blur runs on a copy that is shrunk until its sigma is about this many pixels.
 _WORKING_SIGMA = 2.0
-_VALID = 1
 #: Indices into a flat affine matrix, for first × second - third × fourth. That gives two rows of the adjugate, each
 #: padded with a zero, and then the determinant.
 _COFACTORS = np.array(
@@ -77,28 +77,49 @@ def _blur(picture: Any, ratio: tuple[int, int]) -> TracedArray:
 
 
 def _blurred_along(image: TracedArray, axis: int, sigma: float) -> TracedArray:
-    reach, length, channels = math.ceil(3 * sigma), image.shape[axis], image.shape[3]
+    reach = math.ceil(3 * sigma)
     taps = np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigma) ** 2)
-    weights = np.expand_dims(np.outer(taps / taps.sum(), np.ones(channels)), (0, 3 - axis))
-    padded = xp.take(image, np.arange(-reach, length + reach).clip(0, length - 1), axis=axis)
-    window = {"stride_h": 1, "stride_w": 1, "dilation_h_factor": 1, "dilation_w_factor": 1, "depth_multiplier": 1}
-    return apply("DEPTHWISE_CONV_2D", padded, weights, padding=_VALID, **window)
+    return correlated(image, np.expand_dims(taps / taps.sum(), 2 - axis))
 
 
 @anywhere
 def blend(background: Any, foreground: Any, mask: Any) -> TracedArray:
-    """`foreground` where `mask` is 1, and `background` where it is 0 or NaN. The mask is stretched to their size."""
+    """`foreground` where `mask` is 1, and `background` where it is 0 or NaN. The mask is stretched to their size.
+
+    One of the two may be a colour. A background of another size is scaled to cover the foreground, and cropped about
+    its centre. The result has the shape and type of the background, or of the foreground if the shapes differ.
+    """
     if (given := traced(mask)).ndim == 3 and given.shape[0] == 1 and given.shape[2] > 1:  # as an argmax gives it
         mask = given[0]
-    under, over, weight = (
-        as_picture("background", background),
-        as_picture("foreground", foreground),
-        as_picture("mask", mask),
+    weight = as_picture("mask", mask)
+    if weight.shape[3] != 1:
+        raise ArgumentError(f"expected a mask of one channel, but got {weight.shape}")
+    sides = {"background": background, "foreground": foreground}
+    shapes = {name: as_picture(name, side).shape for name, side in sides.items() if traced(side).ndim > 1}
+    if not shapes:
+        raise ArgumentError("expected the background or the foreground to be a picture, but got two colours")
+    model = "background" if shapes.get("background") == [*shapes.values()][-1] else "foreground"
+    under, over = (_fitted(name, side, shapes[model]) for name, side in sides.items())
+    weight = resized(xp.where(xp.isnan(weight), 0, xp.clip(weight, 0, 1)), shapes[model][1:3])
+    return like(under + (over - under) * weight, sides[model])
+
+
+def _fitted(name: str, side: Any, shape: tuple[int, ...]) -> TracedArray:
+    """A colour or a picture, in a form that broadcasts to `shape`. RGB counts as opaque."""
+    _, height, width, channels = shape
+    if traced(side).ndim <= 1:
+        return rgba(name, side)[:channels]
+    picture = as_picture(name, side)
+    _, own_height, own_width, own_channels = picture.shape
+    if own_channels != channels and {own_channels, channels} != {3, 4}:
+        raise ArgumentError(f"expected the {name} to have the foreground's {channels} channels, but got {own_channels}")
+    if (own_height, own_width) != (height, width):
+        step = min(own_height / height, own_width / width)
+        left, top = (own_width - step * width) / 2, (own_height - step * height) / 2
+        maps = [[step, 0, left, 0, 0, step, top, 0, 0, 0, width, height]]
+        picture = sample([picture], maps, (height, width), antialias=step > 1)
+    return (
+        picture[..., :channels]
+        if own_channels >= channels
+        else xp.concat([picture, xp.ones_like(picture[..., :1])], axis=-1)
     )
-    if under.shape != over.shape or weight.shape[3] != 1:
-        raise ArgumentError(
-            f"expected two pictures of one shape and a mask of one channel, but got {under.shape}, {over.shape} and "
-            f"{weight.shape}"
-        )
-    weight = resized(xp.where(xp.isnan(weight), 0, xp.clip(weight, 0, 1)), under.shape[1:3])
-    return like(under + (over - under) * weight, background)

@@ -45,11 +45,45 @@ def all_finite(array: TracedArray) -> TracedArray:
     return xp.all(xp.isfinite(array), axis=-1, keepdims=True)
 
 
-def as_plane(name: str, given: Any) -> TracedArray:
-    """As (1, H, W, C), in its own type. A texture's size is not asked for, so a saved plan may leave it open."""
+def whole_numbers(name: str, given: Any, count: int, *, least: int) -> list[int]:
+    """One number stands for `count` equal ones."""
+    numbers = [*given] if isinstance(given, list | tuple) else [given] * count
+    if len(numbers) != count or not all(isinstance(each, int | np.integer) and each >= least for each in numbers):
+        raise ArgumentError(f"expected {name} to be {count} whole numbers of {least} or more, but got {given!r}")
+    return [each if isinstance(each, int) else int(each) for each in numbers]
+
+
+def _with_four_axes(name: str, given: Any) -> TracedArray:
     check_one_array(name, given)
     array = traced(given)
-    array = array[None, :, :, None] if array.ndim == 2 else array[None] if array.ndim == 3 else array
+    return array[None, :, :, None] if array.ndim == 2 else array[None] if array.ndim == 3 else array
+
+
+def as_batch(name: str, given: Any) -> TracedArray:
+    """As (B, H, W, C), in its own type."""
+    array = _with_four_axes(name, given)
+    if array.ndim != 4 or not array.size:
+        raise ArgumentError(f"expected {name} to be (H, W), (H, W, C) or (B, H, W, C), but got {traced(given).shape}")
+    return array
+
+
+def in_form_of(batch: TracedArray, original: Any) -> TracedArray:
+    """The inverse of `as_batch`. Floats that go back to integers are rounded and clipped."""
+    model = traced(original)
+    if batch.dtype.kind == "f" and model.dtype.kind != "f":
+        if model.dtype.itemsize > 2:
+            raise ArgumentError(
+                f"expected floats, bools, or integers of up to 16 bits, but got {model.dtype}: convert it first"
+            )
+        low, high = (0, 1) if model.dtype == bool else (np.iinfo(model.dtype).min, np.iinfo(model.dtype).max)
+        batch = xp.round(xp.clip(batch, low, high))
+    shape = batch.shape if model.ndim == 4 else batch.shape[1 : model.ndim + 1]
+    return xp.reshape(traced(batch, model.dtype), shape, copy=True)
+
+
+def as_plane(name: str, given: Any) -> TracedArray:
+    """As (1, H, W, C), in its own type. A texture's size is not asked for, so a saved plan may leave it open."""
+    array = _with_four_axes(name, given)
     shape = array.tensor.shape
     if len(shape) != 4 or shape[0] != 1 or shape[3] > 4 or 0 in shape:
         raise ArgumentError(
