@@ -10,8 +10,9 @@ PROJECT = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text
 
 def install_wheels(version, folder):
     (litert,) = (name for name in PROJECT["optional-dependencies"]["dev"] if name.startswith("ai-edge-litert"))
+    judges = [litert, "onnx", "onnxruntime", "opencv-python-headless"]
     # pip judges a dependency's markers by the system that it runs on, so it would leave out pytest's colorama.
-    wanted = [*PROJECT["dependencies"], *PROJECT["optional-dependencies"]["demo"], litert, "pytest", "colorama"]
+    wanted = [*PROJECT["dependencies"], *PROJECT["optional-dependencies"]["demo"], *judges, "pytest", "colorama"]
     target = ["--target", folder / "Lib/site-packages", "--platform", "win_amd64", "--python-version", version]
     options = ["--quiet", "--disable-pip-version-check", "--only-binary", ":all:", "--no-compile"]
     subprocess.run([sys.executable, "-m", "pip", "install", *options, *target, *wanted], check=True)

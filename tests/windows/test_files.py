@@ -37,6 +37,7 @@ def lib(build):
 def test_run_plan_and_python_share_the_default_cache_in_a_folder_of_any_name(build, folder, plan, monkeypatch):
     monkeypatch.delenv("GLINFER_CACHE_DIR")
     monkeypatch.setenv("LOCALAPPDATA", str(folder))
+    monkeypatch.setenv("GLINFER_DISABLE", "dynamic_sizes")  # a saved plan has its sizes as literals
     call(build / "run_plan", plan, save(folder / "вход", np.float32([1, 2, 3]).tobytes()), folder / "出力")
     assert np.fromfile(folder / "出力", np.float32).tolist() == [3, 5, 7]
     assert default_cache_folder() == folder / "glinfer" / "Cache"
