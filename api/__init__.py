@@ -11,7 +11,7 @@ from .interpreter.graph.limits import ModelLimits
 from .interpreter.interpreter import Interpreter
 
 if TYPE_CHECKING:
-    from . import vision
+    from . import tasks, vision
     from .converters.object_def import DataLayout, DataType, ObjectDef, ObjectType
     from .delegate.runtime.gl.context import Context
     from .delegate.runtime.gl.devices import list_devices
@@ -81,13 +81,14 @@ __all__ = [
     "list_devices",
     "load_delegate",
     "pipeline",
+    "tasks",
     "vision",
 ]
 
 
 def __getattr__(name: str) -> object:
-    if name == "vision":
-        return importlib.import_module(".vision", __name__)
+    if name in ("tasks", "vision"):
+        return importlib.import_module(f".{name}", __name__)
     if name == "__version__":  # importlib.metadata is slow to import
         return importlib.import_module("importlib.metadata").version("glinfer")
     if name not in _GL_NAMES:

@@ -18,6 +18,7 @@ PARTS = (
     "api/cli",
     "api",
     "delegate/litert",
+    "api/tasks",
     "api/vision",
     "api/pipelines",
     "delegate/runtime",

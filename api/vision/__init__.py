@@ -10,6 +10,7 @@ from .decoding import decode_ssd, decode_yolo, heatmap_peaks, ssd_anchors
 from .drawing import draw_boxes, draw_lines, draw_points
 from .filters import dilate, erode, filter2d, pad, resize
 from .geometry import map_points, region_from_box, region_from_points
+from .resampling import size_of
 from .sampling import image_to_tensor
 from .smoothing import OneEuro
 from .suppression import Detections, box_iou, nms
@@ -38,6 +39,7 @@ __all__ = [
     "region_from_points",
     "resize",
     "sigmoid",
+    "size_of",
     "softmax",
     "ssd_anchors",
 ]

@@ -8,13 +8,17 @@ import numpy as np
 from ..core.arrays import Array
 from ..interpreter.graph.ops.pictures import Sampling
 from ..pipelines import xp
+from ..pipelines.anywhere import anywhere
 from ..pipelines.array import TracedArray, apply
+from .operands import as_plane
 
 _AS_STORED = np.eye(4, 5)
 
 
-def size_of(picture: TracedArray) -> TracedArray:
-    """Its width and height. Those of a texture are read on the GPU."""
+@anywhere
+def size_of(picture: Any) -> TracedArray:
+    """Its width and height, as two floats. Unlike `shape`, this leaves a saved plan open to frames of any size."""
+    picture = as_plane("picture", picture[0] if isinstance(picture, tuple) else picture)
     is_input = picture.texel_bits is not None
     return (
         apply("PictureSize", picture, dtype=np.float32) if is_input else xp.asarray(picture.shape[2:0:-1], dtype=float)

@@ -1,0 +1,76 @@
+"""What all tasks share: running alone or inside a pipeline, drawing and saving."""
+
+import os
+from typing import Any, Self
+
+import numpy as np
+
+from ..delegate.runtime.report import Report
+from ..delegate.runtime.tensors.tensor import is_on_gpu
+from ..pipelines.pipeline import Pipeline
+from ..pipelines.structures import flatten, unflatten
+from ..pipelines.trace import active_trace
+
+
+class Task:
+    """Call it on a frame, alone or inside a pipeline. The options are those of `GpuDelegate`.
+
+    A texture or a GpuTensor gives GpuTensors with no wait, and an array or a video frame gives arrays.
+    """
+
+    def __init__(self, **options: Any) -> None:
+        self._running = Pipeline(self._run, **options)
+        self._drawing = Pipeline(self._draw, **options)
+
+    def __call__(self, frame: Any, /, **settings: Any) -> Any:
+        """Gives a named tuple, whose coordinates are the frame's pixels."""
+        return _like(frame, self._running(frame, **settings))
+
+    def draw(self, frame: Any, result: Any, /, *, out: Any = None, **style: Any) -> Any:
+        """Gives the frame with the result on it. `out` is a texture, GpuTensor or array to put it in."""
+        picture = self._drawing(frame, result, out=out, **style)
+        return _like(frame, picture) if out is None else picture
+
+    def save(self, path: str | os.PathLike[str], frame: Any, /, *, out: Any = None, **settings: Any) -> None:
+        """Writes a plan for the C library that gives the result. With `out`, the drawn frame comes first."""
+        if out is None:
+            self._running.save(path, frame, **settings)
+            return
+
+        def run_and_draw(frame: Any, **settings: Any) -> dict[str, Any]:
+            result = self._run(frame, **settings)
+            return {"picture": self._draw(frame, result), **result._asdict()}
+
+        Pipeline(run_and_draw, **self._running.options).save(path, frame, out=out, **settings)
+
+    def reset(self) -> None:
+        """Forgets the earlier frames, as a new video needs."""
+        self._running.reset()
+
+    def report(self) -> Report:
+        """Covers the calls outside pipelines."""
+        return self._running.report()
+
+    def close(self) -> None:
+        """Frees its weights and working memory on the GPU."""
+        self._running.close()
+        self._drawing.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _run(self, frame: Any) -> Any:
+        raise NotImplementedError
+
+    def _draw(self, frame: Any, result: Any) -> Any:
+        raise NotImplementedError
+
+
+def _like(frame: Any, result: Any) -> Any:
+    """Downloads the result if the frame came from the host."""
+    if active_trace() or any(map(is_on_gpu, flatten(frame))):
+        return result
+    return unflatten(result, map(np.asarray, flatten(result)))
