@@ -49,8 +49,8 @@ class Static(NamedTuple):
 class Planes(NamedTuple):
     """A tuple of inputs, such as the planes of a picture."""
 
-    types: tuple[InputType, ...]
-    #: A named tuple, such as the result of `nms`, keeps its fields.
+    types: tuple[InputType | Static, ...]
+    #: A named tuple, such as the result of `nms`, keeps its fields. Some of those may be None.
     kind: type = tuple
 
 
@@ -83,9 +83,11 @@ class Arguments:
             return value
         if value is None or isinstance(value, bool | str | np.bool_):
             return Static(value, type(value))
-        if isinstance(value, list | tuple) and value and all(map(is_input, value)):
+        if isinstance(value, list | tuple) and value:
             kind = type(value) if hasattr(value, "_fields") else tuple
-            return Planes(tuple([self._add_input(name, item) for item in value]), kind)
+            if all(is_input(item) or (item is None and kind is not tuple) for item in value):
+                types = [Static(None, type(None)) if item is None else self._add_input(name, item) for item in value]
+                return Planes(tuple(types), kind)
         if isinstance(value, OpenGlBuffer):
             raise ArgumentError(f"{name} needs a shape and a type: pass GpuTensor(buffer, object_def, shape)")
         return self._add_parameter(name, value)

@@ -23,7 +23,7 @@ from ..interpreter.graph import CarriedState, Graph, Shape, Tensor, printable
 from ..interpreter.partition import make_schedule
 from ..interpreter.readers.input_pictures import picture_axes
 from ..interpreter.readers.labels import read_labels
-from ..interpreter.readers.metadata import tensor_metadata
+from ..interpreter.readers.metadata import label_file, named_metadata, tensor_metadata
 from . import xp
 from .array import TracedArray, traced
 from .batches import scales_to_batch
@@ -60,6 +60,8 @@ class Model:
     pipeline it becomes part of the plan. `member` picks a model from a `.task` bundle. The other options are those of
     `GpuDelegate`. A pickled copy has the model's bytes, options and state, and settles a context of its own.
     """
+
+    _internal = ("structure",)
 
     #: The name, shape and type of each input, in order.
     inputs: tuple[TensorInfo, ...]
@@ -117,17 +119,19 @@ class Model:
     @functools.cached_property
     def labels(self) -> list[str] | None:
         """The names of the classes, by number, from the first output whose metadata has some."""
-        for position in range(len(self.outputs)):
-            metadata = tensor_metadata(self._entry, position, is_output=True)
-            if (content := metadata.value_labels or metadata.axis_labels) is not None:
-                names = read_labels(content)
-                return [names.get(number, "") for number in range(max(names, default=-1) + 1)]
-        return None
+        if (content := label_file(self._entry)) is None:
+            return None
+        names = read_labels(content)
+        return [names.get(number, "") for number in range(max(names, default=-1) + 1)]
 
     @property
     def metadata(self) -> dict[str, bytes]:
-        """The file's metadata by name, as it is stored. Of an ONNX file, its `metadata_props`."""
-        return dict(self._entry.model.metadata)
+        """The file's metadata by name: ONNX's `metadata_props`, or TFLite's entries and those that Ultralytics packs."""
+        return named_metadata(self._entry)
+
+    def structure(self, *shapes: Shape) -> tuple[Entry, Graph]:
+        """The file, and its graph: for inputs of these shapes, or with none as it is declared."""
+        return self._entry, self._graph(shapes) if shapes else self._file
 
     def report(self) -> Report:
         """Covers the calls outside pipelines."""
