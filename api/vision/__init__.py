@@ -11,13 +11,15 @@ from .drawing import draw_boxes, draw_lines, draw_points
 from .filters import dilate, erode, filter2d, pad, resize
 from .geometry import map_points, region_from_box, region_from_points
 from .resampling import size_of
-from .sampling import image_to_tensor
+from .sampling import as_picture, image_to_tensor
 from .smoothing import OneEuro
 from .suppression import Detections, box_iou, nms
+from .text import draw_text
 
 __all__ = [
     "Detections",
     "OneEuro",
+    "as_picture",
     "blend",
     "blur",
     "box_iou",
@@ -27,6 +29,7 @@ __all__ = [
     "draw_boxes",
     "draw_lines",
     "draw_points",
+    "draw_text",
     "erode",
     "filter2d",
     "heatmap_peaks",

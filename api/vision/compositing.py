@@ -12,7 +12,7 @@ from ..pipelines import xp
 from ..pipelines.anywhere import anywhere
 from ..pipelines.array import TracedArray, traced
 from .filters import correlated
-from .operands import affine_maps, all_finite, as_picture, like, rgba
+from .operands import affine_maps, all_finite, as_floats, like, rgba
 from .resampling import resized, sample
 
 #: A wider blur runs on a copy that is shrunk until its sigma is about this many pixels.
@@ -31,7 +31,7 @@ def paste(picture: Any, tensor: Any, matrix: Any) -> TracedArray:
     Both have the same channels, or the tensor is RGB and the picture keeps its alpha. A batch of tensors is pasted in
     its order. A matrix with no inverse, as from an empty region, pastes nothing.
     """
-    canvas, patches, maps = as_picture("picture", picture), traced(tensor), affine_maps("matrix", matrix)
+    canvas, patches, maps = as_floats("picture", picture), traced(tensor), affine_maps("matrix", matrix)
     patches = patches if patches.ndim == 4 else patches[None]
     if maps.shape[-2:] != (3, 3) or maps.size != 9 * len(patches):
         raise ArgumentError(f"expected a 3×3 matrix for each of {len(patches)} tensors, but got {maps.shape}")
@@ -45,7 +45,7 @@ def paste(picture: Any, tensor: Any, matrix: Any) -> TracedArray:
     is_usable = all_finite(inverses) & (added != subtracted)[:, 8:]
     table = xp.where(is_usable, xp.concat([inverses, np.tile([0.0, 0, width, height], (len(patches), 1))], axis=-1), 0)
     for patch, row in zip(patches, table, strict=True):
-        source = as_picture("tensor", patch)
+        source = as_floats("tensor", patch)
         if (count := source.shape[3]) != channels and (count, channels) != (3, 4):
             raise ArgumentError(f"expected a tensor with the picture's {channels} channels, but got {count}")
         pasted = sample([source], row[None], (height, width), border=canvas[..., :count])
@@ -62,7 +62,7 @@ def blur(picture: Any, sigma: float, **out: Any) -> Any:
 
 @anywhere
 def _blur(picture: Any, ratio: tuple[int, int]) -> TracedArray:
-    image, sigma = as_picture("picture", picture), ratio[0] / ratio[1]
+    image, sigma = as_floats("picture", picture), ratio[0] / ratio[1]
     size, factor = image.shape[1:3], max(1, int(sigma / _WORKING_SIGMA))
     small_size = [-(-length // factor) for length in size]
     if factor > MOST_TAPS:  # one pass would skip pixels
@@ -91,11 +91,11 @@ def blend(background: Any, foreground: Any, mask: Any) -> TracedArray:
     """
     if (given := traced(mask)).ndim == 3 and given.shape[0] == 1 and given.shape[2] > 1:  # as an argmax gives it
         mask = given[0]
-    weight = as_picture("mask", mask)
+    weight = as_floats("mask", mask)
     if weight.shape[3] != 1:
         raise ArgumentError(f"expected a mask of one channel, but got {weight.shape}")
     sides = {"background": background, "foreground": foreground}
-    shapes = {name: as_picture(name, side).shape for name, side in sides.items() if traced(side).ndim > 1}
+    shapes = {name: as_floats(name, side).shape for name, side in sides.items() if traced(side).ndim > 1}
     if not shapes:
         raise ArgumentError("expected the background or the foreground to be a picture, but got two colours")
     model = "background" if shapes.get("background") == [*shapes.values()][-1] else "foreground"
@@ -109,7 +109,7 @@ def _fitted(name: str, side: Any, shape: tuple[int, ...]) -> TracedArray:
     _, height, width, channels = shape
     if traced(side).ndim <= 1:
         return rgba(name, side)[:channels]
-    picture = as_picture(name, side)
+    picture = as_floats(name, side)
     _, own_height, own_width, own_channels = picture.shape
     if own_channels != channels and {own_channels, channels} != {3, 4}:
         raise ArgumentError(f"expected the {name} to have the foreground's {channels} channels, but got {own_channels}")

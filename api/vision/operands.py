@@ -99,7 +99,7 @@ def white_of(name: str, picture: TracedArray) -> int:
     return np.iinfo(picture.dtype).max if picture.dtype.kind == "u" else 1
 
 
-def as_picture(name: str, given: Any) -> TracedArray:
+def as_floats(name: str, given: Any) -> TracedArray:
     """As float32 (1, H, W, C), from 0 to 1."""
     plane = as_plane(name, given)
     white = white_of(name, plane)
@@ -107,7 +107,7 @@ def as_picture(name: str, given: Any) -> TracedArray:
 
 
 def like(picture: TracedArray, original: Any) -> TracedArray:
-    """The inverse of `as_picture`."""
+    """The inverse of `as_floats`."""
     model = traced(original)
     if model.dtype.kind == "u":
         picture = xp.round(xp.clip(picture, 0, 1) * white_of("the picture", model))

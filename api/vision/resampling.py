@@ -13,6 +13,9 @@ from ..pipelines.array import TracedArray, apply
 from .operands import as_plane
 
 _AS_STORED = np.eye(4, 5)
+#: The box of a map that samples all of a result, whatever its size.
+_EVERYWHERE = 0, 0, 2.0**30, 2.0**30
+IDENTITY_MAP = np.array([[1, 0, 0, 0, 0, 1, 0, 0, *_EVERYWHERE]], np.float32)
 
 
 @anywhere

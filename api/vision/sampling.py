@@ -1,4 +1,4 @@
-"""`image_to_tensor`: regions of a picture as a model's input."""
+"""`image_to_tensor` and `as_picture`: regions of a frame as a model's input, and all of it as floats."""
 
 from collections.abc import Sequence
 from typing import Any, cast
@@ -17,9 +17,9 @@ from ..pipelines.array import TracedArray, holds_traced, traced
 from ..pipelines.pipeline import context_of
 from ..pipelines.trace import active_trace
 from .geometry import region_maps
-from .operands import as_plane, rgba, rows
+from .operands import as_floats, as_plane, rgba, rows
 from .pixels import PixelOptions, gain_and_bias, in_channels, sample_pixels
-from .resampling import size_of
+from .resampling import IDENTITY_MAP, size_of
 from .textures import Framing, default_range, sample_textures
 
 
@@ -66,26 +66,14 @@ def image_to_tensor(
     - bits: the low bits that a 16-bit picture uses, if not all: 10 for yuv420p10, but none for P010.
     - chroma_offset: (x, y) of a chroma sample from the centre of its four pixels: (-0.5, 0) for most video.
     """
-    planes = tuple(image) if isinstance(image, list | tuple) else (image,)
-    if not 1 <= len(planes) <= 3 or not all(map(_is_plane, planes)):
-        got = ", ".join(type(plane).__name__ for plane in planes[:4]) or "none"
-        raise ArgumentError(
-            f"expected `image` to be an OpenGlTexture, a GpuTensor, an array or a video frame, or 2 or 3 of them as "
-            f"planes, but got {got}"
-        )
-    if not isinstance(channels, str | None):
-        raise ArgumentError(f"expected channels to be letters such as 'rgb', but got {channels!r}")
+    planes = _planes_of("`image`", image)
+    pixels = _pixel_options(
+        channels, channels_first, color_space, full_range, swap_chroma, antialias, bgra, bits, chroma_offset
+    )
     if isinstance(border, str) and border != "replicate":
         raise ArgumentError(f"expected border to be a colour or 'replicate', but got {border!r}")
     has_gpu_region = isinstance(region, GpuTensor) or is_foreign(region) or holds_traced(region)
     is_plain = not (antialias or bgra or bits or has_gpu_region or _is_batch(region) or isinstance(border, str))
-    offset = numbers("chroma_offset", chroma_offset, 2)
-    if offset[0] % 0.5 or offset[1] % 0.5:
-        raise ArgumentError(f"expected a chroma_offset in multiples of 0.5, but got {chroma_offset}")
-    if not isinstance(bits, int | np.integer | None):
-        raise ArgumentError(f"expected bits to be a whole number, but got {bits!r}")
-    colours = str(color_space), bool(full_range), bool(swap_chroma)
-    pixels = PixelOptions(channels, bool(channels_first), *colours, bool(antialias), bool(bgra), bits, offset)
     value_range, mean, std = _checked("value_range", value_range), _checked("mean", mean), _checked("std", std)
     if isinstance(into, GpuTensor):
         if active_trace():
@@ -93,7 +81,7 @@ def image_to_tensor(
                 "expected a shape as `into` inside a pipeline: write tensor, matrix = image_to_tensor(…)"
             )
         width, height, _ = picture_extent(into.shape, channels_first)
-        is_plain = is_plain and not any(offset) and GpuTensor not in map(type, (value_range, mean, std))
+        is_plain = is_plain and not any(pixels.chroma_offset) and GpuTensor not in map(type, (value_range, mean, std))
         if is_plain and all(isinstance(plane, OpenGlTexture) for plane in planes):
             place = None if region is None else numbers("region", region, 4, 5)
             colour = numbers("border", cast(Numbers, border), 1, 3, 4)
@@ -104,7 +92,7 @@ def image_to_tensor(
 
     options = {"letterbox": letterbox, "flip": flip, "mirror": mirror, "border": border, "pixels": pixels}
     options |= {"value_range": value_range, "mean": mean, "std": std}
-    planes = tuple(as_array(plane) if is_on_host(plane) and not holds_traced(plane) else plane for plane in planes)
+    planes = _as_arrays(planes)
     if not (region is None or has_gpu_region):
         region = _checked_regions(region)
     if not isinstance(into, GpuTensor):
@@ -156,6 +144,36 @@ def _image_to_tensor(
     return tensor, _matrices(maps)
 
 
+def as_picture(
+    frame: Any,
+    *,
+    channels: str = "rgb",
+    color_space: str = "bt601",
+    full_range: bool = False,
+    swap_chroma: bool = False,
+    bgra: bool = False,
+    bits: int | None = None,
+    chroma_offset: Sequence[float] = (0, 0),
+    **out: Any,
+) -> Any:
+    """Any frame that `image_to_tensor` takes, at its own size, as float32 RGB (1, H, W, 3) from 0 to 1.
+
+    The options are those of `image_to_tensor`. With `channels="rgba"`, a frame that has no alpha is opaque.
+    """
+    pixels = _pixel_options(channels, False, color_space, full_range, swap_chroma, False, bgra, bits, chroma_offset)
+    return _as_picture(_as_arrays(_planes_of("`frame`", frame)), pixels, **out)
+
+
+@anywhere
+def _as_picture(frame: Sequence[Any], pixels: PixelOptions) -> TracedArray:
+    planes = [as_plane("`frame`", plane) for plane in frame]
+    _, height, width, stored = planes[0].shape
+    _, letters = pixels.extent((height, width))
+    if not (planes[1:] or pixels.bgra or pixels.bits) and "rgba"[:stored].startswith(letters):
+        return as_floats("`frame`", planes[0])[..., : len(letters)].copy()
+    return sample_pixels(planes, IDENTITY_MAP, None, 1.0, 0.0, shape=(height, width), options=pixels)
+
+
 def _matrices(maps: TracedArray) -> TracedArray:
     return xp.concat([maps[..., :2, :3], xp.broadcast_to([[0.0, 0, 1]], (*maps.shape[:-2], 1, 3))], axis=-2)
 
@@ -167,6 +185,43 @@ def _picture_size(context: Context, plane: Any) -> tuple[int, int]:
         return format.width, format.height
     height, width = plane.shape[-3:][:2]
     return width, height
+
+
+def _planes_of(name: str, image: Any) -> tuple[Any, ...]:
+    planes = tuple(image) if isinstance(image, list | tuple) else (image,)
+    if not 1 <= len(planes) <= 3 or not all(map(_is_plane, planes)):
+        got = ", ".join(type(plane).__name__ for plane in planes[:4]) or "none"
+        raise ArgumentError(
+            f"expected {name} to be an OpenGlTexture, a GpuTensor, an array or a video frame, or 2 or 3 of them as "
+            f"planes, but got {got}"
+        )
+    return planes
+
+
+def _as_arrays(planes: Sequence[Any]) -> tuple[Any, ...]:
+    return tuple(as_array(plane) if is_on_host(plane) and not holds_traced(plane) else plane for plane in planes)
+
+
+def _pixel_options(
+    channels: str | None,
+    channels_first: bool,
+    color_space: str,
+    full_range: bool,
+    swap_chroma: bool,
+    antialias: bool,
+    bgra: bool,
+    bits: int | None,
+    chroma_offset: Sequence[float],
+) -> PixelOptions:
+    if not isinstance(channels, str | None):
+        raise ArgumentError(f"expected channels to be letters such as 'rgb', but got {channels!r}")
+    offset = numbers("chroma_offset", chroma_offset, 2)
+    if offset[0] % 0.5 or offset[1] % 0.5:
+        raise ArgumentError(f"expected a chroma_offset in multiples of 0.5, but got {chroma_offset}")
+    if not isinstance(bits, int | np.integer | None):
+        raise ArgumentError(f"expected bits to be a whole number, but got {bits!r}")
+    colours = str(color_space), bool(full_range), bool(swap_chroma)
+    return PixelOptions(channels, bool(channels_first), *colours, bool(antialias), bool(bgra), bits, offset)
 
 
 def _is_plane(plane: object) -> bool:

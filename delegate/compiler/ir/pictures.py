@@ -1,10 +1,12 @@
 """Values that sample a picture, or draw on one. interpreter/graph/ops/pictures.py says what each computes."""
 
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from ....core.shaders import render
 from ....core.sizes import nominal
-from ....interpreter.graph.ops.pictures import MOST_TAPS, Sampling
+from ....interpreter.graph.ops.pictures import MOST_TAPS, Atlas, Sampling
 from .index import Box, whole
 from .maps import broadcast_read
 from .value import Accessors, Primitive, Use, Value
@@ -63,12 +65,30 @@ class Sample(Value):
         return boxes
 
 
-class DrawSegments(Primitive):
-    #: Every tile of the picture tests each of them, within the limit on loops.
-    MOST = 16384
+class MarkRun(NamedTuple):
+    """Consecutive rows of a table of marks: segments, or with an atlas texts of this many pieces."""
 
-    def __init__(self, picture: Value, segments: Value) -> None:
-        super().__init__(picture.shape, uses=[Use(picture), Use(segments, repeats=picture.pixels)])
+    rows: int
+    atlas: Atlas | None = None
+    pieces: int = 0
+
+    @property
+    def iterations(self) -> int:
+        """What a thread makes if all the marks touch its tile. It measures a text, and then draws it."""
+        return self.rows * (3 + 2 * self.pieces)
+
+
+class DrawMarks(Primitive):
+    #: For the marks of all runs. The rest of the limit on loops is for finding those that touch a tile.
+    MOST_ITERATIONS = MarkRun(16384).iterations
+
+    def __init__(self, picture: Value, marks: Value, runs: Sequence[MarkRun]) -> None:
+        self.runs = tuple(runs)
+        super().__init__(picture.shape, uses=[Use(picture), Use(marks, repeats=picture.pixels)])
+
+    @classmethod
+    def can_draw(cls, runs: Sequence[MarkRun]) -> bool:
+        return sum(run.iterations for run in runs) <= cls.MOST_ITERATIONS
 
     def footprints(self, box: Box) -> list[Box | None]:
         return [box, whole(self.inputs[1].shape)]

@@ -4,7 +4,7 @@ from ..codegen.dispatches import KernelWriter
 from ..ir.attention import Attention
 from ..ir.dense import Dense
 from ..ir.norms import ChannelMoments, GroupNorm, RowNorm
-from ..ir.pictures import DrawSegments
+from ..ir.pictures import DrawMarks
 from ..ir.products import Conv, MatMul, WinogradConv
 from ..ir.recurrence import GruRecurrence, LstmRecurrence, RnnRecurrence
 from ..ir.reductions import Reduce, Softmax
@@ -50,5 +50,5 @@ KERNELS: dict[type[Value], KernelWriter] = {
     SegmentSort: sort.write_segment_sort,
     Merge: sort.write_merge,
     Suppression: suppress.write,
-    DrawSegments: draw.write,
+    DrawMarks: draw.write,
 }

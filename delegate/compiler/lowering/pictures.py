@@ -1,6 +1,6 @@
 """The internal ops with which pipelines sample pictures and draw on them."""
 
-from ..ir.pictures import DrawSegments, PictureSize, Sample
+from ..ir.pictures import DrawMarks, MarkRun, PictureSize, Sample
 from ..ir.value import TextureInput, Value
 from ..ir.views import broadcast, reshape
 from ..options import Unsupported
@@ -22,8 +22,12 @@ def _sample_picture(call: Call, maps: Value, border: Value, *planes: Value) -> V
     return Sample(sampling, maps, border, list(planes))
 
 
-@lowers("DrawSegments")
-def _draw_segments(call: Call, picture: Value, segments: Value) -> Value:
-    if segments.shape[0] > DrawSegments.MOST:
-        raise Unsupported(f"expected at most {DrawSegments.MOST:,} segments, but got {segments.shape[0]:,}")
-    return DrawSegments(picture, segments)
+@lowers("DrawMarks")
+def _draw_marks(call: Call, picture: Value, marks: Value) -> Value:
+    atlas = call.options["atlas"]
+    run = MarkRun(marks.shape[0], atlas, marks.channels - 16 if atlas else 0)
+    if not DrawMarks.can_draw([run]):
+        most = DrawMarks.MOST_ITERATIONS // run._replace(rows=1).iterations
+        kind = "texts of this form" if atlas else "segments"
+        raise Unsupported(f"expected at most {most:,} {kind}, but got {run.rows:,}")
+    return DrawMarks(picture, marks, [run])

@@ -15,10 +15,10 @@ from ..ir.constants import Constant
 from ..ir.expressions import X, Y
 from ..ir.maps import Gather, Map
 from ..ir.module import Module
-from ..ir.pictures import DrawSegments
+from ..ir.pictures import DrawMarks
 from ..ir.products import Conv, MatMul, WinogradConv, convolve, convolve_transposed
 from ..ir.value import Value
-from ..ir.views import Concat, GatherNd, Pad, Reshape, Upsample, concat, reshape
+from ..ir.views import Concat, GatherNd, Pad, Reshape, Upsample, concat, pad, reshape
 from ..options import CompileOptions
 from .attention import attention
 from .linear import multiply_weights, product_before_resize
@@ -127,11 +127,13 @@ def _stacked(value: Value) -> list[Value]:
 
 
 def _draw_together(draw: Value, options: CompileOptions) -> Value | None:
-    """Boxes, points and lines that are drawn one after another take one pass over the picture."""
-    if not (isinstance(draw, DrawSegments) and isinstance(draw.source, DrawSegments)):
+    """Boxes, points, lines and texts that are drawn one after another take one pass over the picture."""
+    if not (isinstance(draw, DrawMarks) and isinstance(draw.source, DrawMarks)):
         return None
-    segments = Concat([draw.source.inputs[1], draw.inputs[1]], 0)
-    return DrawSegments(draw.source.source, segments) if segments.shape[0] <= DrawSegments.MOST else None
+    runs, tables = draw.source.runs + draw.runs, (draw.source.inputs[1], draw.inputs[1])
+    width = max(table.channels for table in tables)
+    marks = Concat([pad(table, [(0, 0), (0, width - table.channels)]) for table in tables], 0)
+    return DrawMarks(draw.source.source, marks, runs) if DrawMarks.can_draw(runs) else None
 
 
 #: The order matters: each pattern visits every value before the next starts, so it sees what earlier ones made.

@@ -94,19 +94,68 @@ def _bilinear(plane: Array, points: Array) -> Array:
     return np.asarray(upper * (1 - down) + lower * down)
 
 
-@define("DrawSegments", "real:4 real:2 -> real", same_shape, internal=True)
-def draw_segments(op: Op, picture: Array, segments: Array) -> Array:
-    """A row of `segments` is x0, y0, x1, y1, then RGBA, and a radius. They are blended in their order, with soft edges.
+class Atlas(NamedTuple):
+    """Pieces of text, such as labels and digits, rendered side by side. Each has a margin to its left and right."""
 
-    The ends are finite, and a radius of zero draws nothing.
+    height: int
+    margin: int
+    #: The first column of each piece, and then the number of columns.
+    starts: tuple[int, ...]
+    #: How far the letters cover each pixel, from 0 to 255, column after column.
+    cover: bytes
+
+
+#: A mark with a larger coordinate is left out, since its square would overflow.
+FARTHEST = 1e9
+
+
+@define("DrawMarks", "real:4 real:2 -> real", same_shape, internal=True)
+def draw_marks(op: Op, picture: Array, marks: Array) -> Array:
+    """Blends segments, or with the option `atlas` lines of text, in their order and with soft edges.
+
+    A row of `marks` is made of groups of four numbers. Those of a segment are its two ends, its RGBA, and its radius.
+    Those of a text are its lower left corner, its RGBA, its scale, its plate's RGBA, and then the numbers of its pieces
+    in the atlas. A mark is left out unless its radius or scale is above zero, its colours are finite, and its first and
+    third groups lie within FARTHEST. That holds for the numbers that only fill those groups too.
     """
-    drawn, size = picture[0].copy(), np.array(picture.shape[2:0:-1])
-    for start, end, ink, radius in (np.split(row, [2, 4, 8]) for row in segments[segments[:, 8] > 0]):
-        low = np.floor(np.minimum(start, end) - radius - 0.5).clip(0, size).astype(int)
-        high = np.ceil(np.maximum(start, end) + radius + 0.5).clip(0, size).astype(int)
-        part, along = drawn[low[1] : high[1], low[0] : high[0]], end - start
-        from_start = np.indices(part.shape[:2])[::-1].transpose(1, 2, 0) + low + 0.5 - start
-        share = (from_start @ along / max(math.hypot(*along) ** 2, 1e-12)).clip(0, 1)
-        distance = np.linalg.norm(from_start - share[..., None] * along, axis=-1, keepdims=True)
-        part += (np.append(ink[:3], 1)[: part.shape[2]] - part) * ink[3] * (radius + 0.5 - distance).clip(0, 1)
+    drawn, atlas = picture[0].copy(), op.options["atlas"]
+    is_shown = np.isfinite(marks).all(1) & (abs(marks[:, np.r_[:4, 8:12]]) <= FARTHEST).all(1) & (marks[:, 8] > 0)
+    for mark in marks[is_shown]:
+        _draw_text(drawn, mark, atlas) if atlas else _draw_segment(drawn, mark)
     return np.asarray(drawn[None])
+
+
+def _draw_segment(picture: Array, mark: Array) -> None:
+    start, end, radius = mark[:2], mark[2:4], mark[8]
+    part, centres = _around(picture, np.minimum(start, end) - radius, np.maximum(start, end) + radius)
+    along, from_start = end - start, centres - start
+    share = (from_start @ along / max(math.hypot(*along) ** 2, 1e-12)).clip(0, 1)
+    _paint(part, mark[4:8], radius + 0.5 - np.linalg.norm(from_start - share[..., None] * along, axis=-1))
+
+
+def _draw_text(picture: Array, mark: Array, atlas: Atlas) -> None:
+    """The plate lies on whole pixels, and is moved to lie inside the picture."""
+    scale, columns = mark[8], np.frombuffer(atlas.cover, np.uint8).reshape(-1, atlas.height)
+    pieces = [columns[atlas.starts[number] : atlas.starts[number + 1]] for number in mark[16:].astype(int)]
+    advances = [len(piece) - 2 * atlas.margin for piece in pieces]
+    extent = np.floor(np.array([sum(advances) + 2 * atlas.margin, atlas.height], np.float32) * scale + 0.5)
+    corner = np.maximum(np.minimum(np.floor(mark[:2]) - (0, extent[1]), picture.shape[1::-1] - extent), 0)
+    part, centres = _around(picture, corner + 0.5, corner + extent - 0.5)
+    cover = np.zeros(part.shape[:2])
+    for piece, pen in zip(pieces, np.cumsum([0, *advances]), strict=False):
+        cover += _bilinear(np.pad(piece.T, 1)[..., None] / 255, (centres - corner) / scale - (pen - 1, -1))[..., 0]
+    _paint(part, mark[12:16], np.full_like(cover, any(advances)))
+    _paint(part, mark[4:8], cover)
+
+
+def _around(picture: Array, low: Array, high: Array) -> tuple[Array, Array]:
+    """The pixels within half a pixel of a box, and their centres."""
+    size = picture.shape[1::-1]
+    low, high = np.floor(low - 0.5).clip(0, size).astype(int), np.ceil(high + 0.5).clip(0, size).astype(int)
+    part = picture[low[1] : high[1], low[0] : high[0]]
+    return part, np.indices(part.shape[:2])[::-1].transpose(1, 2, 0) + low + 0.5
+
+
+def _paint(part: Array, colour: Array, cover: Array) -> None:
+    ink = colour.clip(0, 1)
+    part += (np.append(ink[:3], 1)[: part.shape[2]] - part) * ink[3] * cover.clip(0, 1)[..., None]
