@@ -1,14 +1,13 @@
-"""Compares the tracker examples with MediaPipe's own solutions, on photos that are shifted and rotated.
+"""Compares a landmarker with that of MediaPipe's tasks, on photos that are shifted and turned.
 
-python benchmarks/landmark_accuracy.py face portrait.jpg --python mediapipe-venv/bin/python
+python benchmarks/landmark_accuracy.py face face_landmarker.task portrait.jpg --python mediapipe-venv/bin/python
 
-Each photo makes a short clip, so that both the detector and the tracking count. The figure is the mean distance
-between landmarks, as a share of the diagonal of MediaPipe's box around them. MediaPipe 0.10.21 needs NumPy 1, so it
-runs in the interpreter that --python names.
+Each photo makes short clips, so that both the detector and the tracking count. The figure is the mean distance between
+landmarks, as a share of the diagonal of MediaPipe's box around them. MediaPipe runs on the CPU, in the interpreter that
+--python names.
 """
 
 import argparse
-import importlib
 import json
 import subprocess
 import sys
@@ -18,20 +17,30 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from glinfer.tasks.face_landmarker import FaceLandmarker
+from glinfer.tasks.hand_landmarker import HandLandmarker
+from glinfer.tasks.pose_landmarker import PoseLandmarker
+
+TASKS = {"face": FaceLandmarker, "hand": HandLandmarker, "pose": PoseLandmarker}
 #: The angle in degrees and the shift in pixels at which each clip starts.
 POSES = [(0, (0, 0)), (20, (30, -20)), (-30, (-40, 25))]
 FRAMES = 4
+MILLISECONDS = 33
 
-MEDIAPIPE = """
+MEDIAPIPE = f"""
 import json, sys
 import mediapipe, numpy
-is_face = sys.argv[1] == "face"
-for path in sys.argv[2:]:
-    with mediapipe.solutions.face_mesh.FaceMesh() if is_face else mediapipe.solutions.hands.Hands() as solution:
-        for frame in numpy.load(path):
-            result = solution.process(frame)
-            found = (result.multi_face_landmarks if is_face else result.multi_hand_landmarks) or []
-            print(json.dumps([[(p.x * frame.shape[1], p.y * frame.shape[0]) for p in f.landmark] for f in found]))
+from mediapipe.tasks.python import BaseOptions, vision
+subject, bundle, capacity, *clips = sys.argv[1:]
+name = subject.title() + "Landmarker"
+settings = {{"running_mode": vision.RunningMode.VIDEO, f"num_{{subject}}s": int(capacity)}}
+options = getattr(vision, name + "Options")(BaseOptions(model_asset_path=bundle), **settings)
+for path in clips:
+    with getattr(vision, name).create_from_options(options) as task:
+        for number, frame in enumerate(numpy.load(path), 1):
+            result = task.detect_for_video(mediapipe.Image(mediapipe.ImageFormat.SRGB, frame), {MILLISECONDS} * number)
+            found = getattr(result, subject + "_landmarks")
+            print(json.dumps([[(p.x * frame.shape[1], p.y * frame.shape[0]) for p in each] for each in found]))
 """
 
 
@@ -40,33 +49,40 @@ def clip(photo: Image.Image, angle: float, shift: tuple[int, int]) -> np.ndarray
     return np.stack([photo.rotate(turn, Image.Resampling.BICUBIC, translate=move) for turn, move in moves])
 
 
+def mediapipe_points(options: argparse.Namespace, clips: list[np.ndarray]) -> list[np.ndarray]:
+    """For each frame of each clip."""
+    with tempfile.TemporaryDirectory() as folder:
+        files = [f"{folder}/{number}.npy" for number in range(len(clips))]
+        for file, frames in zip(files, clips, strict=True):
+            np.save(file, frames)
+        command = [options.python, "-c", MEDIAPIPE, options.subject, options.bundle, str(options.capacity), *files]
+        printed = subprocess.run(command, capture_output=True, check=True).stdout
+    return [np.array(json.loads(line)) for line in printed.splitlines()]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tracker", choices=("face", "hand"))
+    parser.add_argument("subject", choices=TASKS)
+    parser.add_argument("bundle", type=Path)
     parser.add_argument("photos", type=Path, nargs="+")
+    parser.add_argument("--capacity", type=int, default=1)
     parser.add_argument("--python", default=sys.executable)
     options = parser.parse_args()
-    sys.path.insert(0, str(Path(__file__).parents[1] / "examples"))
-    pipeline = importlib.import_module(f"{options.tracker}_tracker").make_pipeline()
+    # MediaPipe smooths only a single face or pose.
+    smooth = options.subject != "hand" and options.capacity == 1
+    task = TASKS[options.subject](options.bundle, capacity=options.capacity, smooth=smooth)
     for path in options.photos:
         clips = [clip(Image.open(path).convert("RGB"), *pose) for pose in POSES]
-        with tempfile.TemporaryDirectory() as folder:
-            files = [f"{folder}/{number}.npy" for number in range(len(clips))]
-            for file, frames in zip(files, clips, strict=True):
-                np.save(file, frames)
-            command = [options.python, "-c", MEDIAPIPE, options.tracker, *files]
-            theirs = iter(subprocess.run(command, capture_output=True, check=True).stdout.splitlines())
-        shares, disagreements = [], 0
+        theirs, shares, disagreements = iter(mediapipe_points(options, clips)), [], 0
         for frames in clips:
-            pipeline.reset()
+            task.reset()
             for frame in frames:
-                _, points, is_found = map(np.asarray, pipeline(frame).values())
-                ours, expected = points[is_found][..., :2], np.array(json.loads(next(theirs)))
-                disagreements += len(ours) != len(expected)
-                for reference in expected if len(ours) == len(expected) else ():
-                    distance = np.linalg.norm(ours - reference, axis=-1).mean(axis=-1).min()
-                    shares.append(distance / np.linalg.norm(np.ptp(reference, axis=0)))
-        figures = f"mean {np.mean(shares):.3%}, worst {max(shares):.3%}" if shares else "nothing found"
+                found, expected = task(frame, seconds=MILLISECONDS / 1000), next(theirs)
+                disagreements += found.count != len(expected)
+                for reference in expected if found.count == len(expected) else ():
+                    distances = np.linalg.norm(found.points[: found.count, :, :2] - reference, axis=-1)
+                    shares.append(distances.mean(axis=-1).min() / np.linalg.norm(np.ptp(reference, axis=0)))
+        figures = f"mean {np.mean(shares):.2%}, worst {max(shares):.2%}" if shares else "nothing found"
         print(f"{path.name}: {figures} over {len(shares)}; frames with another number found: {disagreements}")
 
 

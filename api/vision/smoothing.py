@@ -31,16 +31,19 @@ class OneEuro:
         # NaN stands for no value yet.
         self._value, self._speed = State(np.full(shape, np.nan)), State(np.zeros(shape))
 
-    def __call__(self, values: Any, seconds: Any = 1 / 30, *, restart: Any = False) -> Any:
-        """`seconds` have passed since the last call. After a NaN, or where `restart` is true, nothing is smoothed."""
-        return run_anywhere(self._step, values, seconds, restart)
+    def __call__(self, values: Any, seconds: Any = 1 / 30, *, restart: Any = False, unit: Any = 1.0) -> Any:
+        """`seconds` have passed since the last call. After a NaN, or where `restart` is true, nothing is smoothed.
+
+        `unit` is the length that `beta` refers to. With a subject's size, near and far subjects are smoothed alike.
+        """
+        return run_anywhere(self._step, values, seconds, restart, unit)
 
     def reset(self) -> None:
         """Forgets the past, so that the next call gives its values unsmoothed."""
         self._value.reset()
         self._speed.reset()
 
-    def _step(self, values: Any, seconds: Any, restart: Any) -> TracedArray:
+    def _step(self, values: Any, seconds: Any, restart: Any, unit: Any) -> TracedArray:
         new, last, last_speed = traced(values, np.float32), traced(self._value.value), traced(self._speed.value)
         if new.shape != last.shape:
             raise ArgumentError(f"expected values of the filter's shape {last.shape}, but got {new.shape}")
@@ -50,7 +53,8 @@ class OneEuro:
             return 1 / (1 + 1 / (2 * math.pi * cutoff * seconds))
 
         speed = last_speed + share(self._speed_cutoff) * ((new - last) / seconds - last_speed)
-        smooth = last + share(self._min_cutoff + self._beta * abs(speed)) * (new - last)
+        units = abs(speed) / xp.maximum(traced(unit, np.float32), 1e-6)
+        smooth = last + share(self._min_cutoff + self._beta * units) * (new - last)
         is_fresh = xp.logical_or(restart, ~(xp.isfinite(last) & xp.isfinite(new)))
         self._speed.value = xp.where(is_fresh, 0, speed)
         self._value.value = result = xp.where(is_fresh, new, smooth)

@@ -1,10 +1,12 @@
 """Finds the model in what the user passed: a file, bytes, or a MediaPipe `.task` bundle."""
 
+import contextlib
 import io
 import os
 import re
 import zipfile
 import zlib
+from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 from ...core.errors import ArgumentError, GlinferError, ModelError
@@ -35,6 +37,14 @@ def load(path: FilePath | None, content: Content | None, member: str | None, lim
     if member is not None:
         raise ArgumentError(f"expected a .task bundle to take {member!r} from, but got another kind of file")
     return _checked(data)
+
+
+def member_names(source: str | os.PathLike[str] | Content) -> list[str]:
+    """Of the models in a bundle, as `member` takes them. Any other file has none."""
+    limits = ModelLimits()
+    data = _frozen(source, limits) if isinstance(source, Content) else _read(source, limits)
+    with _reading_bundle():
+        return list(_members(data, limits)) if data[4:8] != b"TFL3" and _is_zip(data) else []
 
 
 def check_no_model_at(path: str) -> None:
@@ -87,17 +97,22 @@ def _is_zip(data: bytes) -> bool:
 
 
 def _from_bundle(data: bytes, member: str | None, limits: ModelLimits) -> bytes:
-    try:
+    with _reading_bundle():
         models = _members(data, limits)
         name = _choose(list(models), member)
         bundle, entry = models[name]
         limits.check("max_file_bytes", entry.file_size)
-        model = bundle.read(entry)
+        return _checked(bundle.read(entry))
+
+
+@contextlib.contextmanager
+def _reading_bundle() -> Iterator[None]:
+    try:
+        yield
     except GlinferError:
         raise
     except ZIP_ERRORS as error:
         raise ModelError(f"the bundle is truncated or damaged: {printable(str(error))}") from error
-    return _checked(model)
 
 
 def _members(data: bytes, limits: ModelLimits) -> dict[str, tuple[zipfile.ZipFile, zipfile.ZipInfo]]:
