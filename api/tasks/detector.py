@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from PIL.ImageFont import FreeTypeFont
 
 from .. import vision
 from ..core.errors import ArgumentError
@@ -27,6 +28,7 @@ class Detector(Task):
     """Finds objects, and gives `Objects`. The frame is letterboxed and scaled as the model's family is trained.
 
     - labels: names, or a label file. By default the model's own.
+    - font: from `PIL.ImageFont.truetype`, to draw labels that are not in Latin letters.
     - classes: the names or numbers of those to keep.
     - min_score, iou: by default those usual for the family. A call may also give `min_score`.
     - capacity: the most objects in a result.
@@ -45,6 +47,7 @@ class Detector(Task):
         model: Source,
         *,
         labels: Labels | None = None,
+        font: FreeTypeFont | None = None,
         classes: Sequence[str | int] | None = None,
         min_score: float | None = None,
         iou: float | None = None,
@@ -62,7 +65,7 @@ class Detector(Task):
         self._head = choose_head(network, hints_for(network, labels, kpt_shape), head)
         self._normalisation = network.normalisation(self._head.framing, value_range, mean, std)
         self._capacity = checked_count("capacity", capacity, MOST_OBJECTS)
-        self.labels = network.labels(labels, self._head.classes)
+        self.labels, self._font = network.labels(labels, self._head.classes), font
         self.min_score = checked_share("min_score", self._head.min_score if min_score is None else min_score)
         self._iou = self._head.iou if iou is None else checked_share("iou", iou)
         self._kept = None if classes is None else self._class_numbers(classes)
@@ -88,8 +91,8 @@ class Detector(Task):
         points, regions = (rows_of(each, is_found) for each in (points, regions))
         return Objects(boxes, best.scores, best.classes, count, points, masks, regions)
 
-    def _draw(self, frame: Any, result: Objects) -> Any:
-        return draw_objects(frame, result, self.labels)
+    def _draw(self, frame: Any, result: Objects, text: bool = True, thickness: Any = None) -> Any:
+        return draw_objects(frame, result, self.labels, self._font, text, thickness)
 
     def _best(self, found: Candidates, min_score: Any) -> tuple[Candidates, Any]:
         """`capacity` rows, best first, and how many of them are objects."""

@@ -5,6 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from .. import vision
+from ..pipelines.arguments import as_array
+from ..pipelines.model import NeedsCpu
 from ..delegate.runtime.report import Report
 from ..delegate.runtime.tensors.tensor import is_on_gpu
 from ..pipelines.pipeline import Pipeline
@@ -15,21 +18,31 @@ from ..pipelines.trace import active_trace
 class Task:
     """Call it on a frame, alone or inside a pipeline. The options are those of `GpuDelegate`.
 
-    A texture or a GpuTensor gives GpuTensors with no wait, and an array or a video frame gives arrays.
+    A texture or a GpuTensor gives GpuTensors with no wait, and an array or a video frame gives arrays. Only those can go
+    to a model with ops that have no GPU kernel.
     """
 
     def __init__(self, **options: Any) -> None:
         self._running = Pipeline(self._run, **options)
-        self._drawing = Pipeline(self._draw, **options)
+        self._drawing = Pipeline(self._draw_on_frame, **options)
+        self._needs_cpu = False
 
     def __call__(self, frame: Any, /, **settings: Any) -> Any:
         """Gives a named tuple, whose coordinates are the frame's pixels."""
-        return _like(frame, self._running(frame, **settings))
+        if self._needs_cpu and _is_from_host(frame):
+            return self._run_on_host(frame, **settings)
+        try:
+            return like_input(frame, self._running(frame, **settings))
+        except NeedsCpu:
+            if not _is_from_host(frame):
+                raise
+        self._needs_cpu = True
+        return self._run_on_host(frame, **settings)
 
     def draw(self, frame: Any, result: Any, /, *, out: Any = None, **style: Any) -> Any:
         """Gives the frame with the result on it. `out` is a texture, GpuTensor or array to put it in."""
         picture = self._drawing(frame, result, out=out, **style)
-        return _like(frame, picture) if out is None else picture
+        return like_input(frame, picture) if out is None else picture
 
     def save(self, path: str | os.PathLike[str], frame: Any, /, *, out: Any = None, **settings: Any) -> None:
         """Writes a plan for the C library that gives the result. With `out`, the drawn frame comes first."""
@@ -39,7 +52,7 @@ class Task:
 
         def run_and_draw(frame: Any, **settings: Any) -> dict[str, Any]:
             result = self._run(frame, **settings)
-            return {"picture": self._draw(frame, result), **result._asdict()}
+            return {"picture": self._draw_on_frame(frame, result), **result._asdict()}
 
         Pipeline(run_and_draw, **self._running.options).save(path, frame, out=out, **settings)
 
@@ -68,9 +81,23 @@ class Task:
     def _draw(self, frame: Any, result: Any) -> Any:
         raise NotImplementedError
 
+    def _draw_on_frame(self, frame: Any, result: Any, **style: Any) -> Any:
+        """The planes of a video frame are drawn on as RGB."""
+        return self._draw(vision.as_picture(frame) if isinstance(frame, tuple) else frame, result, **style)
 
-def _like(frame: Any, result: Any) -> Any:
-    """Downloads the result if the frame came from the host."""
-    if active_trace() or any(map(is_on_gpu, flatten(frame))):
-        return result
+    def _run_on_host(self, frame: Any, **settings: Any) -> Any:
+        """NumPy does all but the model's own ops."""
+        return _as_arrays(self._run(unflatten(frame, map(as_array, flatten(frame))), **settings))
+
+
+def like_input(given: Any, result: Any) -> Any:
+    """Downloads the result if what was given came from the host."""
+    return _as_arrays(result) if _is_from_host(given) else result
+
+
+def _is_from_host(given: Any) -> bool:
+    return not (active_trace() or any(map(is_on_gpu, flatten(given))))
+
+
+def _as_arrays(result: Any) -> Any:
     return unflatten(result, map(np.asarray, flatten(result)))

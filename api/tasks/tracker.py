@@ -88,8 +88,8 @@ class Tracker(Task):
             raise ArgumentError("a Tracker with no detector takes no frames: give it one, or call update(detections)")
         return self._update(self._detector._run(frame, min(_LOW_SCORE, self._min_score)))
 
-    def _draw(self, frame: Any, result: Objects) -> Any:
-        return draw_objects(frame, result, self.labels)
+    def _draw(self, frame: Any, result: Objects, text: bool = True, thickness: Any = None) -> Any:
+        return draw_objects(frame, result, self.labels, self._detector and self._detector._font, text, thickness)
 
     def _update(self, found: Objects | vision.Detections) -> Objects:
         boxes, scores = xp.astype(found.boxes[:, :4], np.float32), xp.asarray(found.scores)

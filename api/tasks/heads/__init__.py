@@ -12,7 +12,6 @@ _FAMILIES = (
     ssd.ultraface_heads,
     ssd.yunet_heads,
     points.movenet_heads,
-    points.landmark_heads,
     points.heat_map_heads,
     yolo.yolo_heads,
 )

@@ -1,6 +1,5 @@
-"""The heads of models that give key points: MoveNet, heat maps, and MediaPipe's landmark models on their own."""
+"""The heads of models that give key points: MoveNet, and those with a heat map for each point."""
 
-import math
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -10,43 +9,23 @@ import numpy as np
 from ... import vision
 from ...pipelines import xp
 from ..network import Framing, Network
+from ..objects import COCO_POINTS, MIN_POINT_SCORE
 from .head import Candidates, Head, Hints, box_scale
 
-#: A key point with a lower score is taken to be hidden.
-MIN_POINT_SCORE = 0.3
-_COCO_POINTS = 17
-#: By the size of the first output of the models of a hand, a face, a face with irises and a body: how many of its rows
-#: are landmarks, the values in a row, and whether the subject's presence is a logit.
-_LANDMARKS = {21 * 3: (21, 3, False), 468 * 3: (468, 3, True), 478 * 3: (478, 3, True), 39 * 5: (33, 5, False)}
 
 
 def movenet_heads(network: Network, hints: Hints) -> Iterator[Head]:
-    if network.shapes in ([(1, 1, _COCO_POINTS, 3)], [(1, 6, 3 * _COCO_POINTS + 5)]):
+    if network.shapes in ([(1, 1, COCO_POINTS, 3)], [(1, 6, 3 * COCO_POINTS + 5)]):
         yield Head("movenet", Framing("centre", std=1), partial(_decode_movenet, network.size), MIN_POINT_SCORE, None)
 
 
 def _decode_movenet(size: tuple[int, int], outputs: list[Any]) -> Candidates:
     """It gives y before x, as shares of the input. The model of several people adds a box and a score to each."""
-    rows, end = xp.reshape(outputs[0], (outputs[0].shape[1], -1)), 3 * _COCO_POINTS
-    points = xp.reshape(rows[:, :end], (-1, _COCO_POINTS, 3))[..., [1, 0, 2]] * np.array([*size[::-1], 1], np.float32)
+    rows, end = xp.reshape(outputs[0], (outputs[0].shape[1], -1)), 3 * COCO_POINTS
+    points = xp.reshape(rows[:, :end], (-1, COCO_POINTS, 3))[..., [1, 0, 2]] * np.array([*size[::-1], 1], np.float32)
     if rows.shape[1] == end:
         return _one_subject(points[0])
     return Candidates(rows[:, end + np.array([1, 0, 3, 2])] * box_scale(size), rows[:, -1], points=points)
-
-
-def landmark_heads(network: Network, hints: Hints) -> Iterator[Head]:
-    """With no detector before it, such a model needs a subject that fills the frame."""
-    sizes = [math.prod(shape) for shape in network.shapes]
-    if sizes[0] in _LANDMARKS and sizes[0] in network.shapes[0] and 1 in sizes:
-        decode = partial(_decode_landmarks, *_LANDMARKS[sizes[0]], sizes.index(1))
-        yield Head("landmarks", Framing("centre"), decode, 0.5, None)
-
-
-def _decode_landmarks(count: int, values: int, is_logit: bool, place: int, outputs: list[Any]) -> Candidates:
-    rows, presence = xp.reshape(outputs[0], (-1, values))[:count], xp.reshape(outputs[place], (1,))
-    visibility = vision.sigmoid(rows[:, 3:4]) if values > 3 else xp.ones((count, 1))
-    found = _one_subject(xp.concat([rows[:, :2], visibility], axis=-1))
-    return found._replace(scores=vision.sigmoid(presence) if is_logit else presence)
 
 
 def heat_map_heads(network: Network, hints: Hints) -> Iterator[Head]:

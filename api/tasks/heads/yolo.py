@@ -11,6 +11,7 @@ import numpy as np
 from ... import vision
 from ...pipelines import xp
 from ..network import Framing, Network
+from ..objects import COCO_POINTS
 from .head import Candidates, Head, Hints, box_scale, corners, grid_cells
 
 _ULTRALYTICS = Framing("centre", border=114 / 255)
@@ -19,7 +20,6 @@ _YOLOX = Framing("corner", std=1, border=114 / 255, is_bgr=True)
 _STRIDES = (8, 16, 32), (8, 16, 32, 64), (4, 8, 16, 32), (16, 32)
 #: By the `task` in the metadata.
 _NAMES = {"detect": "yolo", "pose": "yolo-pose", "segment": "yolo-seg", "obb": "yolo-obb"}
-_COCO_POINTS = [17, 3]
 #: No share of the input is this large, and no coordinate in pixels near its far corner this small.
 _LEAST_PIXELS = 4
 
@@ -50,7 +50,7 @@ def yolo_heads(network: Network, hints: Hints) -> Iterator[Head]:
         height, width, coefficients = (*shape[1:], shape[0]) if network.is_channels_first else shape
         if height * network.size[1] != width * network.size[0]:
             return
-    points = hints.kpt_shape or _COCO_POINTS
+    points = hints.kpt_shape or [COCO_POINTS, 3]
     extras = {"segment": coefficients} if maps else {"detect": 0, "pose": math.prod(points), "obb": 1}
     for task, extra in extras.items():
         if network.metadata.get("task", task) == task:
