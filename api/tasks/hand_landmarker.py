@@ -1,5 +1,6 @@
 """The 21 joints of each hand, with MediaPipe's models."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,6 +14,9 @@ _WRIST, _INDEX_KNUCKLE, _MIDDLE_KNUCKLE, _RING_KNUCKLE = 0, 5, 9, 13
 _STEADY = [0, 1, 2, 3, 5, 6, 9, 10, 13, 14, 17, 18]
 #: The model's depths are this share of its pixels.
 _DEPTH_SCALE = 0.4
+#: MediaPipe's tasks turn a detected palm to 90 radians, not degrees, which tilts its crop by 26.6°. The landmarks depend
+#: on the crop, so the same tilt is needed to give the points that models trained on MediaPipe's results expect.
+_TILT = 90 - math.pi / 2
 
 
 class HandLandmarker(Landmarker):
@@ -37,8 +41,9 @@ class HandLandmarker(Landmarker):
         return filters
 
     def _region_of_detection(self, boxes: Any, keypoints: Any) -> Any:
-        wrist, middle_knuckle = keypoints[:, 0], keypoints[:, 2]
-        return vision.region_from_box(boxes, up=middle_knuckle - wrist, scale=2.6, shift=(0, -0.5))
+        along = keypoints[:, 2] - keypoints[:, 0]  # from the wrist to the middle knuckle
+        up = along * math.cos(_TILT) + along[:, ::-1] * (-math.sin(_TILT), math.sin(_TILT))
+        return vision.region_from_box(boxes, up=up, scale=2.6, shift=(0, -0.5))
 
     def _read(self, outputs: Sequence[Any], matrices: Any) -> Reading:
         points = vision.map_points(xp.reshape(outputs[0], (-1, 21, 3)) * (1, 1, 1 / _DEPTH_SCALE), matrices)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from .. import vision
 from ..pipelines import xp
@@ -11,12 +12,17 @@ from ..pipelines.control import cond
 from ..pipelines.state import State
 
 #: A thumbnail has this many cells along a side, and each cell is the mean of this many samples along its side.
-_CELLS, _SAMPLES = 12, 3
+_CELLS, _SAMPLES = 16, 3
 #: A thumbnail shows the middle of its region, so that the subject counts for more than the background.
-_MIDDLE = (1.0, 1.0, 0.6, 0.6, 1.0)
+_MIDDLE = (1.0, 1.0, 0.8, 0.8, 1.0)
+#: Thumbnails are compared at each offset of up to this many cells, since the subject may have moved.
+_REACH = 2
+_GRID = np.arange(_CELLS * _CELLS).reshape(_CELLS, _CELLS)
+#: The cells that are compared, with a row for each offset. The middle row has no offset.
+_WINDOWS = sliding_window_view(_GRID, (_CELLS - 2 * _REACH,) * 2).reshape((2 * _REACH + 1) ** 2, -1)
 #: A region is held while its picture changes by less than the first, and forgotten from the second on. The change is
-#: 0 between equal pictures, and about 1 or more between unrelated ones.
-_SMALL_CHANGE, _LARGE_CHANGE = 0.1, 0.7
+#: 0 between equal pictures, and about 1 between unrelated ones.
+_SMALL_CHANGE, _LARGE_CHANGE = 0.2, 0.5
 #: Regions that overlap by more than this show one subject.
 _SAME_SUBJECT = 0.5
 
@@ -57,11 +63,13 @@ def _thumbnails(frame: Any, regions: Any) -> Any:
 
 
 def _change(before: Any, after: Any) -> Any:
-    """The mean squared difference over the sum of the variances, for each pair of thumbnails."""
-    moments = xp.mean(xp.stack([(before - after) ** 2, before**2 + after**2, before, after], axis=1), axis=2)
-    difference, variances = moments[:, 0], moments[:, 1] - moments[:, 2] ** 2 - moments[:, 3] ** 2
+    """For each pair of thumbnails, the mean squared difference over the sum of the variances, at the best offset."""
+    new = xp.take(after, _WINDOWS, axis=1)
+    old = xp.broadcast_to(xp.take(before, _WINDOWS[None, len(_WINDOWS) // 2], axis=1), new.shape)
+    moments = xp.mean(xp.stack([(old - new) ** 2, old**2 + new**2, old, new], axis=2), axis=3)
+    difference, variances = moments[:, :, 0], moments[:, :, 1] - moments[:, :, 2] ** 2 - moments[:, :, 3] ** 2
     # The constant is about a camera's noise, which is all that a flat picture has.
-    return sum(difference.T) / (sum(variances.T) + 1e-4)
+    return xp.min(xp.sum(difference, axis=-1) / (xp.sum(variances, axis=-1) + 1e-4), axis=1)
 
 
 def _refilled(old: Any, is_held: Any, is_likely: Any, found: Any) -> Any:
