@@ -4,7 +4,8 @@ python benchmarks/landmark_accuracy.py face face_landmarker.task portrait.jpg --
 
 Each photo makes short clips, so that both the detector and the tracking count. The figure is the mean distance between
 landmarks, as a share of the diagonal of MediaPipe's box around them. MediaPipe runs on the CPU, in the interpreter that
---python names.
+--python names. The last figure is MediaPipe's distance from itself, once each frame has one more row and column before
+it. That tells how much the models' results depend on where their crops fall.
 """
 
 import argparse
@@ -60,6 +61,17 @@ def mediapipe_points(options: argparse.Namespace, clips: list[np.ndarray]) -> li
     return [np.array(json.loads(line)) for line in printed.splitlines()]
 
 
+def comparison(found: list[np.ndarray], expected: list[np.ndarray]) -> str:
+    pairs = [pair for pair in zip(found, expected, strict=True) if len(pair[0]) == len(pair[1])]
+    shares = [
+        np.linalg.norm(subjects - reference, axis=-1).mean(axis=-1).min() / np.linalg.norm(np.ptp(reference, axis=0))
+        for subjects, references in pairs
+        for reference in references
+    ]
+    figures = f"mean {np.mean(shares):.2%}, worst {max(shares):.2%} of {len(shares)}" if shares else "none"
+    return f"{figures}, {len(found) - len(pairs)} frames with another count"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("subject", choices=TASKS)
@@ -73,17 +85,14 @@ def main() -> None:
     task = TASKS[options.subject](options.bundle, capacity=options.capacity, smooth=smooth)
     for path in options.photos:
         clips = [clip(Image.open(path).convert("RGB"), *pose) for pose in POSES]
-        theirs, shares, disagreements = iter(mediapipe_points(options, clips)), [], 0
+        expected, ours = mediapipe_points(options, clips), []
         for frames in clips:
             task.reset()
-            for frame in frames:
-                found, expected = task(frame, seconds=MILLISECONDS / 1000), next(theirs)
-                disagreements += found.count != len(expected)
-                for reference in expected if found.count == len(expected) else ():
-                    distances = np.linalg.norm(found.points[: found.count, :, :2] - reference, axis=-1)
-                    shares.append(distances.mean(axis=-1).min() / np.linalg.norm(np.ptp(reference, axis=0)))
-        figures = f"mean {np.mean(shares):.2%}, worst {max(shares):.2%}" if shares else "nothing found"
-        print(f"{path.name}: {figures} over {len(shares)}; frames with another number found: {disagreements}")
+            results = (task(frame, seconds=MILLISECONDS / 1000) for frame in frames)
+            ours += [found.points[: found.count, :, :2] for found in results]
+        padded = [np.pad(frames, [(0, 0), (1, 0), (1, 0), (0, 0)], "edge") for frames in clips]
+        moved = [points - 1 for points in mediapipe_points(options, padded)]
+        print(f"{path.name}: {comparison(ours, expected)}. MediaPipe itself: {comparison(moved, expected)}")
 
 
 if __name__ == "__main__":

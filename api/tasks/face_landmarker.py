@@ -9,8 +9,9 @@ from .. import vision
 from ..core.errors import ArgumentError, ModelError
 from ..pipelines import xp
 from . import face_mesh
-from .landmarker import DetectorSpec, Landmarker, Reading, Source, described, open_member, output_sizes
+from .landmarker import Landmarker, Reading, described, open_member, output_sizes
 from .landmarks import Landmarks
+from .network import Source
 
 #: The outer corners of the eyes.
 _RIGHT_EYE, _LEFT_EYE = 33, 263
@@ -29,7 +30,7 @@ class FaceLandmarker(Landmarker):
     - track: False makes each frame independent of the last.
     - smooth: filters the points of a tracked subject. A call takes the `seconds` since the last, by default 1/30.
 
-    The other options are those of `GpuDelegate`.
+    The other options are those of `GpuDelegate`. `draw` takes a `color`, a `line_color` and a `thickness` in pixels.
     """
 
     #: The names of the columns of `blendshapes`.
@@ -37,7 +38,7 @@ class FaceLandmarker(Landmarker):
     connections = face_mesh.CONTOURS
     _radius = 0.6
     _subject = "face"
-    _detector_spec = DetectorSpec(6, (-1, 1), 0.5, {128: (8, 16, 16, 16), 192: (4,), 256: (16, 32, 32, 32)})
+    _keypoints, _iou = 6, 0.5
     _forms = {(1404, 1): 468, (1434, 1): 478, _WITH_ATTENTION: 478}  # noqa: RUF012
     _beta = 120
 

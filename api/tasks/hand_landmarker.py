@@ -6,7 +6,7 @@ from typing import Any
 
 from .. import vision
 from ..pipelines import xp
-from .landmarker import DetectorSpec, Landmarker, Reading, output_sizes, turned_with_crop
+from .landmarker import Landmarker, Reading, output_sizes, turned_with_crop
 from .landmarks import Landmarks, chains
 
 _WRIST, _INDEX_KNUCKLE, _MIDDLE_KNUCKLE, _RING_KNUCKLE = 0, 5, 9, 13
@@ -14,8 +14,8 @@ _WRIST, _INDEX_KNUCKLE, _MIDDLE_KNUCKLE, _RING_KNUCKLE = 0, 5, 9, 13
 _STEADY = [0, 1, 2, 3, 5, 6, 9, 10, 13, 14, 17, 18]
 #: The model's depths are this share of its pixels.
 _DEPTH_SCALE = 0.4
-#: MediaPipe's tasks turn a detected palm to 90 radians, not degrees, which tilts its crop by 26.6°. The landmarks depend
-#: on the crop, so the same tilt is needed to give the points that models trained on MediaPipe's results expect.
+#: MediaPipe's tasks turn a detected palm to 90 radians, not degrees, which tilts its crop by 26.6°. Landmarks depend
+#: on the crop, so only the same tilt gives the same points as they do.
 _TILT = 90 - math.pi / 2
 
 
@@ -28,7 +28,7 @@ class HandLandmarker(Landmarker):
 
     connections = chains(*(range(base, base + 4) for base in (1, 5, 9, 13, 17)), (1, 0, 5, 9, 13, 17, 0))
     _subject = "hand"
-    _detector_spec = DetectorSpec(7, (0, 1), 0.3, {192: (8, 16, 16, 16)})
+    _keypoints, _iou = 7, 0.3
     _forms = {(63, 1): 21}  # noqa: RUF012
     _usual_capacity = 2
     _beta = 160

@@ -1,7 +1,6 @@
 """What MediaPipe's landmarkers share: a detector finds regions, and a second model finds the landmarks in each."""
 
 import math
-import os
 from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
 from typing import Any, ClassVar, NamedTuple
@@ -10,28 +9,24 @@ import numpy as np
 
 from .. import vision
 from ..core.errors import ArgumentError, ModelError
+from ..interpreter.graph import printable
 from ..interpreter.readers.container import member_names
 from ..pipelines import xp
 from ..pipelines.model import Model
-from .landmarks import Landmarks, LandmarkTask
+from .heads.head import Head, Hints
+from .heads.ssd import mediapipe_heads
+from .landmarks import Landmarks
+from .network import Network, Source, checked_count, checked_share
 from .region_tracking import RegionTracker, positions
-
-Source = str | os.PathLike[str] | bytes
+from .task import Task
 
 #: More faces than this have more marks than one call can draw.
 _MOST_SUBJECTS = 32
 #: Two slots show one subject if their points are on average closer than this share of the region's side.
 _SAME_POINTS = 0.08
-
-
-class DetectorSpec(NamedTuple):
-    """What the file of one of MediaPipe's detectors does not say."""
-
-    keypoints: int
-    value_range: tuple[float, float]
-    iou: float
-    #: The strides of the anchors, by the side of the input.
-    strides: Mapping[int, Sequence[int]]
+_MIN_VISIBILITY = 0.5
+#: The drawing functions leave out a mark that lies this far away.
+_HIDDEN = 1e10
 
 
 class Reading(NamedTuple):
@@ -43,12 +38,18 @@ class Reading(NamedTuple):
     regions: Any
 
 
-class Landmarker(LandmarkTask):
+class Landmarker(Task):
     """The base of the face, hand and pose landmarkers."""
 
+    #: The pairs of points that `draw` joins.
+    connections: ClassVar[Sequence[tuple[int, int]]]
+    #: The radius of a drawn point, in thicknesses of a line.
+    _radius: ClassVar[float] = 1.5
     #: The word that MediaPipe's bundles start their members' names with.
     _subject: ClassVar[str]
-    _detector_spec: ClassVar[DetectorSpec]
+    #: How many key points its detector gives, and the overlap above which two detections are one.
+    _keypoints: ClassVar[int]
+    _iou: ClassVar[float]
     #: The forms of the landmark model: the sizes of its first outputs, and its number of points.
     _forms: ClassVar[Mapping[tuple[int, ...], int]]
     #: The 1€ filter's beta, for speeds in sides of the region.
@@ -66,44 +67,49 @@ class Landmarker(LandmarkTask):
         smooth: bool = True,
         **options: Any,
     ) -> None:
-        detector = model if detector is None and member_names(model) else detector
-        if capacity is None:
-            capacity = 1 if detector is None else self._usual_capacity
-        if not (isinstance(capacity, int | np.integer) and 1 <= capacity <= _MOST_SUBJECTS):
-            raise ArgumentError(f"expected a capacity from 1 to {_MOST_SUBJECTS}, but got {capacity!r}")
-        check_min_score(min_score)
-        self._model = open_member(model, f"{self._subject}_landmarks_detector.tflite")
-        if not (point_count := self._point_count(self._model)):
+        self._model = open_member(model, self._member_name())
+        if not (points := self._point_count(self._model)):
             raise ModelError(
                 f"expected MediaPipe's {self._subject} landmark model or its bundle, but got {described(self._model)}"
             )
-        self._detector = None if detector is None else open_member(detector, f"{self._subject}_detector.tflite")
-        if self._detector:
-            self._anchors = self._anchors_for(self._detector)
-        elif capacity > 1:
+        detector = model if detector is None and _members(model) else detector
+        self._detector = None if detector is None else self._open_detector(detector)
+        if capacity is None:
+            capacity = self._usual_capacity if self._detector else 1
+        self._capacity, self._points = checked_count("capacity", capacity, _MOST_SUBJECTS), points
+        if capacity > 1 and not self._detector:
             raise ArgumentError(f"expected a detector for a capacity of {capacity}, but got a landmark model alone")
-        self._capacity, self._min_score, self._points = int(capacity), float(min_score), point_count
-        self._tracker = RegionTracker(capacity) if track else None
-        self._filters = self._make_filters((int(capacity), point_count)) if track and smooth else {}
+        self._min_score = checked_share("min_score", min_score)
+        self._tracker = RegionTracker(self._capacity) if track else None
+        self._filters = self._make_filters((self._capacity, points)) if track and smooth else {}
         super().__init__(**options)
+
+    @classmethod
+    def _takes(cls, source: Source) -> bool:
+        """Whether that is a bundle or a landmark model for this class."""
+        members = _members(source)
+        return cls._member_name() in members if members else bool(cls._point_count(open_member(source, "")))
+
+    @classmethod
+    def _member_name(cls) -> str:
+        return f"{cls._subject}_landmarks_detector.tflite"
 
     @classmethod
     def _point_count(cls, model: Model) -> int | None:
         """None if it is not a landmark model of this kind."""
-        if [info.shape[3:] for info in model.inputs] != [(3,)] or not model.input_size:
+        if [info.shape[3:] for info in model.inputs] != [(3,)] or min(model.inputs[0].shape[1:]) < 1:
             return None
         sizes = output_sizes(model)
         return next((points for form, points in cls._forms.items() if sizes[: len(form)] == form), None)
 
-    def _anchors_for(self, detector: Model) -> Any:
-        spec, size = self._detector_spec, detector.input_size
-        if size and (strides := spec.strides.get(size[0])):
-            # A detector with one layer has one anchor in each cell, and the others have two for each layer.
-            anchors = vision.ssd_anchors(size, strides)[:: 2 if len(strides) == 1 else 1]
-            expected = [(len(anchors), 1), (len(anchors), 4 + 2 * spec.keypoints)]
-            if sorted(info.shape[1:] for info in detector.outputs) == expected:
-                return anchors
-        raise ModelError(f"expected one of MediaPipe's {self._subject} detectors, but got {described(detector)}")
+    def _open_detector(self, source: Source) -> tuple[Network, Head]:
+        network = Network(open_member(source, f"{self._subject}_detector.tflite"), None, usual_size=128)
+        head = next(mediapipe_heads(network, Hints(None, None)), None)
+        if not head or max(shape[2] for shape in network.shapes) != 4 + 2 * self._keypoints:
+            raise ModelError(
+                f"expected one of MediaPipe's {self._subject} detectors, but got {described(network.model)}"
+            )
+        return network, head
 
     def _make_filters(self, shape: tuple[int, int]) -> dict[str, vision.OneEuro]:
         """By the fields of the result that they smooth."""
@@ -114,7 +120,7 @@ class Landmarker(LandmarkTask):
             regions, is_held = self._tracker.regions(frame, self._detect)
         else:
             regions, is_held = self._detect(frame), xp.zeros(self._capacity, dtype=bool)
-        crops, matrices = vision.image_to_tensor(frame, self._model.input_size, region=regions, border="replicate")
+        crops, matrices = vision.image_to_tensor(frame, self._model.inputs[0].shape[1:3], region=regions, border="replicate")
         found, following = self._read(self._model(crops), matrices)
         is_found = (regions[:, 2] > 0) & (found.scores >= self._min_score)
         if self._capacity > 1:
@@ -129,15 +135,33 @@ class Landmarker(LandmarkTask):
         mask = None if found.mask is None else _frame_mask(frame, found.mask, matrices, is_found)
         return _packed(self._finished(found._replace(mask=None)), is_found)._replace(mask=mask)
 
+    def _draw(
+        self, frame: Any, result: Landmarks, color: Any = (0.0, 1.0, 0.0), line_color: Any = 1.0, thickness: Any = None
+    ) -> Any:
+        points = result.points[..., :2]
+        if result.visibility is not None:
+            points = xp.where(result.visibility[..., None] >= _MIN_VISIBILITY, points, _HIDDEN)
+        if thickness is None:
+            size = vision.size_of(frame)
+            thickness = xp.maximum((size[0] + size[1]) / 800, 1.5)
+        picture = vision.as_picture(frame) if isinstance(frame, tuple) else frame
+        pairs = np.array(self.connections)
+        picture = vision.draw_lines(picture, points, pairs, count=result.count, color=line_color, thickness=thickness)
+        return vision.draw_points(picture, points, count=result.count, color=color, radius=thickness * self._radius)
+
     def _detect(self, frame: Any) -> Any:
         """The regions (N, 5) of the best detections, and then empty ones. With no detector, the whole frame is one."""
         if not self._detector:
             return vision.region_from_box(xp.concat([xp.zeros(2), vision.size_of(frame)])[None])
-        spec, size = self._detector_spec, self._detector.input_size
-        image, matrix = vision.image_to_tensor(frame, size, letterbox=True, value_range=spec.value_range)
-        logits, raw = sorted(self._detector(image), key=lambda output: output.shape[-1])
-        boxes, scores = vision.decode_ssd(raw, self._anchors), vision.sigmoid(logits)
-        found = vision.nms(boxes, scores, self._capacity, iou=spec.iou, min_score=self._min_score, weighted=True)
+        network, head = self._detector
+        value_range, mean, std, _ = network.normalisation(head.framing, None, None, None)
+        image, matrix = vision.image_to_tensor(
+            frame, network.size, letterbox=True, channels_first=network.is_channels_first, value_range=value_range, mean=mean, std=std
+        )
+        # `Detector` would clip these to the frame, but a body's region is placed by points that often lie outside it.
+        seen = head.decode([*network.model(image)])
+        rows = xp.concat([seen.boxes, xp.reshape(seen.points, (len(seen.boxes), -1))], axis=1)
+        found = vision.nms(rows, seen.scores, self._capacity, iou=self._iou, min_score=self._min_score, weighted=True)
         points = vision.map_points(xp.reshape(found.boxes, (self._capacity, -1, 2)), matrix)
         return self._region_of_detection(xp.reshape(points[:, :2], (-1, 4)), points[:, 2:])
 
@@ -152,18 +176,19 @@ class Landmarker(LandmarkTask):
         return found
 
 
-def find_member(source: Source, name: str) -> str | None:
-    """The full name of a bundle's model, which may lie in a bundle inside it."""
-    return next((member for member in member_names(source) if PurePosixPath(member).name == name), None)
-
-
 def open_member(source: Source, name: str) -> Model:
     """The model of that name if `source` is a bundle, and else the file itself."""
-    if not (members := member_names(source)):
-        return Model(source)
-    if not (member := find_member(source, name)):
-        raise ModelError(f"expected a bundle with {name}, but got one with {members}")
-    return Model(source, member=member)
+    if isinstance(source, Model):
+        return source
+    members = _members(source)
+    if members and name not in members:
+        raise ModelError(f"expected a bundle with {name}, but got one with {', '.join(map(printable, members))}")
+    return Model(source, member=members.get(name))
+
+
+def _members(source: Source) -> dict[str, str]:
+    """The full names of a bundle's models by their last parts, since some lie in a bundle inside it."""
+    return {} if isinstance(source, Model) else {PurePosixPath(name).name: name for name in member_names(source)}
 
 
 def output_sizes(model: Model) -> tuple[int, ...]:
@@ -174,11 +199,6 @@ def output_sizes(model: Model) -> tuple[int, ...]:
 def described(model: Model) -> str:
     inputs, outputs = ([list(info.shape) for info in ends] for ends in (model.inputs, model.outputs))
     return f"a model with the inputs {inputs} and the outputs {outputs}"
-
-
-def check_min_score(min_score: object) -> None:
-    if not (isinstance(min_score, int | float | np.floating) and 0 <= min_score <= 1):
-        raise ArgumentError(f"expected a min_score from 0 to 1, but got {min_score!r}")
 
 
 def turned_with_crop(world: Any, matrices: Any) -> Any:

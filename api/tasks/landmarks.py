@@ -1,16 +1,8 @@
-"""The result of the tasks that find landmarks, and how it is drawn."""
+"""The result of the tasks that find landmarks."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
-
-import numpy as np
-
-from .. import vision
-from ..pipelines import xp
-from .task import Task
-
-#: The drawing functions leave out a mark that lies this far away.
-_HIDDEN = 1e10
 
 
 class Landmarks(NamedTuple):
@@ -29,7 +21,7 @@ class Landmarks(NamedTuple):
 
     points: Any
     scores: Any
-    count: Any  # type: ignore[assignment]
+    count: Any
     visibility: Any = None
     world: Any = None
     handedness: Any = None
@@ -37,30 +29,6 @@ class Landmarks(NamedTuple):
     mask: Any = None
 
 
-class LandmarkTask(Task):
-    """A task whose result is `Landmarks`. Its `draw` takes a `color`, a `line_color` and a `thickness` in pixels."""
-
-    #: The pairs of points that `draw` joins.
-    connections: Sequence[tuple[int, int]] = ()
-    #: The radius of a point, in thicknesses of a line.
-    _radius = 1.5
-    _min_visibility = 0.5
-
-    def _draw(
-        self, frame: Any, result: Any, color: Any = (0.0, 1.0, 0.0), line_color: Any = 1.0, thickness: Any = None
-    ) -> Any:
-        points = result.points[..., :2]
-        if result.visibility is not None:
-            points = xp.where(result.visibility[..., None] >= self._min_visibility, points, _HIDDEN)
-        if thickness is None:
-            size = vision.size_of(frame)
-            thickness = xp.maximum((size[0] + size[1]) / 800, 1.5)
-        if self.connections:
-            pairs = np.array(self.connections)
-            frame = vision.draw_lines(frame, points, pairs, count=result.count, color=line_color, thickness=thickness)
-        return vision.draw_points(frame, points, count=result.count, color=color, radius=thickness * self._radius)
-
-
 def chains(*paths: Sequence[int]) -> tuple[tuple[int, int], ...]:
     """The pairs of neighbours along each path."""
-    return tuple(pair for path in paths for pair in zip(path, path[1:], strict=False))
+    return tuple(pair for path in paths for pair in itertools.pairwise(path))

@@ -7,8 +7,9 @@ import numpy as np
 
 from .. import vision
 from ..pipelines import xp
-from .landmarker import DetectorSpec, Landmarker, Reading, Source, turned_with_crop
+from .landmarker import Landmarker, Reading, turned_with_crop
 from .landmarks import Landmarks, chains
+from .network import Source
 
 #: The model gives 39 points. The two after the body's are the centre and the top of a circle around it.
 _POINTS, _ALL_POINTS = 33, 39
@@ -31,7 +32,7 @@ class PoseLandmarker(Landmarker):
         *((23 + side, 25 + side, 27 + side, 29 + side, 31 + side, 27 + side) for side in (0, 1)),
     )
     _subject = "pose"
-    _detector_spec = DetectorSpec(4, (-1, 1), 0.5, {224: (8, 16, 32, 32, 32)})
+    _keypoints, _iou = 4, 0.5
     _forms = {(_ALL_POINTS * 5, 1, 256 * 256, 64 * 64 * _ALL_POINTS, _ALL_POINTS * 3): _POINTS}  # noqa: RUF012
     _beta = 80
 
@@ -71,15 +72,15 @@ def _region_around(centre: Any, top: Any) -> Any:
 
 
 def _refined(places: Any, heatmaps: Any, stride: float) -> Any:
-    """Moves each point (N, P, 2) to the centroid of its map's heat around it, if a cell there is more likely than not."""
+    """Moves each point (N, P, 2) to the centroid of its map's heat around it, if a cell there reaches one half."""
     batch, side, _, count = heatmaps.shape
     steps = np.arange(-_REACH, _REACH + 1)
-    centre = xp.astype(xp.clip(places / stride, -1, side), xp.int32)
+    centre = xp.astype(xp.clip(places / stride, -1, side), np.int32)
     x, y = centre[..., :1] + np.tile(steps, len(steps)), centre[..., 1:] + np.repeat(steps, len(steps))
     cells = (xp.clip(y, 0, side - 1) * side + xp.clip(x, 0, side - 1)) * count + np.arange(count)[:, None]
     logits = xp.take_along_axis(xp.reshape(heatmaps, (batch, 1, -1)), cells, axis=-1)
     heat = xp.where((x >= 0) & (x < side) & (y >= 0) & (y < side), vision.sigmoid(logits), 0)
-    sums = xp.sum(xp.stack([heat * x, heat * y, heat, xp.astype(heat >= 0.5, xp.float32)], axis=-1), axis=-2)
+    sums = xp.sum(xp.stack([heat * x, heat * y, heat, xp.astype(heat >= 0.5, np.float32)], axis=-1), axis=-2)
     is_inside = (centre >= 0) & (centre < side)
     is_clear = is_inside[..., :1] & is_inside[..., 1:] & (sums[..., 3:] > 0)
     return xp.where(is_clear, stride * sums[..., :2] / sums[..., 2:3], places)

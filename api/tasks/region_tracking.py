@@ -51,7 +51,7 @@ class RegionTracker:
 
 
 def positions(flags: Any, ranks: Any) -> Any:
-    """For each rank k, the index of the k-th flag that is true, from 0. It is that of the last flag if there is none."""
+    """For each rank k from 0, the index of the k-th flag that is true, or else that of the last flag."""
     return xp.clip(xp.sum(xp.cumulative_sum(flags) <= ranks[:, None], axis=1), 0, len(flags) - 1)
 
 

@@ -1,6 +1,6 @@
 /* The face tracker that Python saved, run on the application's own textures with one call a frame.
  *
- *     python examples/face_tracker.py photo.ppm --save face.glplan
+ *     python examples/landmarks.py face photo.ppm --save face.glplan
  *     make build/face_tracker
  *     build/face_tracker face.glplan mesh.ppm photo.ppm photo.ppm photo.ppm
  *
@@ -17,7 +17,7 @@
 #include <stdlib.h>
 
 /* The pipeline's results, in its order. */
-enum { PICTURE, LANDMARKS, IS_FACE, OUTPUTS };
+enum { PICTURE, LANDMARKS, COUNT, OUTPUTS };
 
 static void require(int is_fine, const char *problem) {
     if (is_fine) return;
@@ -100,7 +100,7 @@ int main(int argc, char **argv) {
     require(!glinfer_create_from_file(argv[1], GLINFER_CURRENT_CONTEXT, &tracker, &error), error.message);
     const glinfer_tensor *input = glinfer_input(tracker, 0);
     require(input && input->texture_width && glinfer_output_count(tracker) == OUTPUTS,
-            "expected a plan from examples/face_tracker.py");
+            "expected a plan from examples/landmarks.py");
     int width = (int)input->texture_width, height = (int)input->texture_height;
     unsigned char (*pixels)[4] = calloc((size_t)width * (size_t)height, 4);
     require(pixels != NULL, "out of memory");
@@ -122,8 +122,8 @@ int main(int argc, char **argv) {
     save_picture(argv[2], outputs[PICTURE].id, width, height, pixels);
     size_t size = glinfer_output(tracker, LANDMARKS)->size;
     const float *points = map(outputs[LANDMARKS].id, size);
-    const unsigned char *is_face = map(outputs[IS_FACE].id, 1);
-    for (size_t i = 0; *is_face && i + 2 < size / sizeof *points; i += 3)
+    const GLint *count = map(outputs[COUNT].id, sizeof *count);
+    for (size_t i = 0; *count && i + 2 < size / sizeof *points; i += 3)
         printf("%.3f %.3f %.3f\n", points[i], points[i + 1], points[i + 2]);
 
     glinfer_destroy(tracker);

@@ -15,7 +15,7 @@ from support.gl_objects import make_texture, read_texture
 def test_the_renderer_draws_what_python_does_through_a_pause_and_lost_contexts(java, es, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "examples")
     import assets
-    import face_tracker
+    import landmarks
 
     call(sys.executable, ANDROID / "sample/save_plan.py", tmp_path / "face.glplan", PYTHONPATH=ROOT / "examples")
     upright = np.asarray(Image.open(assets.portrait()).convert("RGBA").resize((480, 640), box=(40, 0, 424, 512)))
@@ -26,10 +26,10 @@ def test_the_renderer_draws_what_python_does_through_a_pause_and_lost_contexts(j
         return np.fromfile(tmp_path / f"{name}.rgba", np.uint8).reshape(640, 600, 4)[::-1, :, :3].astype(int)
 
     expected = []
-    with face_tracker.make_pipeline() as pipeline:
+    with landmarks.make_pipeline("face") as pipeline:
         frame, picture = make_texture("RGBA8", upright), make_texture("RGBA8", upright)
         for _ in range(2):
-            assert np.asarray(pipeline(frame, out=picture)["is_face"])
+            assert np.asarray(pipeline(frame, out=picture)["count"])
             expected.append(np.pad(read_texture(picture, "RGBA8").reshape(640, 480, 4)[..., :3], [[0], [60], [0]]))
     detected, tracked = expected
 

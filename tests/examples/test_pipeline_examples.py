@@ -101,7 +101,7 @@ def tracked(example, play, context, tmp_path_factory):
     assets, stage = example("assets"), example("stage")
     try:
         # At the limits of a saved plan, so that C finds its programs in the cache.
-        pipeline = example("face_tracker").make_pipeline(limits=glinfer.DeviceLimits())
+        pipeline = example("landmarks").make_pipeline("face", limits=glinfer.DeviceLimits())
         portrait = np.asarray(Image.open(assets.portrait()).convert("RGBA"))
     except assets.AssetError as error:
         pytest.skip(str(error))
@@ -118,13 +118,13 @@ def tracked(example, play, context, tmp_path_factory):
 @pytest.mark.toolchain
 def test_the_face_tracker_finds_a_face_loses_it_and_finds_it_again(tracked):
     frames, results, _ = tracked
-    assert [bool(result["is_face"]) for result in results] == [True, False, True, True]
+    assert [bool(result["count"]) for result in results] == [True, False, True, True]
     eyes_and_chin = np.array([[195, 101], [257, 104], [222, 177]])  # in the portrait
     for number, left in (0, 100), (2, 0), (3, 6):
-        points, picture = results[number]["points"][:, :2], results[number]["picture"]
+        points, picture = results[number]["points"][0, :, :2], results[number]["picture"]
         np.testing.assert_allclose(points[[33, 263, 152]] + (left, 0), eyes_and_chin, atol=4)
         columns, rows = points.astype(int).T
-        assert (picture[rows, columns, :3] == (0, 255, 0)).all(axis=-1).mean() > 0.9
+        assert (picture[rows, columns, 1].astype(int) - picture[rows, columns, 0] > 100).mean() > 0.9
     np.testing.assert_array_equal(results[1]["picture"], frames[1])
 
 
@@ -138,5 +138,5 @@ def test_the_saved_face_tracker_gives_the_same_in_c(tracked, tmp_path):
         Image.fromarray(frame[..., :3]).save(path)
     printed = call(tmp_path / "face_tracker", plan, tmp_path / "out.ppm", *paths)
     points = np.loadtxt(line for line in printed.splitlines() if line[:1].isdigit())  # a driver may print too
-    np.testing.assert_allclose(points, results[-1]["points"], atol=0.01)
+    np.testing.assert_allclose(points, results[-1]["points"][0], atol=0.01)
     np.testing.assert_allclose(Image.open(tmp_path / "out.ppm"), results[-1]["picture"][..., :3].astype(int), atol=1)

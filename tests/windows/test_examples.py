@@ -27,7 +27,7 @@ def test_face_tracker_runs_a_saved_pipeline(build, es, tmp_path):
     """The pipeline has the tracker's results but none of its models, which would have to be downloaded."""
 
     def stand_in(frame):
-        return frame[:, ::-1], 255 * frame[0, 0, :2, :3], frame[0, 0, 0, 3] > 0
+        return frame[:, ::-1], 255 * frame[0, 0, :2, :3], (frame[0, 0, 0, 3] > 0).astype(np.int32)
 
     frames = [random_values("uint8", (6, 8, 3), seed) for seed in range(2)]
     with glinfer.pipeline(stand_in) as pipeline:

@@ -2,7 +2,7 @@
 
 import sys
 
-import face_tracker
+import landmarks
 import numpy as np
 import stage
 from OpenGL import GL
@@ -14,7 +14,7 @@ GL_TEXTURE_EXTERNAL_OES = 0x8D65
 WIDTH, HEIGHT = 480, 640
 
 if __name__ == "__main__":
-    with glinfer.Context.headless(), face_tracker.make_pipeline() as pipeline:
+    with glinfer.Context.headless(), landmarks.make_pipeline("face") as pipeline:
         # Saving needs only the kind and size of each texture, so this one never gets a picture.
         name = int(GL.glGenTextures(1))
         GL.glBindTexture(GL_TEXTURE_EXTERNAL_OES, name)

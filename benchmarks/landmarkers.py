@@ -1,14 +1,13 @@
-"""Times a tracker example from a 1080p texture to a drawn 1080p texture, waiting for each frame.
+"""Times a landmarker from a 1080p texture to a drawn 1080p texture, waiting for each frame.
 
-python benchmarks/trackers.py face portrait.jpg
-python benchmarks/trackers.py hand two_hands.jpg
+python benchmarks/landmarkers.py pose person.jpg
+python benchmarks/landmarkers.py hand two_hands.jpg
 
 The photo is timed while tracking holds, and a grey frame, on which the detector runs each time.
 """
 
 # ruff: noqa: E402
 import argparse
-import importlib
 import statistics
 import sys
 import time
@@ -20,6 +19,7 @@ import OpenGL
 OpenGL.ERROR_CHECKING = False  # or it puts the driver into synchronous debug output
 sys.path.insert(0, str(Path(__file__).parents[1] / "examples"))
 
+import landmarks
 import stage
 from OpenGL import GL
 from PIL import Image, ImageOps
@@ -31,17 +31,14 @@ SIZE = 1920, 1080
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tracker", choices=("face", "hand"))
+    parser.add_argument("subject", choices=landmarks.TASKS)
     parser.add_argument("photo", type=Path)
     parser.add_argument("--frames", type=int, default=500)
     options = parser.parse_args()
     photo = np.asarray(ImageOps.pad(Image.open(options.photo).convert("RGB"), SIZE).convert("RGBA"))
     with glinfer.Context.headless() as context:
         print(context.renderer)
-        pipeline, screen = (
-            importlib.import_module(f"{options.tracker}_tracker").make_pipeline(),
-            stage.make_texture(photo),
-        )
+        pipeline, screen = landmarks.make_pipeline(options.subject), stage.make_texture(photo)
         for name, pixels in (("tracking", photo), ("detecting", np.full_like(photo, 128))):
             frame = stage.make_texture(pixels)
             times = [stage.frame_milliseconds(pipeline, frame, screen) for _ in range(2 * options.frames)]
