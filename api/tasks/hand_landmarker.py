@@ -1,11 +1,12 @@
 """The 21 joints of each hand, with MediaPipe's models."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 from .. import vision
 from ..pipelines import xp
-from .landmarker import DetectorSpec, Landmarker, Reading, output_sizes, turned_with_crop
+from .landmarker import Landmarker, Reading, output_sizes, turned_with_crop
 from .landmarks import Landmarks, chains
 
 _WRIST, _INDEX_KNUCKLE, _MIDDLE_KNUCKLE, _RING_KNUCKLE = 0, 5, 9, 13
@@ -13,6 +14,9 @@ _WRIST, _INDEX_KNUCKLE, _MIDDLE_KNUCKLE, _RING_KNUCKLE = 0, 5, 9, 13
 _STEADY = [0, 1, 2, 3, 5, 6, 9, 10, 13, 14, 17, 18]
 #: The model's depths are this share of its pixels.
 _DEPTH_SCALE = 0.4
+#: MediaPipe's tasks turn a detected palm to 90 radians, not degrees, which tilts its crop by 26.6°. Landmarks depend
+#: on the crop, so only the same tilt gives the same points as they do.
+_TILT = 90 - math.pi / 2
 
 
 class HandLandmarker(Landmarker):
@@ -24,7 +28,7 @@ class HandLandmarker(Landmarker):
 
     connections = chains(*(range(base, base + 4) for base in (1, 5, 9, 13, 17)), (1, 0, 5, 9, 13, 17, 0))
     _subject = "hand"
-    _detector_spec = DetectorSpec(7, (0, 1), 0.3, {192: (8, 16, 16, 16)})
+    _keypoints, _iou = 7, 0.3
     _forms = {(63, 1): 21}  # noqa: RUF012
     _usual_capacity = 2
     _beta = 160
@@ -37,8 +41,9 @@ class HandLandmarker(Landmarker):
         return filters
 
     def _region_of_detection(self, boxes: Any, keypoints: Any) -> Any:
-        wrist, middle_knuckle = keypoints[:, 0], keypoints[:, 2]
-        return vision.region_from_box(boxes, up=middle_knuckle - wrist, scale=2.6, shift=(0, -0.5))
+        along = keypoints[:, 2] - keypoints[:, 0]  # from the wrist to the middle knuckle
+        up = along * math.cos(_TILT) + along[:, ::-1] * (-math.sin(_TILT), math.sin(_TILT))
+        return vision.region_from_box(boxes, up=up, scale=2.6, shift=(0, -0.5))
 
     def _read(self, outputs: Sequence[Any], matrices: Any) -> Reading:
         points = vision.map_points(xp.reshape(outputs[0], (-1, 21, 3)) * (1, 1, 1 / _DEPTH_SCALE), matrices)
