@@ -10,11 +10,14 @@ from .decoding import decode_ssd, decode_yolo, heatmap_peaks, ssd_anchors
 from .drawing import draw_boxes, draw_lines, draw_points
 from .filters import dilate, erode, filter2d, pad, resize
 from .geometry import map_points, region_from_box, region_from_points
+from .guided import guided_filter
 from .resampling import size_of
 from .sampling import as_picture, image_to_tensor
 from .smoothing import OneEuro
+from .statistics import histogram
 from .suppression import Detections, box_iou, nms
 from .text import draw_text
+from .warping import remap, warp_perspective
 
 __all__ = [
     "Detections",
@@ -32,7 +35,9 @@ __all__ = [
     "draw_text",
     "erode",
     "filter2d",
+    "guided_filter",
     "heatmap_peaks",
+    "histogram",
     "image_to_tensor",
     "map_points",
     "nms",
@@ -40,9 +45,11 @@ __all__ = [
     "paste",
     "region_from_box",
     "region_from_points",
+    "remap",
     "resize",
     "sigmoid",
     "size_of",
     "softmax",
     "ssd_anchors",
+    "warp_perspective",
 ]

@@ -6,14 +6,13 @@ from typing import Any
 import numpy as np
 
 from ..core.errors import ArgumentError
+from ..core.sizes import same
 from ..delegate.runtime.tensors.tensor import GpuTensor
-from ..interpreter.graph.ops.pictures import MOST_TAPS
 from ..pipelines import xp
 from ..pipelines.anywhere import anywhere
-from ..pipelines.array import TracedArray, traced
-from .filters import correlated
+from ..pipelines.array import TracedArray, apply, traced
 from .operands import affine_maps, all_finite, as_floats, like, rgba
-from .resampling import resized, sample
+from .resampling import EVERYWHERE, MOST_SHRINKING, resized, sample, scaled, size_of
 
 #: A wider blur runs on a copy that is shrunk until its sigma is about this many pixels.
 _WORKING_SIGMA = 2.0
@@ -43,7 +42,7 @@ def paste(picture: Any, tensor: Any, matrix: Any) -> TracedArray:
     inverses = (added - subtracted)[:, :8] / (added - subtracted)[:, 8:]
     # The products are compared, since a fused multiply-add need not give a determinant of exactly zero.
     is_usable = all_finite(inverses) & (added != subtracted)[:, 8:]
-    table = xp.where(is_usable, xp.concat([inverses, np.tile([0.0, 0, width, height], (len(patches), 1))], axis=-1), 0)
+    table = xp.where(is_usable, xp.concat([inverses, np.tile(EVERYWHERE, (len(patches), 1))], axis=-1), 0)
     for patch, row in zip(patches, table, strict=True):
         source = as_floats("tensor", patch)
         if (count := source.shape[3]) != channels and (count, channels) != (3, 4):
@@ -63,23 +62,19 @@ def blur(picture: Any, sigma: float, **out: Any) -> Any:
 @anywhere
 def _blur(picture: Any, ratio: tuple[int, int]) -> TracedArray:
     image, sigma = as_floats("picture", picture), ratio[0] / ratio[1]
-    size, factor = image.shape[1:3], max(1, int(sigma / _WORKING_SIGMA))
-    small_size = [-(-length // factor) for length in size]
-    if factor > MOST_TAPS:  # one pass would skip pixels
-        between = [min(length, MOST_TAPS * least) for length, least in zip(size, small_size, strict=True)]
-        image = resized(image, between, antialias=True)
-    small = resized(image, small_size, antialias=True)
-    for axis, length in enumerate(size, 1):
-        shrunk = length / small.shape[axis]
-        # Shrinking and enlarging have a variance of a twelfth and a sixth of a small pixel.
-        small = _blurred_along(small, axis, math.sqrt(max((sigma / shrunk) ** 2 - 0.25 * (shrunk > 1), 1e-6)))
-    return like(resized(small, size), picture)
+    size, factor = image.shape[1:3], min(int(sigma / _WORKING_SIGMA), MOST_SHRINKING)
+    if factor < 2:
+        return like(_gaussian(image, sigma), picture)
+    small = scaled(image, [(length + factor - 1) // factor for length in size], factor, antialias=True)
+    # Shrinking and enlarging have a variance of a twelfth and a sixth of a small pixel.
+    small = _gaussian(small, math.sqrt((sigma / factor) ** 2 - 0.25))
+    return like(scaled(small, size, 1 / factor, antialias=False), picture)
 
 
-def _blurred_along(image: TracedArray, axis: int, sigma: float) -> TracedArray:
+def _gaussian(image: TracedArray, sigma: float) -> TracedArray:
     reach = math.ceil(3 * sigma)
-    taps = np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigma) ** 2)
-    return correlated(image, np.expand_dims(taps / taps.sum(), 2 - axis))
+    taps = np.exp(-0.5 * (np.arange(-reach, reach + 1) / max(sigma, 1e-3)) ** 2)
+    return apply("SeparableFilter", image, taps=tuple((taps / taps.sum()).tolist()))
 
 
 @anywhere
@@ -94,32 +89,34 @@ def blend(background: Any, foreground: Any, mask: Any) -> TracedArray:
     weight = as_floats("mask", mask)
     if weight.shape[3] != 1:
         raise ArgumentError(f"expected a mask of one channel, but got {weight.shape}")
-    sides = {"background": background, "foreground": foreground}
-    shapes = {name: as_floats(name, side).shape for name, side in sides.items() if traced(side).ndim > 1}
-    if not shapes:
+    given_sides = {"background": traced(background), "foreground": traced(foreground)}
+    under, over = (as_floats(name, side) if side.ndim > 1 else rgba(name, side) for name, side in given_sides.items())
+    if under.ndim == over.ndim == 1:
         raise ArgumentError("expected the background or the foreground to be a picture, but got two colours")
-    model = "background" if shapes.get("background") == [*shapes.values()][-1] else "foreground"
-    under, over = (_fitted(name, side, shapes[model]) for name, side in sides.items())
-    weight = resized(xp.where(xp.isnan(weight), 0, xp.clip(weight, 0, 1)), shapes[model][1:3])
-    return like(under + (over - under) * weight, sides[model])
+    frame, model = (over, foreground) if over.ndim > 1 else (under, background)
+    if under.ndim == over.ndim and _differ_only_in_form(*given_sides.values(), under, over):
+        model = background
+    under, over = _fitted(under, frame), _fitted(over, frame)
+    weight = resized(xp.where(xp.isnan(weight), 0, xp.clip(weight, 0, 1)), frame.shape[1:3])
+    return like(under + (over - under) * weight, model)
 
 
-def _fitted(name: str, side: Any, shape: tuple[int, ...]) -> TracedArray:
-    """A colour or a picture, in a form that broadcasts to `shape`. RGB counts as opaque."""
-    _, height, width, channels = shape
-    if traced(side).ndim <= 1:
-        return rgba(name, side)[:channels]
-    picture = as_floats(name, side)
-    _, own_height, own_width, own_channels = picture.shape
-    if own_channels != channels and {own_channels, channels} != {3, 4}:
-        raise ArgumentError(f"expected the {name} to have the foreground's {channels} channels, but got {own_channels}")
-    if (own_height, own_width) != (height, width):
-        step = min(own_height / height, own_width / width)
-        left, top = (own_width - step * width) / 2, (own_height - step * height) / 2
-        maps = [[step, 0, left, 0, 0, step, top, 0, 0, 0, width, height]]
-        picture = sample([picture], maps, (height, width), antialias=step > 1)
-    return (
-        picture[..., :channels]
-        if own_channels >= channels
-        else xp.concat([picture, xp.ones_like(picture[..., :1])], axis=-1)
-    )
+def _differ_only_in_form(background: TracedArray, foreground: TracedArray, *pictures: TracedArray) -> bool:
+    """Sizes are compared only where the answer decides the result's type or axes."""
+    has_other_form = (background.dtype, background.ndim) != (foreground.dtype, foreground.ndim)
+    return has_other_form and pictures[0].shape == pictures[1].shape
+
+
+def _fitted(side: TracedArray, frame: TracedArray) -> TracedArray:
+    """A colour or a picture, in a form that broadcasts to the frame. RGB counts as opaque."""
+    channels = frame.shape[3]
+    if side.ndim == 1:
+        return side[:channels]
+    if (own := side.shape[3]) != channels and {own, channels} != {3, 4}:
+        raise ArgumentError(f"expected the background to have the foreground's {channels} channels, but got {own}")
+    if not all(map(same, side.shape[1:3], frame.shape[1:3])):  # scaling is right for equal sizes too, but slower
+        (own_width, own_height), (width, height) = size_of(side), size_of(frame)
+        step = xp.minimum(own_width / width, own_height / height)
+        corner = (own_width - step * width) / 2, (own_height - step * height) / 2
+        side = scaled(side, frame.shape[1:3], step, corner, antialias=True)
+    return side[..., :channels] if own >= channels else xp.concat([side, xp.ones_like(side[..., :1])], axis=-1)

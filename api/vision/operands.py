@@ -108,18 +108,31 @@ def as_floats(name: str, given: Any) -> TracedArray:
 
 def like(picture: TracedArray, original: Any) -> TracedArray:
     """The inverse of `as_floats`."""
-    model = traced(original)
-    if model.dtype.kind == "u":
-        picture = xp.round(xp.clip(picture, 0, 1) * white_of("the picture", model))
-    return xp.reshape(traced(picture, model.dtype), model.shape, copy=True)
+    white = white_of("the picture", traced(original))
+    return in_form_of(picture if white == 1 else picture * white, original)
+
+
+def _check_unit_range(name: str, colour: TracedArray) -> None:
+    if (known := colour.tensor.data) is not None and not ((known >= 0) & (known <= 1)).all():
+        raise ArgumentError(f"expected {name} to go from 0 to 1, but got {known.min():g} to {known.max():g}")
+
+
+def border_colour(border: Any, batch: TracedArray) -> TracedArray:
+    """One float, or one for each channel, on the scale of the batch's values."""
+    colour = floats("border", border)
+    if colour.shape not in ((), (1,), batch.shape[3:]):
+        raise ArgumentError(f"expected the border to have 1 or {batch.shape[3]} numbers, but got {colour.shape}")
+    if batch.dtype.kind == "u":
+        _check_unit_range(f"the border of {batch.dtype}", colour)
+        colour = xp.round(xp.clip(colour, 0, 1) * white_of("picture", batch))
+    return xp.reshape(colour, -1)
 
 
 def rgba(name: str, color: Any) -> TracedArray:
     """From a grey level, RGB or RGBA. There may be several, along the first axes."""
     array = floats(name, color)
     array = rows(name, array if array.ndim else array[None], 1, 3, 4)
-    if (known := array.tensor.data) is not None and not ((known >= 0) & (known <= 1)).all():
-        raise ArgumentError(f"expected {name} to go from 0 to 1, but got {known.min():g} to {known.max():g}")
+    _check_unit_range(name, array)
     if array.shape[-1] == 4:
         return array
     return xp.concat([xp.broadcast_to(array, (*array.shape[:-1], 3)), xp.ones_like(array[..., :1])], axis=-1)

@@ -9,13 +9,15 @@ from ..core.arrays import Array
 from ..interpreter.graph.ops.pictures import Sampling
 from ..pipelines import xp
 from ..pipelines.anywhere import anywhere
-from ..pipelines.array import TracedArray, apply
+from ..pipelines.array import TracedArray, apply, ints
 from .operands import as_plane
 
 _AS_STORED = np.eye(4, 5)
 #: The box of a map that samples all of a result, whatever its size.
-_EVERYWHERE = 0, 0, 2.0**30, 2.0**30
-IDENTITY_MAP = np.array([[1, 0, 0, 0, 0, 1, 0, 0, *_EVERYWHERE]], np.float32)
+EVERYWHERE = 0.0, 0.0, 2.0**30, 2.0**30
+IDENTITY_MAP = np.array([[1, 0, 0, 0, 0, 1, 0, 0, *EVERYWHERE]], np.float32)
+#: A picture that is shrunk by up to this factor has all its pixels read. More taps would pass the limit on loops.
+MOST_SHRINKING = 250
 
 
 @anywhere
@@ -48,9 +50,17 @@ def sample(
     return apply("SamplePicture", maps, 0.0 if border is None else border, *planes, dtype=np.float32, sampling=how)
 
 
-def resized(picture: TracedArray, size: Sequence[int], *, antialias: bool = False) -> TracedArray:
-    (height, width), (_, old_height, old_width, _) = size, picture.shape
-    if (height, width) == (old_height, old_width):
-        return picture
-    maps = [[old_width / width, 0, 0, 0, 0, old_height / height, 0, 0, 0, 0, width, height]]
-    return sample([picture], maps, size, antialias=bool(antialias))
+def resized(batch: TracedArray, size: Sequence[int], *, antialias: bool = False) -> TracedArray:
+    """From float32. With `antialias` it is one picture of up to four channels."""
+    if antialias:
+        how = {"normalised_maps": True, "normalised_result": True, "most_taps": MOST_SHRINKING}
+        return sample([batch], IDENTITY_MAP, size, antialias=True, **how)
+    return apply("RESIZE_BILINEAR", batch, ints(size), align_corners=False, half_pixel_centers=True)
+
+
+def scaled(
+    picture: TracedArray, size: Sequence[int], step: Any, corner: Any = (0, 0), *, antialias: bool
+) -> TracedArray:
+    """The part from `corner` on, in which a pixel of the result spans `step` of the picture's."""
+    maps = [[step, 0.0, corner[0], 0.0, 0.0, step, corner[1], 0.0, *EVERYWHERE]]
+    return sample([picture], maps, size, antialias=antialias, most_taps=MOST_SHRINKING)

@@ -28,6 +28,10 @@ INPUTS = {"bytes": BYTES, "maps": MAPS, "classes": CLASSES, "kernel": KERNEL, "r
 CASES = {
     "enlarge seven channels": (lambda x: vision.resize(x.maps, (20, 31)), each(lambda a: cv2.resize(a, (31, 20)))),
     "shrink bytes": (lambda x: vision.resize(x.bytes, (7, 20)), cv2.resize(np.float32(BYTES), (20, 7)), 0.501),
+    "area": (
+        lambda x: vision.resize(x.wide, (19, 15), method="area"),
+        cv2.resize(WIDE, (15, 19), interpolation=cv2.INTER_AREA),
+    ),
     "nearest keeps large integers": (
         lambda x: vision.resize(x.classes, (16, 8), method="nearest"),
         cv2.resize(CLASSES, (8, 16), interpolation=cv2.INTER_NEAREST_EXACT),
@@ -73,6 +77,11 @@ CASES = {
 @pytest.mark.parametrize("name", CASES)
 def test_against_the_reference(results, name):
     check(results[name], *CASES[name][1:])
+
+
+def test_a_background_that_is_shrunk_a_hundredfold_has_all_its_pixels_read():
+    stripes = np.tile(np.arange(200) % 25 == 0, (100, 1)).astype(np.float32)
+    check(vision.blend(stripes, np.ones((1, 2)), np.zeros((1, 1))), np.full((1, 2), 0.04))
 
 
 def test_alone_on_the_gpu(es):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ....core.shaders import render
 from ....core.sizes import nominal
-from ....interpreter.graph.ops.pictures import MOST_TAPS, Atlas, Sampling
+from ....interpreter.graph.ops.pictures import Atlas, Sampling
 from .index import Box, whole
 from .maps import broadcast_read
 from .value import Accessors, Primitive, Use, Value
@@ -41,7 +41,7 @@ class Sample(Value):
 
     @property
     def iterations(self) -> int:
-        return (MOST_TAPS + 2) ** 2 * self.sampling.antialias
+        return (self.sampling.most_taps + 2) ** 2 * self.sampling.antialias
 
     def attributes(self) -> str:
         return self.sampling.channels + ", antialiased" * self.sampling.antialias
@@ -51,7 +51,7 @@ class Sample(Value):
         return render(
             Path(__file__).with_name("sample.glsl"),
             sampling=self.sampling,
-            most_taps=MOST_TAPS,
+            shape=self.shape,
             maps=maps,
             filtered=self.sampling.normalised_maps and shader.filtered(planes[0], "point / size"),
             border=broadcast_read(shader, self.inputs[1], self) if self.has_border else f"{maps}(i0, 3)",

@@ -17,6 +17,10 @@ vec2 size = vec2({{ planes[0][1] }}), centre = vec2(i2, i1) + 0.5;
 across *= size.x;
 down *= size.y;
 % endif
+% if sampling.normalised_result
+across.xy /= vec2({{ shape[2] }}, {{ shape[1] }});
+down.xy /= vec2({{ shape[2] }}, {{ shape[1] }});
+% endif
 mat3x2 map = mat3x2(across.x, down.x, across.y, down.y, across.z, down.z);
 % if sampling.replicates
 vec2 middle = map * vec3(min(max(centre, inner.xy), inner.zw), 1.0);
@@ -28,7 +32,7 @@ bool is_inside = all(lessThanEqual(vec4(inner.xy, centre), vec4(centre, inner.zw
 % endif
 vec4 raw = vec4(0.0);
 % if sampling.antialias
-ivec2 taps = ivec2(clamp(ceil(vec2(length(map[0]), length(map[1])) - 0.001), 1.0, {{ most_taps|float }}));
+ivec2 taps = ivec2(clamp(ceil(vec2(length(map[0]), length(map[1])) - 0.001), 1.0, {{ sampling.most_taps|float }}));
 if (is_inside) for (int y = 0; y < taps.y; y++) for (int x = 0; x < taps.x; x++) {
     vec2 point = clamp(middle + mat2(map) * ((vec2(x, y) + 0.5) / vec2(taps) - 0.5), vec2(0.0), size);
 % else

@@ -3,6 +3,7 @@
 from ..codegen.dispatches import KernelWriter
 from ..ir.attention import Attention
 from ..ir.dense import Dense
+from ..ir.filters import PartialHistograms, SeparableFilter
 from ..ir.norms import ChannelMoments, GroupNorm, RowNorm
 from ..ir.pictures import DrawMarks
 from ..ir.products import Conv, MatMul, WinogradConv
@@ -19,10 +20,12 @@ from . import (
     dense,
     draw,
     group_norm,
+    histogram,
     lstm,
     reduce,
     rnn,
     row_norm,
+    separable,
     softmax,
     sort,
     suppress,
@@ -51,4 +54,6 @@ KERNELS: dict[type[Value], KernelWriter] = {
     Merge: sort.write_merge,
     Suppression: suppress.write,
     DrawMarks: draw.write,
+    SeparableFilter: separable.write,
+    PartialHistograms: histogram.write,
 }

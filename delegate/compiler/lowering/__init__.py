@@ -5,6 +5,7 @@ from . import (  # noqa: F401 (each registers its lowerings)
     convolutions,
     detection,
     elementwise,
+    filters,
     indexing,
     landmarks,
     movement,

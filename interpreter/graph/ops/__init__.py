@@ -5,6 +5,7 @@ from . import (  # noqa: F401
     creation,
     detection,
     elementwise,
+    filters,
     indexing,
     landmarks,
     matrices,

@@ -14,8 +14,6 @@ from ..nodes import Op, Shape, Tensor
 from .registry import define
 from .rules import same_shape
 
-#: Along each axis of an antialiased sample.
-MOST_TAPS = 32
 LUMA = (0.299, 0.587, 0.114)
 
 
@@ -35,6 +33,10 @@ class Sampling(NamedTuple):
     chroma_offset: tuple[float, ...] = (0, 0)
     #: The maps lead to a picture that spans 0 to 1 both ways, so they serve one of any size.
     normalised_maps: bool = False
+    #: The maps start from a result that spans 0 to 1 both ways. The box is still in its pixels.
+    normalised_result: bool = False
+    #: Along each axis of an antialiased sample. This bounds the work, however large a region is.
+    most_taps: int = 32
 
 
 @define("PictureSize", "plain:4 -> real", lambda op, picture: (2,), internal=True)
@@ -59,11 +61,12 @@ def sample_picture(op: Op, maps: Array, border: Array, *planes: Array) -> Array:
     for across, down, inner in np.nan_to_num(maps).reshape(-1, 3, 4):
         across, down = (across * size[0], down * size[1]) if sampling.normalised_maps else (across, down)
         linear = np.array([across[:2], down[:2]])
+        linear = linear / sampling.size[::-1] if sampling.normalised_result else linear
         places = centres.clip(inner[:2], inner[2:]) if sampling.replicates else centres
         middle = places @ linear.T + (across[2], down[2])
         is_inside = ((inner[:2] <= places) & (places <= inner[2:])).all(-1) & (inner[2] > 0)
         is_inside &= sampling.replicates or ((middle >= 0) & (middle <= size)).all(-1)
-        taps = np.ceil(np.hypot(*linear) - 0.001).clip(1, MOST_TAPS if sampling.antialias else 1).astype(int)
+        taps = np.ceil(np.hypot(*linear) - 0.001).clip(1, sampling.most_taps if sampling.antialias else 1).astype(int)
         offsets = ((np.array(tap) + 0.5) / taps - 0.5 for tap in np.ndindex(*taps))
         points = ((middle + linear @ offset).clip(0, size) for offset in offsets)
         raw = sum(_raw(planes, each, sampling.chroma_offset) for each in points) / taps.prod()
