@@ -53,7 +53,7 @@ def sample(
 def resized(batch: TracedArray, size: Sequence[int], *, antialias: bool = False) -> TracedArray:
     """From float32. With `antialias` it is one picture of up to four channels."""
     if antialias:
-        how = {"normalised_maps": True, "normalised_result": True, "most_taps": MOST_SHRINKING}
+        how: dict[str, Any] = {"normalised_maps": True, "normalised_result": True, "most_taps": MOST_SHRINKING}
         return sample([batch], IDENTITY_MAP, size, antialias=True, **how)
     return apply("RESIZE_BILINEAR", batch, ints(size), align_corners=False, half_pixel_centers=True)
 
