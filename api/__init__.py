@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from .delegate.runtime.tensors.handles import OpenGlBuffer, OpenGlTexture
     from .delegate.runtime.tensors.tensor import GpuTensor, convert
     from .pipelines.control import cond
+    from .pipelines.kernels import kernel
+    from .pipelines.loops import map, scan
     from .pipelines.model import Model
     from .pipelines.pipeline import pipeline
     from .pipelines.state import State
@@ -46,6 +48,9 @@ _GL_NAMES = {
     "Model": ".pipelines.model",
     "State": ".pipelines.state",
     "cond": ".pipelines.control",
+    "kernel": ".pipelines.kernels",
+    "map": ".pipelines.loops",
+    "scan": ".pipelines.loops",
     "pipeline": ".pipelines.pipeline",
     "list_devices": ".delegate.runtime.gl.devices",
 }
@@ -78,9 +83,12 @@ __all__ = [
     "custom_op",
     "draw",
     "image_to_tensor",
+    "kernel",
     "list_devices",
     "load_delegate",
+    "map",
     "pipeline",
+    "scan",
     "tasks",
     "vision",
 ]

@@ -18,6 +18,8 @@ def show(plan: Plan) -> None:
     words = debug_words()
     for step in plan.steps if words & {"1", "2"} else ():
         groups = f", {step.arguments[0].value} groups" if step.kind == StepKind.DISPATCH else ""
+        if step.kind == StepKind.REPEAT:
+            groups = f", the next {step.repeated} steps, {step.arguments[0].value} times"
         overlap = "" if step.barrier else ", beside the one before"
         print(f"glinfer: {step.kind.name.lower()} {step.label}{groups}{overlap}", file=sys.stderr)
         if step.program and "2" in words:

@@ -1,7 +1,7 @@
 """A Plan: all that the C executor needs to replay some GPU work, as plain data."""
 
 import enum
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -13,12 +13,16 @@ TEXTURE_2D = 0x0DE1
 #: The textures that one step can use.
 MOST_TEXTURES = 4
 MOST_UNIFORMS = 64
+#: How deeply REPEAT steps may be nested.
+MOST_COUNTERS = 8
 #: The parameters of an external texture's transform: its two rows, each padded to a vec4.
 TRANSFORM_SIZE = 8
 #: The name of a buffer of constants is this and a digest.
 CONSTANTS = "constants:"
 #: The name of the buffer of intermediate tensors. Its contents do not outlive a run, so plans can share one.
 ARENA = "intermediates"
+#: In the label of a pipeline's step, this comes before the file and the line of the user's code.
+AT_LINE = " at "
 
 
 def aligned(size: int, alignment: int = ALIGNMENT) -> int:
@@ -53,11 +57,12 @@ class Buffer:
 
 @dataclass(eq=False)
 class Texture:
-    """A scratch 2D texture with immutable storage."""
+    """A scratch texture with immutable storage. With layers it is a 2D array."""
 
     format: int
     width: int
     height: int
+    layers: int = 0
 
 
 class SlotKind(enum.IntEnum):
@@ -142,6 +147,8 @@ class Origin(enum.IntEnum):
     #: How many 32-bit words the caller's data begins after the start of a storage block. A block starts where
     #: the driver's alignment allows, which may be before the offset that the caller gave.
     SHIFT = 2
+    #: The iteration of a REPEAT around the step. The outermost is number 0.
+    COUNTER = 3
 
 
 class Uniform(NamedTuple):
@@ -162,6 +169,9 @@ class StepKind(enum.IntEnum):
     #: One triangle, from gl_VertexID 0 to 2. Arguments: the viewport's x, y, width and height, and whether to
     #: blend by source alpha. A width of zero means all of a texture or a framebuffer object, or else GL's viewport.
     DRAW = 3
+    #: Runs the steps after it several times. Arguments: the iterations, the steps of one, and how many versions of
+    #: those follow. The versions take turns, and the last iteration runs the last. Two let a loop swap buffers.
+    REPEAT = 4
 
 
 @dataclass(eq=False)
@@ -184,10 +194,32 @@ class Step:
     def touched(self) -> tuple[Range, ...]:
         return (*self.ranges, self.indirect) if self.indirect else self.ranges
 
+    @property
+    def repeated(self) -> int:
+        """How many of the steps after it belong to it."""
+        return self.arguments[1].value * self.arguments[2].value if self.kind == StepKind.REPEAT else 0
+
     def moved_to(self, buffers: Mapping[Buffer | Slot, Buffer | Slot]) -> "Step":
         """The same step, with these buffers in place of the owners that they are listed under."""
         moved = [part._replace(owner=buffers.get(part.owner, part.owner)) for part in self.touched]
         return replace(self, ranges=tuple(moved[: len(self.ranges)]), indirect=self.indirect and moved[-1])
+
+
+def executions(steps: Sequence[Step]) -> list[float]:
+    """How often each step runs in one run. The versions of a loop's steps share its iterations, and it has none."""
+    counts = [1.0] * len(steps)
+    for position, step in enumerate(steps):
+        if step.kind == StepKind.REPEAT:
+            iterations, _, versions = (argument.value for argument in step.arguments)
+            for inner in range(position + 1, position + 1 + step.repeated):
+                counts[inner] *= iterations / versions
+            counts[position] = 0
+    return counts
+
+
+def count_dispatches(steps: Sequence[Step]) -> int:
+    """Of one run."""
+    return round(sum(n for step, n in zip(steps, executions(steps), strict=True) if step.kind == StepKind.DISPATCH))
 
 
 class NamedParameter(NamedTuple):
@@ -242,12 +274,23 @@ class Plan:
 
     def drop_needless_barriers(self) -> None:
         """Lets a dispatch run beside those before it when they touch different bytes."""
-        running: list[Range] = []
-        textured = False
         for step in self.steps:
-            plain = step.kind == StepKind.DISPATCH and not step.textures
-            crowded = len(running) > 64  # keeps this pass linear
-            clashes = any(ours.clashes(theirs) for ours in step.touched for theirs in running)
-            step.barrier = not (plain and running) or textured or crowded or clashes
-            running = [*step.touched] if step.barrier else [*running, *step.touched]
-            textured = not plain
+            step.barrier = False
+        _add_barriers(self.steps)
+
+
+def _add_barriers(steps: Sequence[Step], *, is_loop: bool = False) -> None:
+    """A loop's first step needs none for what came before the loop, as the REPEAT step has one."""
+    running: list[Range] = []
+    textured, position = False, 0
+    while position < len(steps):
+        step, position = steps[position], position + 1
+        plain = step.kind == StepKind.DISPATCH and not step.textures
+        crowded = len(running) > 64  # keeps this pass linear
+        clashes = any(ours.clashes(theirs) for ours in step.touched for theirs in running)
+        step.barrier |= not plain or textured or crowded or clashes or (position == 1 and not is_loop)
+        running = [*step.touched] if step.barrier else [*running, *step.touched]
+        textured = not plain
+        if body := steps[position : position + step.repeated]:
+            _add_barriers([*body, *body], is_loop=True)  # twice, since its first steps also follow its last
+            position += len(body)

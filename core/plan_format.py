@@ -4,6 +4,7 @@ import functools
 import struct
 import zlib
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import astuple
 from typing import TypeVar
 
 from .plan import Buffer, NamedParameter, Plan, Range, Slot, Step, Uniform
@@ -11,7 +12,7 @@ from .plan import Buffer, NamedParameter, Plan, Range, Slot, Step, Uniform
 Item = TypeVar("Item")
 
 MAGIC = b"GLPL"
-VERSION = 2
+VERSION = 3
 
 
 class _Writer:
@@ -63,7 +64,7 @@ def to_bytes(*signatures: Plan, with_sources: bool = True, with_data: bool = Tru
     out.table(b"BUFF", buffers, lambda buffer: _write_buffer(out, buffer, with_data))
     status_words = [buffer for buffer in buffers if buffer.messages]
     out.table(b"STAT", status_words, lambda word: _write_status_word(out, word, numbers[word]), is_required=False)
-    out.table(b"TEXT", textures, lambda texture: out.fields("3I", texture.format, texture.width, texture.height))
+    out.table(b"TEXT", textures, lambda texture: out.fields("4I", *astuple(texture)))
     out.table(b"META", signatures[0].metadata.items(), lambda item: out.texts(*item), is_required=False)
     out.section(b"LOOP", lambda: out.fields("I", max(plan.loop_budget for plan in signatures)))
     for plan in signatures:

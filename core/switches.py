@@ -4,7 +4,7 @@ import os
 
 #: Those of the interpreter's graph rewrites. The compiler lists its own.
 GRAPH_SWITCHES = frozenset(
-    {"transposes", "dilation", "unrolling", "tensor_lists", "bounds", "spectra", "packed_weights"}
+    {"transposes", "dilation", "unrolling", "tensor_lists", "bounds", "repeats", "spectra", "packed_weights"}
 )
 RUNTIME_SWITCHES = frozenset({"context_thread", "dynamic_sizes", "staged_tensors"})
 

@@ -11,6 +11,7 @@ from .graph import Graph, Op, Shape, Tensor, Variable, printable
 from .graph.ops.registry import define
 from .graph.ops.rules import expect
 from .graph.passes.composites import inline_composites
+from .graph.repeats import grid_of
 from .graph.specialise import specialise
 from .host import HostRun
 
@@ -91,6 +92,22 @@ def loop(op: Op, *arguments: Array) -> list[Array]:
         body.limits.check("max_iterations", iterations)
         values = call(body, values)
     return values
+
+
+@define("Repeat", "plain* -> plain*", lambda op, *_: op.options["shapes"], stored=True, internal=True, folds=False)
+def repeat(op: Op, *arguments: Array) -> list[Array]:
+    (body,), kept = op.subgraphs, op.options["carries"]
+    run, carries = HostRun(body, body.ops, body.outputs), list(arguments[:kept])
+    wholes = [np.empty(tensor.shape, tensor.dtype) for tensor in op.outputs[kept:]]
+    for i in range(op.options["count"]):
+        values = run(dict(zip(body.inputs, [np.array(i, np.int32), *carries, *arguments[kept:]], strict=True)))
+        results = [np.asarray(values.get(tensor, tensor.data)) for tensor in body.outputs]
+        carries = results[:kept]
+        for whole, tile in zip(wholes, results[kept:], strict=True):
+            corner = np.multiply(np.unravel_index(i, grid_of(whole.shape, tile.shape)), tile.shape)
+            part = whole[*map(slice, corner, corner + tile.shape)]
+            part[...] = tile[*map(slice, part.shape)]
+    return [*carries, *wholes]
 
 
 @define("CALL_ONCE", "->", lambda op: [], stored=True)

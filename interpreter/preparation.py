@@ -13,6 +13,7 @@ from .graph.passes.tensor_lists import join_rows
 from .graph.passes.transposes import cancel_transposes
 from .graph.passes.unrolling import unroll_loops
 from .graph.passes.weights import bypass_dequantize
+from .graph.repeats import join_repeats
 from .graph.specialise import specialise
 
 _MOST_ROUNDS = 8
@@ -46,12 +47,12 @@ def prepare_graph(
         graph = bypass_dequantize(graph)
     graph = _fit_with_states(expose_recurrent_states(graph), fit)
     if for_delegate:
-        graph = _without_complex(_bounded(graph, disabled, pad_outputs=True), disabled)
+        graph = join_repeats(_without_complex(_bounded(graph, disabled, pad_outputs=True), disabled))
     return graph if keep_all else _simplify(graph, disabled)
 
 
 def _unrolled(graph: Graph, disabled: frozenset[str]) -> Graph:
-    return unroll_loops(graph, lambda branch: _finish_branch(branch, disabled), "tensor_lists" not in disabled)
+    return unroll_loops(graph, lambda branch: _finish_branch(branch, disabled), disabled)
 
 
 def _finish_branch(graph: Graph, disabled: frozenset[str]) -> Graph:

@@ -8,7 +8,7 @@
 #include "error.h"
 #include "gl_constants.h"
 
-enum { NEWEST_VERSION = 2, HEADER_SIZE = 20, REQUIRED = 1 };
+enum { NEWEST_VERSION = 3, HEADER_SIZE = 20, REQUIRED = 1 };
 
 /* No record of a kind is shorter than this, so a false count cannot ask for much memory. */
 enum { PROGRAM_SIZE = 24, BUFFER_SIZE = 16, TEXTURE_SIZE = 12, SLOT_SIZE = 72, STEP_SIZE = 40, NAMED_SIZE = 24 };
@@ -122,7 +122,7 @@ static void read_slot(cursor *in, gi_slot *slot) {
 static void read_uniforms(cursor *in, gi_uniform *uniforms, uint32_t count) {
     for (gi_uniform *uniform = uniforms; count--; uniform++) {
         uniform->value = (int32_t)u32(in);
-        uniform->origin = at_most(in, GI_SHIFT);
+        uniform->origin = at_most(in, GI_COUNTER);
         uniform->index = u32(in);
     }
 }
@@ -136,7 +136,7 @@ static void read_range(cursor *in, gi_range *range) {
 
 static void read_step(cursor *in, gi_step *step) {
     step->label = text(in);
-    step->kind = at_most(in, GI_DRAW);
+    step->kind = at_most(in, GI_REPEAT);
     step->barrier = at_most(in, 1);
     step->program = u32(in);
     step->range_count = at_most(in, GI_MAX_RANGES);
@@ -195,11 +195,12 @@ static void read_textures(cursor *in, gi_plan *plan) {
     plan->textures = array(in, &plan->texture_count, sizeof *plan->textures);
     for (uint32_t i = 0; i < plan->texture_count; i++) {
         gi_texture *texture = &plan->textures[i];
-        texture->target = GL_TEXTURE_2D;
         texture->format = u32(in);
         texture->width = at_most(in, UINT16_MAX + 1);
         texture->height = at_most(in, UINT16_MAX + 1);
-        texture->layers = 1;
+        uint32_t layers = in->version > 2 ? at_most(in, UINT16_MAX + 1) : 0;
+        texture->target = layers ? GL_TEXTURE_2D_ARRAY : GL_TEXTURE_2D;
+        texture->layers = layers ? layers : 1;
     }
 }
 
@@ -277,7 +278,7 @@ static int read_signature_section(cursor *in, const void *tag, gi_plan *plan) {
     return 1;
 }
 
-/* Format 2 is a list of sections. The shared ones come first, and then each SIGN begins a signature. */
+/* From format 2 on it is a list of sections. The shared ones come first, and then each SIGN begins a signature. */
 static void read_sections(cursor *in, gi_plan *first) {
     gi_plan shared = *first, *signature = NULL;
     while (in->left) {

@@ -15,6 +15,11 @@ static inline uint64_t gi_texel_count(const gi_texture *texture) {
     return (uint64_t)texture->width * texture->height * texture->layers;
 }
 
+/* How many of the steps after it belong to a REPEAT. */
+static inline uint64_t gi_repeated(const gi_step *step) {
+    return step->kind == GI_REPEAT ? (uint64_t)step->arguments[1].value * (uint64_t)step->arguments[2].value : 0;
+}
+
 /* What is wrong with a slot, or NULL. */
 const char *gi_slot_fault(const gi_plan *plan, const gi_slot *slot);
 /* Checks that the parts of a parsed plan fit together, and fills in what follows from the steps. */

@@ -21,7 +21,7 @@ static int texture_fits(const gi_plan *plan, const gi_step *step, uint32_t posit
     int is_target = step->kind != GI_DISPATCH && position == step->texture_count - 1;
     if (use->index >= (use->is_slot ? plan->slot_count : plan->texture_count)) return 0;
     if (is_target != (use->access == GI_TARGET) || (use->access == GI_IMAGE && step->kind != GI_DISPATCH)) return 0;
-    if (!use->is_slot) return 1;
+    if (!use->is_slot) return !is_target || plan->textures[use->index].target == GL_TEXTURE_2D;
     const gi_slot *slot = &plan->slots[use->index];
     if (use->access >= GI_IMAGE && !slot->is_output) return 0;
     if (is_target && step->kind == GI_DRAW)
@@ -34,6 +34,7 @@ static int uniforms_fit(const gi_plan *plan, const gi_step *step, const gi_unifo
     for (const gi_uniform *uniform = uniforms; count--; uniform++) {
         if (uniform->origin == GI_PARAMETER && uniform->index >= plan->parameter_count) return 0;
         if (uniform->origin == GI_SHIFT && uniform->index >= step->range_count) return 0;
+        if (uniform->origin == GI_COUNTER && uniform->index >= GI_MAX_COUNTERS) return 0;
     }
     return 1;
 }
@@ -47,6 +48,7 @@ static int has_right_parts(const gi_plan *plan, const gi_step *step) {
     case GI_DISPATCH: return has_program(plan, step) && step->argument_count == 3;
     case GI_COPY: return step->range_count == 2 && !step->texture_count && step->ranges[0].size == step->ranges[1].size;
     case GI_UPLOAD: return step->range_count == 1 && step->texture_count == 1 && step->argument_count == 2;
+    case GI_REPEAT: return !step->range_count && !step->texture_count && step->argument_count == 3;
     default: return has_program(plan, step) && !step->range_count && step->texture_count && step->argument_count == 5;
     }
 }
@@ -91,11 +93,25 @@ static const char *step_fault(const gi_plan *plan, const gi_step *step) {
         !uniforms_fit(plan, step, step->uniforms, step->uniform_count))
         return "names a parameter or block that does not exist";
     if (step->kind == GI_DISPATCH && !are_literal(step->arguments, 3)) return "has no fixed number of work groups";
+    if (step->kind == GI_REPEAT && !(are_literal(step->arguments, 3) && gi_repeated(step)))
+        return "has no fixed number of iterations, or no steps to repeat";
     if (step->indirect.size && !indirect_fits(plan, step)) return "takes its work groups from outside a buffer";
     if (step->kind == GI_COPY && !copy_fits(plan, &step->ranges[0], &step->ranges[1]))
         return "copies over an input or over its own source";
     if (step->kind == GI_UPLOAD && !upload_fits(plan, step)) return "has pixels that do not fit its texture";
     return NULL;
+}
+
+/* Whether each loop among these steps ends where they do, or before. */
+static int loops_fit(const gi_step *steps, uint64_t count, int depth) {
+    for (const gi_step *step = steps; step < steps + count; step += 1 + gi_repeated(step)) {
+        if (step->kind != GI_REPEAT) continue;
+        if (depth == GI_MAX_COUNTERS || gi_repeated(step) >= (uint64_t)(steps + count - step)) return 0;
+        uint32_t length = (uint32_t)step->arguments[1].value;
+        for (const gi_step *first = step + 1; first <= step + gi_repeated(step); first += length)
+            if (!loops_fit(first, length, depth + 1)) return 0;
+    }
+    return 1;
 }
 
 static void raise_to(uint32_t *count, uint32_t least) {
@@ -141,5 +157,7 @@ gi_status gi_plan_check(gi_plan *plan, gi_error *error) {
         note_reach(plan, &plan->steps[i]);
         note_texture_uses(plan, &plan->steps[i], i + 1);
     }
+    if (!loops_fit(plan->steps, plan->step_count, 0))
+        return gi_fail(error, GI_BAD_PLAN, "the plan has a loop that runs past its end, or too deep a nest of them");
     return GI_OK;
 }

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..core.plan import (
+    TEXTURE_2D,
     Access,
     Buffer,
     Contents,
@@ -35,7 +36,9 @@ def read_plans(content: bytes) -> list[Plan]:
     first = parse(content)
     programs = [Program(_text(p.source), _text(p.vertex)) for p in _items(first, "program")]
     buffers = [_buffer(buffer) for buffer in _items(first, "buffer")]
-    textures = [Texture(t.format, t.width, t.height) for t in _items(first, "texture")]
+    textures = [
+        Texture(t.format, t.width, t.height, t.layers * (t.target != TEXTURE_2D)) for t in _items(first, "texture")
+    ]
     metadata = {_text(note.key): _text(note.value) for note in _items(first, "note")}
     plans, parsed = [], first
     while parsed:

@@ -1,5 +1,6 @@
 /* One run of a loaded plan. */
 #include "error.h"
+#include "plan.h"
 #include "runner.h"
 #include "stopwatch.h"
 
@@ -8,8 +9,18 @@ enum { RUNS_A_SUBMISSION = 4 };
 /* If the GPU's clock is disturbed in so many runs in a row, the host's is used. */
 enum { RUNS_WITH_TIMERS = 3 };
 
-/* An idle GPU starts on the first steps while the host queues the rest. */
-static int is_worth_flushing(uint32_t step) { return step == 3 || step == 15; }
+/* A long loop is submitted in parts of so many steps, which keeps each far below a driver's limit on time. */
+enum { STEPS_A_SUBMISSION = 1024 };
+
+/* The steps of one run, as they are queued. */
+typedef struct {
+    gi_runner *runner;
+    const gi_guard *saved;
+    /* An idle GPU starts on the first steps while the host queues the rest. */
+    int starts_early;
+    const gi_step *previous;
+    uint64_t count;
+} queue;
 
 static gi_status check_objects(gi_runner *runner, gi_error *error) {
     const gi_gl *gl = runner->gl;
@@ -27,17 +38,29 @@ static int is_idle(const gi_runner *runner) {
     return !runner->newest_fence || runner->gl->ClientWaitSync(runner->newest_fence, 0, 0) != GL_TIMEOUT_EXPIRED;
 }
 
-static gi_status queue_steps(gi_runner *runner, const gi_guard *saved, int starts_early, gi_stopwatch *watch,
+/* Of a loop, the watch sees only the last iteration of each version. The others count as the REPEAT step's time. */
+static gi_status queue_steps(queue *run, const gi_step *steps, uint64_t count, int depth, gi_stopwatch *watch,
                              gi_error *error) {
-    const gi_plan *plan = runner->plan;
-    if (watch) GI_TRY(gi_stopwatch_note(watch, 0, error));
-    for (uint32_t i = 0; i < plan->step_count; i++) {
-        GI_TRY(gi_run_step(runner, &plan->steps[i], i ? &plan->steps[i - 1] : NULL, saved, error));
-        if (watch) GI_TRY(gi_stopwatch_note(watch, i + 1, error));
-        if (starts_early && is_worth_flushing(i)) runner->gl->Flush();
+    gi_runner *runner = run->runner;
+    for (const gi_step *step = steps; step < steps + count; step += 1 + gi_repeated(step)) {
+        GI_TRY(gi_run_step(runner, step, run->previous, run->saved, error));
+        run->previous = step, run->count++;
+        if ((run->starts_early && (run->count == 4 || run->count == 16)) || run->count % STEPS_A_SUBMISSION == 0)
+            runner->gl->Flush();
+        uint32_t position = (uint32_t)(step - runner->plan->steps) + 1;
+        if (step->kind != GI_REPEAT) {
+            if (watch) GI_TRY(gi_stopwatch_note(watch, position, error));
+            continue;
+        }
+        int32_t iterations = step->arguments[0].value, length = step->arguments[1].value;
+        int32_t versions = step->arguments[2].value;
+        for (int32_t left = iterations; left; left--) {
+            const gi_step *first = step + 1 + (int64_t)length * (versions - 1 - (left - 1) % versions);
+            if (watch && left == versions) GI_TRY(gi_stopwatch_note(watch, position, error));
+            runner->counters[depth] = iterations - left;
+            GI_TRY(queue_steps(run, first, (uint64_t)length, depth + 1, left <= versions ? watch : NULL, error));
+        }
     }
-    /* The application may use an output in any way at all. */
-    gi_memory_barrier(runner->gl, GL_ALL_BARRIER_BITS);
     return GI_OK;
 }
 
@@ -60,7 +83,10 @@ static gi_status run_guarded(gi_runner *runner, const gi_guard *saved, gi_stopwa
     uint64_t uploaded = runner->traffic.uploaded;
     GI_TRY(gi_bring_inputs(runner, error));
     int was_idle = is_idle(runner);
-    GI_TRY(queue_steps(runner, saved, was_idle && !watch, watch, error));
+    queue steps = {.runner = runner, .saved = saved, .starts_early = was_idle && !watch};
+    if (watch) GI_TRY(gi_stopwatch_note(watch, 0, error));
+    GI_TRY(queue_steps(&steps, runner->plan->steps, runner->plan->step_count, 0, watch, error));
+    gi_memory_barrier(runner->gl, GL_ALL_BARRIER_BITS); /* the application may use an output in any way at all */
     int downloads = gi_queue_downloads(runner), uploads = runner->traffic.uploaded != uploaded;
     if (was_idle || uploads || downloads || ++runner->unfenced_runs == RUNS_A_SUBMISSION) GI_TRY(submit(runner, error));
     if (runner->has_assertions) GI_TRY(gi_count_unchecked_run(runner->context, error));

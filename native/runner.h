@@ -34,6 +34,8 @@ struct gi_runner {
     } external;
     gi_binding *bindings;
     int32_t *parameters;
+    /* The iteration of each loop that is running. */
+    int32_t counters[GI_MAX_COUNTERS];
     /* The last two fences, and the runs queued since. A run that touches host memory always ends with one. */
     GLsync older_fence, newest_fence;
     int unfenced_runs;

@@ -40,6 +40,7 @@ static void resolve(const gi_runner *runner, const gi_step *step, const gi_unifo
         uint32_t value = (uint32_t)uniforms[i].value;
         if (uniforms[i].origin == GI_PARAMETER) value += (uint32_t)runner->parameters[uniforms[i].index];
         if (uniforms[i].origin == GI_SHIFT) value += (uint32_t)shift_of(runner, &step->ranges[uniforms[i].index]) / 4;
+        if (uniforms[i].origin == GI_COUNTER) value += (uint32_t)runner->counters[uniforms[i].index];
         values[i] = (GLint)value;
     }
 }
@@ -84,6 +85,7 @@ static GLuint barrier_of(const gi_step *step, const gi_step *previous) {
         [GI_COPY] = GL_BUFFER_UPDATE_BARRIER_BIT,
         [GI_UPLOAD] = GL_PIXEL_BUFFER_BARRIER_BIT | GL_TEXTURE_UPDATE_BARRIER_BIT,
         [GI_DRAW] = GL_FRAMEBUFFER_BARRIER_BIT,
+        [GI_REPEAT] = 0,
     };
     GLuint bits = by_kind[step->kind] | (step->barrier || !previous ? GL_SHADER_STORAGE_BARRIER_BIT : 0);
     if (step->indirect.size && !shares_indirect_buffer(step, previous)) bits |= GL_COMMAND_BARRIER_BIT;
@@ -198,6 +200,7 @@ gi_status gi_run_step(gi_runner *runner, const gi_step *step, const gi_step *pre
     case GI_DISPATCH: dispatch(runner, step, previous, arguments); break;
     case GI_COPY: copy(runner, &step->ranges[0], &step->ranges[1]); break;
     case GI_UPLOAD: upload(runner, step, (GLenum)arguments[0], (GLenum)arguments[1]); break;
+    case GI_REPEAT: break;
     default: return draw(runner, step, arguments, saved, error);
     }
     return GI_OK;

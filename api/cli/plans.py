@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from ..converters.object_def import DataLayout, DataType
 from ..converters.texture_formats import TEXELS_BY_FORMAT, TEXTURE_EXTERNAL_OES
-from ..core.plan import Plan, Slot, SlotKind, StepKind
+from ..core.plan import Plan, Slot, SlotKind, count_dispatches
 from ..core.plan_format import MAGIC
 from ..interpreter.readers.input_pictures import Normalisation
 from .terminal import Result, table
@@ -21,7 +21,7 @@ def is_plan(path: str) -> bool:
 def describe_plan(plan: Plan, pictures: Mapping[int, Normalisation]) -> Result:
     """`pictures` says how the inputs at these positions are normalised, which a plan's file does not."""
     return {
-        "dispatches": sum(step.kind == StepKind.DISPATCH for step in plan.steps),
+        "dispatches": count_dispatches(plan.steps),
         "inputs": [_describe(slot, pictures.get(i)) for i, slot in enumerate(plan.slots) if not slot.is_output],
         "outputs": [_describe(slot, None) for slot in plan.slots if slot.is_output],
         "parameters": [

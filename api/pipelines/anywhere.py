@@ -35,34 +35,58 @@ def anywhere(function: Callable[..., Any]) -> Callable[..., Any]:
     return functools.wraps(function)(lambda *arguments, **keywords: run_anywhere(function, *arguments, **keywords))
 
 
+def on_the_gpu(function: Callable[..., Any]) -> Callable[..., Any]:
+    """As `anywhere`, for a function that NumPy cannot run. Arrays are uploaded, and give an array."""
+
+    @functools.wraps(function)
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        if active_trace():
+            return function(*arguments, **keywords)
+        everything = [*arguments, *keywords.values()]
+        result = _run_alone(function, everything, arguments, keywords)
+        return result if any(map(is_on_gpu, flatten(everything))) else np.asarray(result)
+
+    return call
+
+
+def _run_alone(function: Callable[..., Any], everything: list[Any], arguments: Any, keywords: dict[str, Any]) -> Any:
+    out, pipeline = keywords.pop("out", None), pipeline_for(function, context_of(everything))
+    return pipeline(*map(_argument, arguments), out=out, **{key: _argument(v) for key, v in keywords.items()})
+
+
 def run_anywhere(function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
     """Alone on the GPU, it also takes `out`. Floats there are parameters, and all other options are static."""
     everything = [*arguments, *keywords.values()]
     if active_trace() or holds_traced(everything):
         return function(*arguments, **keywords)
     if any(map(is_on_gpu, flatten(everything))):
-        context, out = context_of(everything), keywords.pop("out", None)
-        pipeline = _pipeline_for(function, context)
-        return pipeline(*map(_argument, arguments), out=out, **{key: _argument(v) for key, v in keywords.items()})
+        return _run_alone(function, everything, arguments, keywords)
     if keywords.pop("out", None) is not None:
         raise ArgumentError("expected `out` only with a GpuTensor or a texture to work on, but got arrays alone")
     result = function(*map(_on_host, arguments), **{key: _on_host(value) for key, value in keywords.items()})
     return unflatten(result, (np.asarray(a) if isinstance(a, TracedArray) else a for a in flatten(result)))
 
 
-def _pipeline_for(function: Callable[..., Any], context: Context) -> Pipeline:
-    """The context keeps it for as long as the function lives, or the object that the function is a method of."""
-    pipelines: WeakKeyDictionary[object, Pipeline] = context.cached(_pipeline_for, WeakKeyDictionary)
-    owner = getattr(function, "__self__", function)
-    if owner not in pipelines:
+def pipeline_for(function: Callable[..., Any], context: Context, caller: Callable[..., Any] | None = None) -> Pipeline:
+    """The context keeps it for as long as the function lives, or the object that the function is a method of.
+
+    With a `caller`, the pipeline is that, with the function as its first argument.
+    """
+    pipelines: WeakKeyDictionary[object, dict[object, Pipeline]] = context.cached(pipeline_for, WeakKeyDictionary)
+    own, key = (
+        pipelines.setdefault(getattr(function, "__self__", function), {}),
+        (getattr(function, "__func__", 0), caller),
+    )
+    if key not in own:
         reference = (WeakMethod if inspect.ismethod(function) else ref)(function)
 
         def call(*arguments: Any, **keywords: Any) -> Any:
-            return cast("Callable[..., Any]", reference())(*arguments, **keywords)
+            alive = cast("Callable[..., Any]", reference())
+            return caller(alive, *arguments, **keywords) if caller else alive(*arguments, **keywords)
 
-        call.__signature__ = inspect.signature(function)  # type: ignore[attr-defined]
-        pipelines[owner] = Pipeline(call, context)
-    return pipelines[owner]
+        call.__signature__ = inspect.signature(functools.partial(caller, None) if caller else function)  # type: ignore[attr-defined]
+        own[key] = Pipeline(call, context)
+    return own[key]
 
 
 def _on_host(value: Any) -> Any:

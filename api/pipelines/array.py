@@ -142,7 +142,7 @@ class TracedArray:
         """`value` has this array's shape and type."""
         if self._branch is not ((trace := active_trace()) and trace.branch):
             raise ArgumentError(
-                "a side of glinfer.cond cannot change an array from outside it: change a copy, and return that"
+                "a side of cond or a loop cannot change an array from outside it: change a copy, and return that"
             )
         if self._view:
             self._view.base.assign(self._view.write(self._view.base, value))

@@ -34,7 +34,7 @@ def cond(condition: Any, if_true: Callable[..., Any], if_false: Callable[..., An
     try:
         for side in (if_true, if_false):
             trace.states, trace.branch = dict(outer_states), object()
-            results.append(_without_side_effects(side, operands))
+            results.append(without_side_effects(side, operands, "a side of glinfer.cond"))
             states.append(trace.states)
     finally:
         trace.states, trace.branch = outer_states, outer_branch
@@ -48,13 +48,13 @@ def cond(condition: Any, if_true: Callable[..., Any], if_false: Callable[..., An
     return unflatten(results[0], (_chosen(flag, *pair) for pair in zip(*map(flatten, results), strict=True)))
 
 
-def _without_side_effects(side: Callable[..., Any], operands: tuple[Any, ...]) -> Any:
+def without_side_effects(side: Callable[..., Any], operands: tuple[Any, ...], name: str) -> Any:
     before = Snapshot(side, operands)
     result = side(*operands)
     if changed := before.changed():
         raise ArgumentError(
-            f"a side of glinfer.cond changes {changed[0].name}, which would happen whether or not that side is taken: "
-            "return the value from both sides, or keep it in a glinfer.State"
+            f"{name} changes {changed[0].name}, which would happen once, however often the GPU runs it: "
+            "return the value, or keep it in a glinfer.State"
         )
     return result
 

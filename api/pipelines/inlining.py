@@ -13,7 +13,7 @@ from .array import TracedArray, traced
 from .dtypes import DType, narrowed
 from .pixel_scale import unscaled_white
 from .state import State
-from .trace import Trace, add_op
+from .trace import Trace, add_op, origin
 
 
 def real_type(tensor: Tensor) -> DType:
@@ -27,10 +27,12 @@ def inline(trace: Trace, graph: Graph, inputs: Sequence[TracedArray], states: Ma
             _check_scale(trace, array.tensor, input)
     copies = {tensor: _to_model(array, tensor) for tensor, array in zip(graph.inputs, inputs, strict=True)}
     copies |= {state.before: _to_model(states[state.key].value, state.before) for state in graph.states}
+    line = origin()
     for op in graph.ops:
         copies |= {tensor: trace.adopt(tensor.copy()) for tensor in op.outputs}
         sources = [tensor and copies.get(tensor, tensor) for tensor in op.inputs]
         trace.ops.append(op.rewired(sources, [copies[tensor] for tensor in op.outputs]))
+        trace.ops[-1].origin = line
     for state in graph.states:
         states[state.key].value = _from_model(copies.get(state.after, state.after))
     return [_from_model(copies.get(tensor, tensor)) for tensor in graph.outputs]

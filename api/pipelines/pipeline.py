@@ -16,6 +16,7 @@ from ..core.limits import DeviceLimits
 from ..delegate.runtime.environment import Environment
 from ..delegate.runtime.gl.context import Context, context_for, default_context
 from ..delegate.runtime.gpu_delegate import GpuDelegate
+from ..delegate.runtime.lines import Profile
 from ..delegate.runtime.open_sizes import OpenSizes
 from ..delegate.runtime.report import Report, make_report
 from ..delegate.runtime.tensors.handles import OpenGlTexture, allocation_of
@@ -26,6 +27,7 @@ from ..interpreter.graph import Graph
 from ..interpreter.readers.container import check_no_model_at
 from .arguments import Arguments, with_symbols
 from .loaded import LoadedProgram
+from .profiling import profile_of
 from .program import trace_program
 from .saving import saved_plan
 from .state import State, reset_all
@@ -90,6 +92,23 @@ class Pipeline:
         results = sum(buffer.size for program in programs for pool in program.pools for buffer in pool.buffers)
         return make_report(self.environment(), schedules, last, results)
 
+    def profile(self, /, *arguments: Any, out: Any = None, **keywords: Any) -> Profile:
+        """The time and the memory of the last call, by line of the function. It changes no state and no result.
+
+        It runs on blank inputs. If the data decides a `cond`, pass the arguments of a call, which it makes first.
+        """
+        is_call = bool(arguments or keywords or out is not None)
+        if is_call:
+            self(*arguments, out=out, **keywords)
+        if not self._programs.values:
+            raise StateError("expected a pipeline that has been called, or the arguments of a call, but got neither")
+
+        def measure(context: Context) -> Profile:
+            sources = self._arguments(context, arguments, keywords).locations if is_call else None
+            return profile_of(context, [*self._programs.values.values()][-1], sources)
+
+        return self.context.reserved(measure)
+
     def reset(self) -> None:
         """Gives each state that it has used its initial value again."""
         reset_all(self._states)
@@ -104,7 +123,7 @@ class Pipeline:
 
         def compile_plan(context: Context) -> bytes:
             arguments = self._arguments(context, examples, keywords)
-            program = trace_program(self.function, arguments.types, [*keywords], settings)
+            program = trace_program(self.function, arguments.types, [*keywords], settings, context)
             return saved_plan(context, program, arguments, out, settings)
 
         content = environment.context.within(compile_plan)
@@ -156,7 +175,7 @@ class Pipeline:
                     if environment.settings.has_open_sizes
                     else arguments.types
                 )
-                program = trace_program(self.function, types, [*keywords], environment.settings)
+                program = trace_program(self.function, types, [*keywords], environment.settings, context)
                 self._states.update(program.states)
                 return LoadedProgram(environment, program)
 

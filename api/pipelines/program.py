@@ -11,6 +11,7 @@ from ..converters.object_def import DataLayout
 from ..core.errors import ArgumentError
 from ..core.plan import MOST_UNIFORMS, NamedParameter
 from ..delegate.compiler.ir.storage import TextureType
+from ..delegate.runtime.gl.context import Context
 from ..delegate.runtime.linking import DirectAccess
 from ..delegate.runtime.settings import Settings
 from ..interpreter.delegation import Partition
@@ -38,10 +39,11 @@ class TracedFunction:
         types: Sequence[tuple[str, ArgumentType]],
         keywords: Sequence[str],
         settings: Settings,
+        context: Context | None = None,
     ) -> None:
         """The last of the arguments are passed by the names in `keywords`."""
         self._captured = Snapshot(function)
-        self._trace = Trace(settings)
+        self._trace = Trace(settings, context)
         self._textures: dict[Tensor, TextureType] = {}
         self._given: dict[Tensor, TracedArray] = {}
         #: For each input, its place in a tuple of planes.
@@ -93,9 +95,10 @@ class TracedFunction:
                 is_direct = tensor.dtype.kind == "f" and (format.scale, format.zero_point) == meaning
                 if is_direct and texture.texel.is_normalised:
                     self._check_scale(tensor)
+                is_stored = is_direct and texture.is_storable and not texture.texel.is_integer
                 with self._trace.active():
-                    outputs[-1] = self._end(tensor.name, _as_texels(TracedArray(tensor), format))
-                if is_direct and texture.is_storable and not texture.texel.is_integer:
+                    outputs[-1] = self._end(tensor.name, _as_texels(TracedArray(tensor), format, is_stored))
+                if is_stored:
                     textures[outputs[-1]] = TextureType(texture.texel.name.lower())
         states = [*self.states.values()]
         ops = needed_ops(self._trace.ops, [*outputs, *(state.after for state in states)])
@@ -150,7 +153,8 @@ class TracedFunction:
             raise ArgumentError(f"expected {name} to have elements, but got the shape {array.shape}")
         array = array.astype(stored_type(array.dtype))
         end = Tensor(0, name, array.shape, array.dtype)
-        self._trace.add(Op("RESHAPE", [array.tensor, ints(array.shape).tensor], [end]))
+        self._trace.add(op := Op("RESHAPE", [array.tensor, ints(array.shape).tensor], [end]))
+        op.origin = ""
         return end
 
 
@@ -168,10 +172,10 @@ def _is_picture(format: Format) -> bool:
     return has_size and not (is_dense or format.texture.is_array)
 
 
-def _as_texels(picture: TracedArray, format: Format) -> TracedArray:
-    """An RGB result is opaque in an RGBA texture."""
+def _as_texels(picture: TracedArray, format: Format, is_stored: bool) -> TracedArray:
+    """An RGB result is opaque in an RGBA texture. A shader that stores it there adds the alpha itself."""
     picture = xp.reshape(picture, (*format.shape[:3], -1))
-    if picture.shape == format.shape:
+    if is_stored or picture.shape == format.shape:
         return picture
     opaque = 1 if picture.dtype.kind == "f" else np.iinfo(picture.dtype).max
     return xp.concat([picture, xp.full_like(picture[..., :1], opaque)], axis=-1)

@@ -1,6 +1,8 @@
 """The ops that a function has asked for so far. An op on constants is computed at once, by its NumPy kernel."""
 
 import contextlib
+import inspect
+import os
 from collections.abc import Iterator, Sequence, Sized
 from contextvars import ContextVar
 from typing import Any
@@ -11,6 +13,7 @@ from ..core.arrays import Array
 from ..core.errors import OpError, StateError
 from ..core.sizes import has_symbols
 from ..delegate.compiler.compile import why_unsupported
+from ..delegate.runtime.gl.context import Context
 from ..delegate.runtime.settings import Settings
 from ..delegate.runtime.tensors.tensor import is_tracing
 from ..interpreter.graph import Op, Options, Shape, Tensor
@@ -18,11 +21,13 @@ from ..interpreter.graph.ops import infer_shapes
 from ..interpreter.graph.specialise import fold, is_constant
 
 _active: ContextVar["Trace | None"] = ContextVar("trace", default=None)
+_OWN_PACKAGES = (__name__.partition(".")[0], "contextlib", "functools", "numpy")
 
 
 class Trace:
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
+    def __init__(self, settings: Settings, context: Context | None = None) -> None:
+        #: The context, if there is one, checks the GLSL of the user's kernels.
+        self.settings, self.context = settings, context
         #: Whether some size of an input is a symbol.
         self.has_symbols = False
         self.ops: list[Op] = []
@@ -39,10 +44,11 @@ class Trace:
         self.texel_bits: dict[Tensor, int] = {}
         #: The results of `image_to_tensor` that go from 0 to 1 only because no range was given.
         self.unscaled_pictures: set[Tensor] = set()
-        #: Stands for the side of a `cond` that is being traced.
+        #: Stands for the side of a `cond`, or the body of a loop, that is being traced.
         self.branch = object()
         self._options = settings.compile_options(tuned=False)
         self._tensors: set[Tensor] = set()
+        self._forgotten: set[Tensor] = set()
         self._state_logs: list[set[Any]] = []
 
     def active(self) -> contextlib.AbstractContextManager[None]:
@@ -70,9 +76,16 @@ class Trace:
         self._tensors.add(tensor)
         return tensor
 
+    def forget(self, tensors: Sequence[Tensor]) -> None:
+        """For those that exist only in the body of a loop."""
+        self._forgotten.update(tensors)
+
     def add(self, op: Op) -> None:
         """Raises now if the GPU cannot run it, while the caller's line is still on the stack."""
-        if any(tensor.data is None and tensor not in self._tensors for tensor in op.given_inputs):
+        if any(
+            tensor.data is None and (tensor not in self._tensors or tensor in self._forgotten)
+            for tensor in op.given_inputs
+        ):
             raise _escaped()
         if reason := why_unsupported(op, self._options):
             raise OpError(f"the GPU cannot run this {op.kind}: {reason}")
@@ -80,6 +93,7 @@ class Trace:
         for tensor in op.given_inputs if self.has_symbols and op.kind != "POW" else ():
             if tensor.data is not None and tensor.size == 1 and not tensor.follows_sizes:
                 tensor.variants = (tensor.data,) * 3
+        op.origin = origin()
         self.ops.append(op)
         for tensor in op.outputs:
             self.adopt(tensor)
@@ -101,6 +115,20 @@ def _activated(trace: Trace | None) -> Iterator[None]:
     finally:
         _active.reset(token)
         is_tracing.reset(flag_token)
+
+
+def users_line() -> tuple[str, int]:
+    """The file and the line of the innermost call from outside glinfer."""
+    frame = inspect.currentframe()
+    while frame and frame.f_back and str(frame.f_globals.get("__name__")).partition(".")[0] in _OWN_PACKAGES:
+        frame = frame.f_back
+    return (frame.f_code.co_filename, frame.f_lineno) if frame else ("", 0)
+
+
+def origin() -> str:
+    """Without the folder, since it goes into saved plans."""
+    file, line = users_line()
+    return f"{os.path.basename(file)}:{line}"
 
 
 def constant(data: Array) -> Tensor:

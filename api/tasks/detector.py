@@ -110,7 +110,13 @@ class Detector(Task):
         if is_weighted:  # the key points are averaged with the boxes
             table = xp.concat([table, xp.reshape(found.points, (len(table), -1))], axis=-1)
         best = vision.nms(
-            table, found.scores, self._capacity, iou=iou, min_score=min_score, classes=found.classes, weighted=is_weighted
+            table,
+            found.scores,
+            self._capacity,
+            iou=iou,
+            min_score=min_score,
+            classes=found.classes,
+            weighted=is_weighted,
         )
         points, angles, coefficients = (
             None if each is None else xp.take(each, xp.maximum(best.indices, 0), axis=0)
@@ -118,7 +124,9 @@ class Detector(Task):
         )
         if is_weighted:
             points = xp.reshape(best.boxes[:, 4:], (self._capacity, -1, 2))
-        chosen = Candidates(best.boxes[:, :4], best.scores, best.classes, points, angles, coefficients, found.prototypes)
+        chosen = Candidates(
+            best.boxes[:, :4], best.scores, best.classes, points, angles, coefficients, found.prototypes
+        )
         return chosen, best.count
 
     def _class_numbers(self, classes: Sequence[str | int]) -> list[int]:

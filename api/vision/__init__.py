@@ -5,6 +5,7 @@ x before y. A box is (x0, y0, x1, y1), and a region is (centre x, centre y, widt
 """
 
 from .activations import sigmoid, softmax
+from .bilateral import bilateral
 from .compositing import blend, blur, paste
 from .decoding import decode_ssd, decode_yolo, heatmap_peaks, ssd_anchors
 from .drawing import draw_boxes, draw_lines, draw_points
@@ -17,12 +18,14 @@ from .smoothing import OneEuro
 from .statistics import histogram
 from .suppression import Detections, box_iou, nms
 from .text import draw_text
+from .tiles import tiled
 from .warping import remap, warp_perspective
 
 __all__ = [
     "Detections",
     "OneEuro",
     "as_picture",
+    "bilateral",
     "blend",
     "blur",
     "box_iou",
@@ -51,5 +54,6 @@ __all__ = [
     "size_of",
     "softmax",
     "ssd_anchors",
+    "tiled",
     "warp_perspective",
 ]

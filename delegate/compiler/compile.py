@@ -9,6 +9,7 @@ from .codegen.dispatches import room_for_tensor
 from .emit import UnsupportedGroups, emit
 from .ir.constants import Constant
 from .ir.module import Fallback, Module
+from .ir.repeats import Repeat
 from .ir.storage import TextureType
 from .ir.value import Parameter, TextureInput
 from .lowering import Lowerer
@@ -16,6 +17,7 @@ from .lowering.intervals import interval_of_type
 from .lowering.tensors import Values, input_for, padded_size, type_of
 from .options import CompileOptions, Unsupported
 from .passes import PASSES
+from .passes.repeats import compile_bodies
 
 #: Is shown the module after lowering and after each pass, with that stage's name.
 Observer = Callable[[str, Module], None]
@@ -51,11 +53,7 @@ def compile_ops(
     fallbacks: dict[Op | None, Fallback] = {}
     while True:
         module = _lower_all(ops, ends, options, fallbacks)
-        observe("lowering", module)
-        for name, run, is_optional in PASSES:
-            if not (is_optional and name in options.disabled):
-                run(module, options)
-            observe(name, module)
+        _run_passes(module, options, observe)
         try:
             return emit(module, options)
         except UnsupportedGroups as failure:
@@ -64,6 +62,15 @@ def compile_ops(
             if not lower_ones:
                 raise
             fallbacks |= {op: Fallback(level) for op, level in lower_ones.items()}
+
+
+def _run_passes(module: Module, options: CompileOptions, observe: Observer) -> None:
+    observe("lowering", module)
+    for name, run, is_optional in PASSES:
+        if not (is_optional and name in options.disabled):
+            run(module, options)
+        observe(name, module)
+    compile_bodies(module, lambda body: _run_passes(body, options, observe))
 
 
 def why_unsupported(op: Op, options: CompileOptions) -> str | None:
@@ -80,7 +87,8 @@ def why_unsupported(op: Op, options: CompileOptions) -> str | None:
 def _may_exceed_limits(module: Module, options: CompileOptions) -> bool:
     sizes = {value: 4 * padded_size(value.shape) for value in module.values()}
     constants = sum(size for value, size in sizes.items() if isinstance(value, Constant))
-    return max(_MOST_GROWTH * constants, *sizes.values()) > room_for_tensor(options.limits)
+    is_large = max(_MOST_GROWTH * constants, *sizes.values()) > room_for_tensor(options.limits)
+    return is_large or any(_may_exceed_limits(loop.body, options) for loop in sizes if isinstance(loop, Repeat))
 
 
 def _lower_all(

@@ -154,6 +154,7 @@ def _key(ops: Sequence[Op], *ends: Sequence[Tensor]) -> str:
         return (
             op.kind,
             op.index,  # which the message of an assertion names
+            op.origin,  # which the labels of the steps name
             op.options,
             op.custom_options,
             op.intermediates,

@@ -155,7 +155,7 @@ def relocated(compiled: Plan, endpoints: Sequence[Endpoint], words: Sequence[Uni
     steps = [step.moved_to(owners) for step in compiled.steps]
     for step in steps:
         step.ranges = tuple(part._replace(size=padded_sizes.get(part.owner, part.size)) for part in step.ranges)
-        step.textures = tuple(use._replace(owner=owners[use.owner]) for use in step.textures)
+        step.textures = tuple(use._replace(owner=owners.get(use.owner, use.owner)) for use in step.textures)
         step.uniforms = tuple(parameters[u.index] if u.origin == Origin.PARAMETER else u for u in step.uniforms)
     return [step for step in steps if step.kind != StepKind.COPY or step.ranges[0].owner is not step.ranges[1].owner]
 

@@ -2,14 +2,15 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ...core.plan import StepKind
+from ...core.plan import AT_LINE, count_dispatches
 from ...interpreter.delegation import Schedule
 from ...interpreter.graph import printable
 from .environment import Environment
 from .executable import Executable
+from .lines import LineCost, Profile, line_costs, size_in_words
 
 
 class PlacedOp(NamedTuple):
@@ -40,6 +41,8 @@ class Report:
     bytes_downloaded: int
     #: Tensors that are bound to GL objects, and that pass through host memory in each run all the same.
     host_copies: list[str]
+    #: Of a pipeline: the lines of its function, those that store the most first.
+    lines: list[LineCost] = field(default_factory=list)
 
     def __str__(self) -> str:
         reasons = Counter((op.name, op.reason) for op in self.cpu_ops)
@@ -50,12 +53,13 @@ class Report:
             ("CPU ops", f"{len(self.cpu_ops)}"),
             *(("", f"{count} {name}: {reason}") for (name, reason), count in reasons.items()),
             ("Dispatches", f"{self.dispatches}"),
-            ("GPU memory", _size(self.memory_bytes)),
-            ("Uploaded", _size(self.bytes_uploaded)),
-            ("Downloaded", _size(self.bytes_downloaded)),
+            ("GPU memory", size_in_words(self.memory_bytes)),
+            ("Uploaded", size_in_words(self.bytes_uploaded)),
+            ("Downloaded", size_in_words(self.bytes_downloaded)),
             *(("Host copy", copy) for copy in self.host_copies),
         ]
-        return "\n".join(f"{label:<12}{value}" for label, value in rows)
+        table = ["", str(Profile(self.lines))] if len(self.lines) > 1 else []
+        return "\n".join([*(f"{label:<12}{value}" for label, value in rows), *table])
 
 
 def make_report(
@@ -81,13 +85,13 @@ def make_report(
         is_software=environment.context.is_software,
         gpu_ops=[op for delegated, op in ops if delegated],
         cpu_ops=[op for delegated, op in ops if not delegated],
-        dispatches=sum(step.kind == StepKind.DISPATCH for step in steps),
-        memory_bytes=held + sum(buffer.size for buffer in buffers) + other_bytes,
+        dispatches=count_dispatches(steps),
+        memory_bytes=held
+        + sum(buffer.size for buffer in buffers)
+        + sum(each.texture_bytes for each in runners)
+        + other_bytes,
         bytes_uploaded=environment.uploaded + uploaded,
         bytes_downloaded=environment.downloaded + downloaded,
         host_copies=[*host_copies],
+        lines=line_costs(steps) if any(AT_LINE in step.label for step in steps) else [],
     )
-
-
-def _size(count: int) -> str:
-    return f"{count / 1e6:.1f} MB" if count >= 1e6 else f"{count:,} bytes"

@@ -112,6 +112,8 @@ class Op:
     intermediates: tuple[Quantization | None, ...] = ()
     #: Why a pass could not rewrite it for a delegate. The report shows this if the op stays on the CPU.
     obstacle: str = ""
+    #: In a pipeline, the user's line that made it, such as "effect.py:12".
+    origin: str = ""
 
     def rewired(self, inputs: list[Tensor | None], outputs: list[Tensor]) -> "Op":
         """The same op on other tensors."""
@@ -125,6 +127,7 @@ class Op:
             self.subgraphs,
             self.intermediates,
             self.obstacle,
+            self.origin,
         )
 
     @property

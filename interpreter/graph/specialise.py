@@ -55,7 +55,7 @@ def count_memory(graph: Graph, memory: int, tensors: list[Tensor]) -> int:
 
 def is_constant(op: Op) -> bool:
     """Whether the op's outputs are known at load."""
-    if has_effects(op):
+    if has_effects(op) or not definition_of(op).folds:
         return False
     if not definition_of(op).reads_values:
         return not any(tensor.is_dynamic for tensor in op.given_inputs)

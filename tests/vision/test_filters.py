@@ -111,3 +111,20 @@ REFUSALS = {
 def test_refusals(message):
     with pytest.raises(glinfer.ArgumentError, match=message):
         REFUSALS[message]()
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+def test_bilateral_is_opencvs(context, channels):
+    picture = cv2.GaussianBlur(np.random.default_rng(1).random((21, 40, channels), np.float32), (3, 3), 0)
+    with context:
+        got = vision.bilateral(picture, radius=3, sigma_color=0.2, sigma_space=2.0)
+    expected = cv2.bilateralFilter(picture, 7, 0.2, 2.0, borderType=cv2.BORDER_REPLICATE)
+    np.testing.assert_allclose(got, expected, atol=1e-5)
+
+
+def test_a_guide_gives_a_small_mask_its_edge(context):
+    guide, mask = np.zeros((16, 32, 3), np.uint8), np.zeros((4, 8), np.float32)
+    guide[:, 16:], mask[:, 4:] = 255, 1
+    with context:
+        got = vision.bilateral(mask, guide, radius=8, sigma_space=8.0)
+    assert got.shape == (16, 32) and got[:, :16].max() < 0.1 and got[:, 16:].min() > 0.9

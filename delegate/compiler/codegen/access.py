@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ....core.arrays import Array
-from ....core.plan import aligned
+from ....core.plan import Texture, aligned
 from ....core.shaders import number_in_glsl
 from ....core.sizes import at_most, has_symbols
 from ..ir.constants import Constant
-from ..ir.index import Index, as_index, flatten, variable
+from ..ir.index import Index, as_index, flatten, unflatten, variable
 from ..ir.storage import Storage, StorageType, TextureType
 from ..ir.value import Parameter, Value
 from .printer import uniform_at
@@ -122,7 +122,36 @@ class TextureUnit(NamedTuple):
         width = as_index(self.storage.value.shape[2])
         rounded = {"rgba8": "floor(clamp(v, 0.0, 1.0) * 255.0 + 0.5) / 255.0", "rgba16f": "nearest_half(v)"}
         texel = rounded.get(self.type.glsl, "v")
+        if self.storage.value.channels == 3:  # RGB is opaque
+            texel = f"vec4(({texel}).rgb, 1.0)"
         return f"imageStore(texture{self.number}, ivec2(rem(pixel, {width}), quot(pixel, {width})), {texel});"
+
+
+class LayersUnit(TextureUnit):
+    """A tensor whose slices fill the rows of a texture array."""
+
+    @property
+    def declaration(self) -> str:
+        prefix = "i" * self.storage.value.is_int
+        if self.is_result:
+            layout = f"layout({self.type.glsl}, binding = {self.number})"
+            return f"{layout} writeonly uniform highp {prefix}image2DArray texture{self.number};"
+        return f"layout(binding = {self.number}) uniform highp {prefix}sampler2DArray texture{self.number};"
+
+    def load_slice(self) -> str:
+        value = self.storage.value
+        texel = self._texel(flatten(value.position, value.shape[:-1]))
+        return f"{value.vector_type} v = texelFetch(texture{self.number}, {texel}, 0);"
+
+    def store_slice(self) -> str:
+        return f"imageStore(texture{self.number}, {self._texel(variable('pixel', self.storage.value.pixels))}, v);"
+
+    def _texel(self, pixel: Index) -> str:
+        value, texture = self.storage.value, self.storage.owner
+        assert isinstance(texture, Texture)
+        at = pixel * value.slices + variable("s", value.slices)
+        layer, row, column = unflatten(at, (texture.layers, texture.height, texture.width))
+        return f"ivec3({column}, {row}, {layer})"
 
 
 def load_parameter(parameter: Parameter, first: int) -> str:

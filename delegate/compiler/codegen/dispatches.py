@@ -8,11 +8,13 @@ from ....core.plan import (
     MOST_TEXTURES,
     MOST_UNIFORMS,
     Access,
+    Buffer,
     Origin,
     Range,
     Slot,
     Step,
     StepKind,
+    Texture,
     TextureUse,
     Uniform,
 )
@@ -77,6 +79,7 @@ class Dispatch:
             ranges = []
             for block, (start, end) in zip(shader.blocks, spans, strict=True):
                 storage = block.storage
+                assert not isinstance(storage.owner, Texture)
                 bound = (storage.offset + start) // ALIGNMENT * ALIGNMENT
                 ranges.append(
                     Range(storage.owner, bound, storage.offset + end - bound, storage.value in self.group.results)
@@ -87,7 +90,7 @@ class Dispatch:
                 printed.program,
                 arguments=(Uniform(count), Uniform(1), Uniform(1)),
                 ranges=(*ranges, *constants),
-                textures=tuple(TextureUse(_slot_of(unit), _access_of(unit)) for unit in shader.textures),
+                textures=tuple(_use_of(unit) for unit in shader.textures),
                 uniforms=(*(self._uniform(use, first, ranges, slots) for use in shader.uniforms), *printed.uniforms),
             )
 
@@ -96,6 +99,8 @@ class Dispatch:
             return Uniform(first_group)
         if use.meaning == "parameter":
             return Uniform(0, Origin.PARAMETER, len(slots) + use.position)
+        if use.meaning == "counter":
+            return Uniform(0, Origin.COUNTER, use.position)
         if use.meaning == "transform":
             return Uniform(0, Origin.PARAMETER, _slot_of(self.shader.textures[use.owner]).transform + use.position)
         storage = self.shader.blocks[use.owner].storage
@@ -116,7 +121,7 @@ class Dispatch:
         else:
             raise Unsupported(
                 f"expected to reach across at most {self._limits.max_block_bytes:,} bytes of a tensor at once, which "
-                f"is this device's storage block, but it needs {largest:,}"
+                f"is this device's storage block, but it needs {largest:,} bytes: work on smaller parts of the tensor"
             )
 
     def _spans(self, first: int, last: int) -> Spans:
@@ -148,8 +153,12 @@ def _slot_of(unit: TextureUnit) -> Slot:
     return unit.storage.owner
 
 
-def _access_of(unit: TextureUnit) -> Access:
-    return Access.IMAGE if unit.is_result else Access.LINEAR if unit.type.is_external else Access.NEAREST
+def _use_of(unit: TextureUnit) -> TextureUse:
+    owner = unit.storage.owner
+    assert not isinstance(owner, Buffer)
+    return TextureUse(
+        owner, Access.IMAGE if unit.is_result else Access.LINEAR if unit.type.is_external else Access.NEAREST
+    )
 
 
 def room_for_tensor(limits: DeviceLimits) -> int:

@@ -37,6 +37,7 @@ class ProgramRecord(NamedTuple):
     first_group: str
     #: The accessors and the kernel, with placeholders for sizes and parameters.
     body: str
+    preamble: str = ""
 
 
 class Printed(NamedTuple):
@@ -100,6 +101,7 @@ def uniform_at(position: int | Index) -> str:
 def _program(record: ProgramRecord, numbers: Sequence[str], uniforms: int) -> Program:
     body = string.Template(record.body).substitute({f"n{position}": text for position, text in enumerate(numbers)})
     lines = [f"#extension {name} : {behaviour}" for name, behaviour in record.extensions]
+    lines += [record.preamble] * bool(record.preamble)
     lines += [f"layout(local_size_x = {record.threads}) in;", *record.textures]
     lines += [
         f"layout(std430, binding = {binding}) restrict {access}buffer Block{binding} {{ {type} {name}[]; }};"

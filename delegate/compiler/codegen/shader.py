@@ -12,9 +12,9 @@ from ..ir.constants import Constant
 from ..ir.index import Box, Index, as_index, flatten, unflatten, variable
 from ..ir.module import FusionGroup
 from ..ir.storage import Storage, StorageType
-from ..ir.value import Parameter, StatusWord, TextureInput, Value
+from ..ir.value import Counter, Parameter, StatusWord, TextureInput, Value
 from ..options import CompileOptions
-from .access import Block, TextureUnit, load_constant, load_half, load_parameter, pack_constant
+from .access import Block, LayersUnit, TextureUnit, load_constant, load_half, load_parameter, pack_constant
 from .printer import ProgramRecord, StorageArray, uniform_at
 
 #: A constant of this size is worth a storage block of its own.
@@ -33,7 +33,7 @@ class Kernel(NamedTuple):
 
 
 class UniformUse(NamedTuple):
-    """What a uniform holds: "first group", a block's "shift" or "stride", "transform" or "parameter"."""
+    """What a uniform holds: "first group", a block's "shift" or "stride", "transform", "parameter" or "counter"."""
 
     meaning: str
     #: The number of the block or texture.
@@ -69,6 +69,8 @@ class Shader:
         self.halo_value: Value | None = None
         #: Those that the shader uses if the driver has them.
         self.optional_extensions: set[str] = set()
+        #: A user's code. It comes ahead of the storage blocks, so it cannot name them.
+        self.preamble = ""
         self._readable: set[Value] = set()
         self._definitions: list[str] = []
         self._vector_names: dict[Value, str] = {}
@@ -214,7 +216,14 @@ class Shader:
         extensions += [("GL_OES_EGL_image_external_essl3", "require")] * any(u.type.is_external for u in self.textures)
         textures, body = tuple(unit.declaration for unit in self.textures), "\n".join([*self._definitions, kernel.main])
         return ProgramRecord(
-            int(kernel.threads), tuple(extensions), textures, tuple(arrays), len(self.uniforms), first_group, body
+            int(kernel.threads),
+            tuple(extensions),
+            textures,
+            tuple(arrays),
+            len(self.uniforms),
+            first_group,
+            body,
+            self.preamble,
         )
 
     def _access(self, block: Block) -> str:
@@ -228,7 +237,8 @@ class Shader:
             return self._constant_code(value), value.size == 1
         if isinstance(value, Parameter):
             first = len(self.uniforms)
-            self.uniforms += [UniformUse("parameter", 0, value.first + i) for i in range(value.size)]
+            meaning = "counter" if isinstance(value, Counter) else "parameter"
+            self.uniforms += [UniformUse(meaning, 0, value.first + i) for i in range(value.size)]
             return load_parameter(value, first), True
         if self.computes(value):
             return value.vector_code(self), True
@@ -257,7 +267,8 @@ class Shader:
             if unit.storage is storage:
                 return unit
         transform = [self._uniform("transform", number, i) for i in range(TRANSFORM_SIZE * storage.texture.is_external)]
-        self.textures.append(TextureUnit(storage, storage.texture, number, value in self._results, transform))
+        kind = LayersUnit if storage.type is StorageType.LAYERS else TextureUnit
+        self.textures.append(kind(storage, storage.texture, number, value in self._results, transform))
         return self.textures[-1]
 
     def _block(self, value: Value) -> Block:

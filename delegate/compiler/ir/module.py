@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ....core.plan import Slot
+from ....core.plan import ARENA, Buffer, Slot
 from ....interpreter.graph import Op
 from .storage import Storage, TextureType
 from .value import Input, Value
@@ -91,6 +91,10 @@ class Module:
     parameter_count: int = 0
     #: For each output that is updated in place, the input that is copied to it before the first dispatch.
     copies: dict[Slot, Slot] = field(default_factory=dict)
+    #: For the body of a loop, where the values of its slots lie.
+    places: dict[Slot, Storage] = field(default_factory=dict)
+    #: A loop's body adds its tensors to the end of the arena of the module around it.
+    arena: Buffer = field(default_factory=lambda: Buffer(0, name=ARENA))
     guards: dict[Value, Guard] = field(default_factory=dict)
     storage: dict[Value, Storage] = field(default_factory=dict)
     groups: list[FusionGroup] = field(default_factory=list)

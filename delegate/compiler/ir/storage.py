@@ -4,7 +4,7 @@ import enum
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ....core.plan import Buffer, Slot
+from ....core.plan import Buffer, Slot, Texture
 from .index import Box, flatten, spanning
 from .value import Value
 
@@ -20,6 +20,8 @@ class StorageType(enum.Enum):
     STRIDED = "32-bit scalars, strided"
     #: A picture with a texel for each pixel.
     TEXELS = "texels"
+    #: Slices in the rows of a texture array, which no limit on storage blocks applies to.
+    LAYERS = "32-bit slices in a texture"
 
 
 class TextureType(NamedTuple):
@@ -39,7 +41,7 @@ class Storage:
     value: Value
     type: StorageType
     #: A slot for an input or output, and the arena for any other value.
-    owner: Buffer | Slot
+    owner: Buffer | Slot | Texture
     offset: int = 0
     texture: TextureType | None = None
 
@@ -50,7 +52,7 @@ class Storage:
     @property
     def element_bytes(self) -> int:
         """An element is what one load gives."""
-        return {StorageType.VECTORS: 16, StorageType.TEXELS: 16, StorageType.HALVES: 8}.get(self.type, 4)
+        return 16 if self.texture else {StorageType.VECTORS: 16, StorageType.HALVES: 8}.get(self.type, 4)
 
     @property
     def pixel_elements(self) -> int:

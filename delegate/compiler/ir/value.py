@@ -206,6 +206,10 @@ class Parameter(Input):
         self.first = first
 
 
+class Counter(Parameter):
+    """The iteration of a loop. `first` is the number of loops around that one."""
+
+
 class StatusWord(Input):
     """Stands for the plan's status word, so that fusion counts the storage block that it takes."""
 

@@ -209,6 +209,16 @@ def transpose(value: Value, order: Sequence[int]) -> Value:
     return Transpose(value, order)
 
 
+class Slice(View):
+    def __init__(self, source: Value, spans: Sequence[Span]) -> None:
+        self.spans = spans
+
+        def where(at: list[Index]) -> list[Index]:
+            return [i * span.step + span.start for i, span in zip(at, spans, strict=True)]
+
+        super().__init__([span.length for span in spans], [(source, where)])
+
+
 def strided(value: Value, spans: Sequence[Span]) -> Value:
     """A slice, with one span for each axis."""
     if all(span.range == range(size) for span, size in zip(spans, value.shape, strict=True)):
@@ -216,8 +226,7 @@ def strided(value: Value, spans: Sequence[Span]) -> Value:
     shape = [span.length for span in spans]
     if isinstance(value, Constant):
         return value.with_data(value.data[*(span.slice for span in spans)], shape)
-    strides = [(step if length > 1 else 1, start) for start, length, step in spans]
-    return view(value, shape, lambda at: [i * by + start for i, (by, start) in zip(at, strides, strict=True)])
+    return Slice(value, [Span(start, length, step if length > 1 else 1) for start, length, step in spans])
 
 
 def narrow(value: Value, axis: int, part: range | Span) -> Value:

@@ -9,7 +9,9 @@ from ..ir.pictures import DrawMarks
 from ..ir.products import Conv, MatMul, WinogradConv
 from ..ir.recurrence import GruRecurrence, LstmRecurrence, RnnRecurrence
 from ..ir.reductions import Reduce, Softmax
+from ..ir.repeats import PlaceTile
 from ..ir.sorting import Merge, SegmentSort
+from ..ir.stencils import TapStencil, UserKernel
 from ..ir.suppression import Suppression
 from ..ir.updates import UpdateInPlace
 from ..ir.value import Value
@@ -22,12 +24,14 @@ from . import (
     group_norm,
     histogram,
     lstm,
+    place_tile,
     reduce,
     rnn,
     row_norm,
     separable,
     softmax,
     sort,
+    stencil,
     suppress,
     update,
     window,
@@ -45,6 +49,9 @@ KERNELS: dict[type[Value], KernelWriter] = {
     GroupNorm: group_norm.write,
     ChannelMoments: group_norm.write,
     UpdateInPlace: update.write,
+    PlaceTile: place_tile.write,
+    TapStencil: stencil.write,
+    UserKernel: stencil.write,
     Reduce: reduce.write,
     Softmax: softmax.write,
     LstmRecurrence: lstm.write,

@@ -15,6 +15,7 @@ from . import (  # noqa: F401 (each registers its lowerings)
     scatter,
     sorting,
     spectra,
+    user_kernels,
     windows,
 )
 from .lower import Lowerer

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ....interpreter.graph import Op, Shape, Tensor, printable
+from ....interpreter.graph import Op, Shape, Tensor
 from ....interpreter.graph.ops import definition_of
 from ....interpreter.graph.ops.indexing import gather_axes
 from ....interpreter.graph.ops.integer_products import integer_product, parameters_of
@@ -22,7 +22,7 @@ from .assertions import as_floats, unwrapped, with_checked_inputs
 from .elementwise import apply
 from .intervals import exact_results, interval_of, interval_of_type
 from .quantised import product_operand, quantise, real_values, requantise, stored_values
-from .registry import LOWERINGS, Call
+from .registry import Call, lowering_of
 from .tensors import Values, padded_size, type_of
 from .weights import packed_weights
 
@@ -36,19 +36,24 @@ _MOST_LSBS = 1 << 22
 
 
 class Lowerer:
-    def __init__(self, options: CompileOptions, fallbacks: Mapping[Op | None, Fallback]) -> None:
+    def __init__(self, options: CompileOptions, fallbacks: Mapping[Op | None, Fallback], depth: int = 0) -> None:
         self._options = options
-        self._fallbacks = fallbacks
+        self.fallbacks = fallbacks
+        #: The loops around its ops.
+        self.depth = depth
         #: The values that have to be stored, around the ops that fell back to being unfused.
         self.pinned: list[Value] = []
 
     def lower(self, ops: Sequence[Op], values: Values) -> None:
         """Adds the values of the ops' outputs, or raises `Unsupported`."""
         for op in ops:
-            is_unfused = self._fallbacks.get(op) == Fallback.UNFUSED
+            is_unfused = self.fallbacks.get(op) == Fallback.UNFUSED
             self._pin([tensor for tensor in op.given_inputs if is_unfused and tensor.data is None], values)
-            values.update(zip(op.outputs, _lower(Call(op, self._options, self.lower), values), strict=True))
+            values.update(zip(op.outputs, _lower(Call(op, self._options, self), values), strict=True))
             self._pin(op.outputs if is_unfused else [], values)
+
+    def for_loop(self) -> "Lowerer":
+        return Lowerer(self._options, self.fallbacks, self.depth + 1)
 
     def _pin(self, tensors: Sequence[Tensor], values: Values) -> None:
         """Stores each tensor behind a copy, which no later op can see through."""
@@ -61,10 +66,9 @@ class Lowerer:
 
 def _lower(call: Call, values: Values) -> list[Value]:
     op = call.op
-    if op.kind not in LOWERINGS:
-        raise Unsupported(f"{printable(op.kind)} has no GPU kernel")
+    function, moves_data, is_verbatim = lowering_of(op)
     _check(op, call.compile_options)
-    definition, (function, moves_data, is_verbatim) = definition_of(op), LOWERINGS[op.kind]
+    definition = definition_of(op)
     needs_rounding = not (is_verbatim or (moves_data and _holds_same_numbers(op)))
     takes_stored = needs_rounding and definition.stored
     product = integer_product(op)
@@ -118,13 +122,13 @@ def _exact_interval(op: Op, inputs: Sequence[Value | None]) -> Interval | None:
         return None
     is_tied = [True] if op.kind == "CAST" else _tied_inputs(op)
     operands = [interval_of(v) for v, tied in zip(inputs, is_tied, strict=True) if v and tied and v.is_int and v.size]
-    return exact_results(op, operands, op.kind == "CAST" or LOWERINGS[op.kind].moves_data)
+    return exact_results(op, operands, op.kind == "CAST" or lowering_of(op).moves_data)
 
 
 def _estimate(call: Call, inputs: Sequence[Value | None]) -> Value:
     """An integer op's first result, computed in floats."""
     floats = [as_floats(v) if v and tied else v for v, tied in zip(inputs, _tied_inputs(call.op), strict=True)]
-    lowered = LOWERINGS[call.op.kind].function(call, *floats)
+    lowered = lowering_of(call.op).function(call, *floats)
     return lowered[0] if isinstance(lowered, list) else lowered
 
 
@@ -179,7 +183,9 @@ def _stays_small(op: Op) -> bool:
 
 def _check_size(shape: Shape) -> None:
     if padded_size(shape) > _MOST_ELEMENTS:
-        raise Unsupported(f"expected to work on at most {_MOST_ELEMENTS:,} elements, but got shape {list(shape)}")
+        raise Unsupported(
+            f"expected to work on at most {_MOST_ELEMENTS:,} elements, but got shape {list(shape)}: split it"
+        )
 
 
 def _holds_same_numbers(op: Op) -> bool:

@@ -2,18 +2,20 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from ....core.arrays import Array
-from ....interpreter.graph import Op, Options, Shape
+from ....interpreter.graph import Op, Options, Shape, printable
 from ....interpreter.graph.windows import Window
 from ..ir.constants import Constant
 from ..ir.value import Value
 from ..ir.views import concat
 from ..ir.windows import Sliding
 from ..options import CompileOptions, Unsupported
-from .tensors import Values
 from .weights import PackedWeights
+
+if TYPE_CHECKING:
+    from .lower import Lowerer
 
 #: `function(call, *inputs)` returns the value of the op's output, or a list with one for each output. Its inputs hold
 #: real values, or stored ones if the op is defined with `stored=True`. A result may have any shape of the right size,
@@ -31,6 +33,14 @@ class Lowering(NamedTuple):
 
 
 LOWERINGS: dict[str, Lowering] = {}
+#: The key of the lowering for all custom ops that a user has given a GPU form, which is their subgraph.
+CUSTOM = "(custom)"
+
+
+def lowering_of(op: Op) -> Lowering:
+    if op.kind not in LOWERINGS and (op.kind in ("WHILE", "CALL_ONCE") or not op.subgraphs):
+        raise Unsupported(f"{printable(op.kind)} has no GPU kernel")
+    return LOWERINGS.get(op.kind, LOWERINGS[CUSTOM])
 
 
 def lowers(*kinds: str, moves_data: bool = False, is_verbatim: bool = False) -> Callable[[Function], Function]:
@@ -47,8 +57,7 @@ class Call:
 
     op: Op
     compile_options: CompileOptions
-    #: Lowers the ops of a subgraph, and adds their results to the values.
-    lower_ops: Callable[[Sequence[Op], Values], None]
+    lowerer: "Lowerer"
     #: If this is set, the op's weights are integers, and the lowering has to apply these scales.
     packed: PackedWeights | None = None
 

@@ -14,6 +14,7 @@ from .dense import use_dense_kernel
 from .fusion import fuse
 from .fusion_rules import FUSION_RULES
 from .guards import find_guards
+from .large_tensors import move_into_textures
 from .layouts import cancel_transposes
 from .memory import plan_memory
 from .norms import find_norms
@@ -22,8 +23,10 @@ from .patterns import PATTERNS, apply_patterns
 from .placement import place_ends
 from .precision import halve_weights
 from .reductions import split_long_reductions
+from .repeats import drop_unread_results, move_maps_into_loops
 from .schedule import schedule
 from .stages import join_small_groups
+from .stencils import fuse_stencils
 from .updates import update_in_place
 
 
@@ -38,13 +41,17 @@ PASSES = (
     Pass("constants", share_constants),
     Pass("numerics", protect_exact_values, is_optional=False),
     Pass("layouts", cancel_transposes),
+    Pass("stencils", fuse_stencils),
     Pass("norms", find_norms),
     Pass("reductions", split_long_reductions, is_optional=False),
     Pass("patterns", apply_patterns),
     Pass("precision", halve_weights),
     Pass("dense", use_dense_kernel),
     Pass("in_place", update_in_place),
+    Pass("loop_maps", move_maps_into_loops),
+    Pass("loop_results", drop_unread_results, is_optional=False),
     Pass("assertions", connect_assertions, is_optional=False),
+    Pass("large_tensors", move_into_textures),
     Pass("placement", place_ends, is_optional=False),
     Pass("guards", find_guards),
     Pass("fusion", fuse, is_optional=False),
@@ -56,6 +63,6 @@ PASSES = (
 #: All that `CompileOptions.disabled` may name. docs/performance.md says what each does.
 SWITCHES = frozenset(
     {entry.name for table in (PASSES, PATTERNS, FUSION_RULES) for entry in table}
-    - {"assertions", "numerics", "reductions"}
+    - {"assertions", "loop_results", "numerics", "reductions"}
     | {"bytes", "joined_norms", "joined_products", "mediump", "shared_programs", "split_sums", "strips"}
 )

@@ -29,6 +29,7 @@ from ..ir.maps import Map
 from ..ir.module import FusionGroup, Module, Producer
 from ..ir.norms import RowNorm
 from ..ir.pictures import Sample
+from ..ir.repeats import Repeat
 from ..ir.value import Input, MultiOutput, Output, Parameter, Primitive, TextureInput, Value
 from ..ir.views import View
 from ..ir.windows import Bilinear, Sliding
@@ -46,6 +47,8 @@ _MOST_CLAMP_REPEATS = 25
 _MOST_REPEATS_IN_PRIMITIVE = 2
 #: A lookup is stored if the lookups around it would make the driver inline its input more often than this.
 _MOST_CALLS = 16
+#: A value is stored if the driver would inline it into one shader more often than this. Views of views multiply.
+_MOST_COPIES = 48
 #: A window of up to 3×3 may be computed inline by a group of maps and views.
 _SMALL_WINDOW_TAPS = 9
 #: Each producer adds barriers, and llvmpipe's compile time grows steeply with their number.
@@ -72,6 +75,9 @@ class _CallSite:
     same_row: bool = True
     #: The product of `Use.calls` on the way to the result.
     calls: int = 1
+    #: How often the driver inlines the value here, and whether for one element and not for a slice.
+    copies: int = 1
+    is_element: bool = False
 
 
 def fuse(module: Module, options: CompileOptions) -> None:
@@ -156,6 +162,7 @@ class _Fusion:
             if isinstance(value, Assert):
                 # Threads past the end of a result run its epilogue on sums that mean nothing, and must not report.
                 site.same_index = site.same_row = False
+            site.is_element &= isinstance(value, View)  # any other value computes a whole slice for an element
             consumer = site.consumer if isinstance(value, Map | View) else value
             for use in value.uses:
                 inner = site
@@ -164,17 +171,24 @@ class _Fusion:
                     same_row = site.same_row and (use.same_index or isinstance(value, Dense))
                     calls = site.calls * use.calls
                     inner = _CallSite(site.group, same_index, site.kept, site.rule, repeats, consumer, same_row, calls)
+                    splits = isinstance(value, View) and not (site.is_element or value.keeps_slices)
+                    inner.copies = site.copies * use.calls * (value.lanes if splits else 1)
+                    inner.is_element = isinstance(value, View) and (splits or site.is_element or use.calls > 1)
                 self._sites[use.value][inner] = None
 
     def _inline_sites(self, value: Value, sites: list[_CallSite]) -> list[_CallSite] | None:
         """The sites at which the value is computed, or None if it is to be stored."""
         if "fusion" in self._options.disabled or isinstance(value, MultiOutput):
             return None
+        if any(isinstance(site.group.main, Repeat) for site in sites):  # its body reads the value from memory
+            return None
         if all(value in self.reserved[site.group] for site in sites):
             return sites
         if not all(self._has_room(site.group, value) for site in sites):
             return None
         if any(site.calls * use.calls > _MOST_CALLS for site in sites for use in value.uses):
+            return None
+        if max(Counter(site.group for site in sites for _ in range(site.copies)).values(), default=0) > _MOST_COPIES:
             return None
         if isinstance(value, View):
             return sites if self._may_inline_view(value, sites) else None

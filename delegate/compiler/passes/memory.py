@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ....core.plan import ARENA, Buffer, aligned
+from ....core.plan import aligned
 from ..ir.attention import Attention
 from ..ir.module import Module
 from ..ir.storage import Storage, StorageType
@@ -13,7 +13,7 @@ from .precision import storage_type
 
 
 def plan_memory(module: Module, options: CompileOptions) -> None:
-    arena = Buffer(0, name=ARENA)
+    arena = module.arena
     #: The levels from a tensor's group to its last reader.
     lifetimes: dict[Storage, range] = {}
     # The attention kernel loads each value many times, and a desktop GPU would lose more by widening it than it saves.
@@ -29,7 +29,10 @@ def plan_memory(module: Module, options: CompileOptions) -> None:
                 module.storage[result] = Storage(result, kind, arena)
                 lifetimes[module.storage[result]] = range(group.level, group.level + 1)
     may_reuse = "memory" not in options.disabled
-    arena.size = assign_offsets(lifetimes if may_reuse else dict.fromkeys(lifetimes, range(1)))
+    size = assign_offsets(lifetimes if may_reuse else dict.fromkeys(lifetimes, range(1)))
+    for storage in lifetimes:
+        storage.offset += arena.size
+    arena.size += size
 
 
 def assign_offsets(lifetimes: Mapping[Storage, range]) -> int:

@@ -1,12 +1,14 @@
 """Gives the inputs and outputs their storage, in the caller's buffers."""
 
 import math
+from dataclasses import replace
 
 from ....core.plan import Slot
 from ..codegen.dispatches import room_for_tensor
 from ..ir.constants import Constant
 from ..ir.maps import copy
-from ..ir.module import Module
+from ..ir.module import Module, users_of
+from ..ir.repeats import is_tiled
 from ..ir.storage import Storage, StorageType
 from ..ir.value import Parameter, Value
 from ..ir.views import Concat, Reshape
@@ -14,6 +16,10 @@ from ..options import CompileOptions
 
 
 def place_ends(module: Module, options: CompileOptions) -> None:
+    if module.places:
+        _place_in_loop(module)
+        return
+    users = users_of(module.values())
     for slot, source in module.inputs.items():
         texture, is_copied = module.textures.get(slot), slot in module.copies.values()
         type = StorageType.TEXELS if texture else StorageType.SCALARS if is_copied else _storage_type(source, options)
@@ -25,12 +31,21 @@ def place_ends(module: Module, options: CompileOptions) -> None:
             continue
         if texture := module.textures.get(slot):
             # A texture rounds what it is given and cannot be read back, so others that need the value get their own.
-            module.outputs[slot] = value = copy(value)
+            is_own = is_tiled(value) and not users[value] and [*module.outputs.values()].count(value) == 1
+            module.outputs[slot] = value = value if is_own else copy(value)
             module.storage[value] = Storage(value, StorageType.TEXELS, slot, 0, texture)
             continue
         pieces = [value] if "placement" in options.disabled else _pieces(value)
         is_whole = len(pieces) == 1 and pieces[0].channels == value.channels
         _place(module, slot, pieces, _storage_type(value, options) if is_whole else StorageType.SCALARS)
+
+
+def _place_in_loop(module: Module) -> None:
+    for slot, value in (module.inputs | module.outputs).items():
+        if slot in module.outputs and (value in module.storage or not value.inputs):
+            module.outputs[slot] = value = copy(value)
+        value.byte_encoding = module.places[slot].value.byte_encoding
+        module.storage[value] = replace(module.places[slot], value=value)
 
 
 def _storage_type(value: Value, options: CompileOptions) -> StorageType:

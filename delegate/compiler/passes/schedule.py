@@ -8,6 +8,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from ....core.plan import AT_LINE
 from ..ir.module import FusionGroup, Module
 from ..ir.value import Value
 from ..options import CompileOptions
@@ -34,6 +35,8 @@ def schedule(module: Module, options: CompileOptions) -> None:
     for number, group in enumerate(module.groups):
         kinds = "+".join(dict.fromkeys(value.op.kind for value in group.members if value.op))
         group.label = f"{number}: {kinds or 'copy'} {list(group.result.shape)}"
+        if origin := next((v.op.origin for v in (group.main, *group.members[::-1]) if v and v.op and v.op.origin), ""):
+            group.label += f"{AT_LINE}{origin}"
 
 
 def _depth_first(sources: Sources) -> list[FusionGroup]:

@@ -12,6 +12,8 @@ from ..options import CompileOptions
 
 
 def update_in_place(module: Module, options: CompileOptions) -> None:
+    if module.places:  # a loop's carries swap their buffers
+        return
     users, outputs = users_of(module.values()), [*module.outputs.values()]
     inputs: dict[Value, Slot] = {value: slot for slot, value in module.inputs.items() if slot not in module.textures}
     for slot in [slot for slot in module.outputs if slot not in module.textures]:

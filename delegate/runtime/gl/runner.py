@@ -10,7 +10,7 @@ import numpy as np
 from ....core import debug
 from ....core.arrays import Array
 from ....core.errors import StateError
-from ....core.plan import Buffer, Plan, Slot
+from ....core.plan import Buffer, Plan, Slot, executions
 from ....core.plan_format import to_bytes
 from ....native import call, create, ffi, lib, raise_for
 from ....native.plans import parse
@@ -35,6 +35,7 @@ class Runner:
         self.context = context
         self.has_run = False
         self.labels = [step.label for step in plan.steps]
+        self._executions = np.array(executions(plan.steps))
         self._slots = {slot: number for number, slot in enumerate(plan.slots)}
         #: The fields of each slot's gi_object. They keep a host array alive.
         self._bound: dict[Slot, tuple[object, ...]] = {}
@@ -50,6 +51,7 @@ class Runner:
             # One extension gives both immutable stores and persistent mapping.
             self.buffers = [_buffer(context, buffer, named, persistent_mapping) for buffer in plan.buffers]
             self.named_buffers = {each.name: own for each, own in zip(plan.buffers, self.buffers, strict=True)}
+            self.texture_bytes = sum(16 * each.width * each.height * each.layers for each in plan.textures)
             outline = to_bytes(plan, with_sources=False, with_data=False)
             parsed = parse(outline)
             names = [ffi.new("uint32_t[]", [item.id for item in items]) for items in (self._programs, self.buffers)]
@@ -101,10 +103,10 @@ class Runner:
             raise_for(status, self._error)
 
     def profile(self) -> Array:
-        """Runs once, a step at a time, and gives the microseconds of each."""
+        """Runs once, a step at a time, and gives the microseconds of each, with all its iterations."""
         times = np.zeros(len(self.labels))
         call(lib.gi_runner_profile, self._native, ffi.from_buffer("double[]", times))
-        return times
+        return np.asarray(times * self._executions)
 
     @property
     def traffic(self) -> tuple[int, int, int]:

@@ -4,6 +4,7 @@ import numpy as np
 
 from ....converters.formats import Format, Shape, fitting_texture
 from ....converters.object_def import DTYPES, DataLayout, ObjectDef, ObjectType
+from ....converters.texture_formats import TextureFormat
 from ....core.plan import aligned
 from ..gl.buffers import OwnedBuffer
 from ..gl.context import Context
@@ -24,8 +25,11 @@ def new_object(context: Context, shape: Shape, object_def: ObjectDef) -> Object:
         buffer.allocation = Allocation(context, owned_buffer, size)
         return buffer
 
-    wanted = fitting_texture(shape, data_type, layout)
+    return new_texture(context, fitting_texture(shape, data_type, layout))
+
+
+def new_texture(context: Context, wanted: TextureFormat) -> OpenGlTexture:
     owned = OwnedTexture(context, wanted.target, wanted.texel.internal_format, wanted[1:4])
     texture = OpenGlTexture(owned.id, target=wanted.target, size=wanted[1:3])
-    texture.allocation = Allocation(context, owned, format._replace(texture=wanted).nbytes)
+    texture.allocation = Allocation(context, owned, Format((), wanted.texel.data_type, texture=wanted).nbytes)
     return texture

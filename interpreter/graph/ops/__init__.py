@@ -18,6 +18,7 @@ from . import (  # noqa: F401
     resize,
     slicing,
     spectra,
+    user_kernels,
 )
 from .registry import DEFINITIONS, definition_of, evaluate, has_effects, infer_shapes
 

@@ -38,6 +38,8 @@ class Definition:
     state_inputs: tuple[int, ...] = ()
     #: It reads or writes something besides its tensors, so it is never folded, dropped or reordered.
     has_effects: bool = False
+    #: False if it is left for the run even where all its inputs are constants.
+    folds: bool = True
     #: Only glinfer itself makes it. A file's custom op of the same name is another op, and the manual leaves it out.
     internal: bool = False
 

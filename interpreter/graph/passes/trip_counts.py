@@ -1,4 +1,4 @@
-"""Reads the trip count off a plain counting loop, so that one that is too long is refused before any unrolling.
+"""Reads the trip count off a plain counting loop, which says whether to repeat it, to unroll it or to refuse it.
 
 With the arguments (2, 11), the condition `i < n` and the body `i + 3, n`, the count is 3.
 """
@@ -36,7 +36,12 @@ def _count_up(loop: Op, counter: Tensor, limit: Tensor) -> int:
         return 0
     position = condition.inputs.index(counter)
     increment = next((op for op in body.ops if op.kind == "ADD" and op.outputs == [body.outputs[position]]), None)
-    if increment is None or len(increment.given_inputs) != 2 or increment.inputs[0] is not body.inputs[position]:
+    if (
+        increment is None
+        or increment.activation != "NONE"
+        or len(increment.given_inputs) != 2
+        or increment.inputs[0] is not body.inputs[position]
+    ):
         return 0
     start, stop, step = map(_integer, (loop.given_inputs[position], limit, increment.given_inputs[1]))
     if start is None or stop is None or step is None or step <= 0:

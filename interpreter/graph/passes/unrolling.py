@@ -1,6 +1,7 @@
 """Unrolls each WHILE whose trip count is known at load, and inlines each IF whose condition is.
 
-The condition and the body are copied into the graph once for each iteration, and constants are folded on the way.
+A long loop whose shapes stay the same becomes a Repeat instead (rolling.py). Of any other, the condition and the body
+are copied into the graph once for each iteration, and constants are folded on the way.
 The counter is a constant in every copy, so the condition folds to true or false, and indices become constants too:
 
     i, h = WHILE(i < 2: i + 1, TANH(h + GATHER(x, i)))     becomes     h1 = TANH(h + GATHER(x, 0))
@@ -20,10 +21,12 @@ from ....core.errors import GlinferError
 from ..nodes import Graph, Op, Tensor
 from ..ops import definition_of, has_effects, infer_shapes
 from ..ops.rules import expect
+from ..repeats import LEAST_REPEATED
 from ..scales import adopt_output_scales, drop_idle_scales, settle_weights
 from ..specialise import count_memory, fold, is_constant, needed_ops, specialise
 from .building import copy_ops
 from .composites import inline_composites
+from .rolling import repeat_for
 from .tensor_lists import join_rows
 from .trip_counts import trip_count
 
@@ -43,6 +46,7 @@ class _Budget:
     wasted_ops: int = 0
     folded_bytes: int = 0
     joins_rows: bool = True
+    repeats: bool = True
 
     def check(self, more: int) -> None:
         if self.ops + more > MOST_OPS or self.wasted_ops > 2 * MOST_OPS:
@@ -65,9 +69,11 @@ class _Reusable:
     branches: dict[tuple[object, ...], Graph] = field(default_factory=dict)
 
 
-def unroll_loops(original: Graph, finish_branch: Callable[[Graph], Graph], joins_rows: bool = True) -> Graph:
+def unroll_loops(original: Graph, finish_branch: Callable[[Graph], Graph], disabled: frozenset[str]) -> Graph:
     """`original` is specialised. `finish_branch` applies the later passes to a branch of an IF that stays."""
-    return _unrolled(original, finish_branch, _Budget(joins_rows=joins_rows))
+    return _unrolled(
+        original, finish_branch, _Budget(joins_rows="tensor_lists" not in disabled, repeats="repeats" not in disabled)
+    )
 
 
 def _unrolled(original: Graph, finish_branch: Callable[[Graph], Graph], budget: _Budget) -> Graph:
@@ -138,13 +144,30 @@ class _Unroller:
 
     def _inline(self, op: Op) -> None:
         if op.kind == "WHILE":
-            results = self._iterate(op)
+            results = self._repeat(op) or self._iterate(op)
         else:
             condition, *arguments = op.given_inputs
             results = self._call(op.subgraphs[0 if _holds([condition]) else 1], arguments, op.index)
         _expect_types(results, op.outputs)
         for source, target in zip(results, op.outputs, strict=True):
             self._copy(source, target, op.index)
+
+    def _repeat(self, op: Op) -> list[Tensor] | None:
+        if not self._budget.repeats or (count := trip_count(op)) < LEAST_REPEATED:
+            return None
+        self._graph.limits.check("max_iterations", count)
+
+        def finish(body: Graph) -> Graph:
+            return self._finish_branch(_unrolled(body, self._finish_branch, self._budget))
+
+        body = self._template(op.subgraphs[1]).copy()
+        _expect_types(op.given_inputs, body.inputs)
+        try:
+            made = repeat_for(self._graph, op, body, count, finish)
+        except GlinferError:  # unrolled, the ops see constants where they now see the counter
+            return None
+        self._graph.ops += made[0] if made else []
+        return made and made[1]
 
     def _iterate(self, op: Op) -> list[Tensor]:
         condition, body = op.subgraphs

@@ -1,7 +1,8 @@
 """Adds ops to a graph. Each gets its shapes at once, and one whose inputs are constants is computed at once."""
 
+import contextlib
 import math
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -63,6 +64,20 @@ class Builder:
     def reserve(self, *sizes: float) -> None:
         """Raises if a table of this shape, which a translator is about to compute, is beyond the limits."""
         self.graph.limits.check("max_memory_bytes", self._memory + 8 * math.prod(max(int(size), 1) for size in sizes))
+
+    def placeholder(self, shape: Shape, dtype: DTypeLike) -> Tensor:
+        """A tensor that the caller makes an op for, or an input of a loop's body."""
+        return self._tensor(shape, dtype)
+
+    @contextlib.contextmanager
+    def undone_on_failure(self) -> Iterator[None]:
+        count, results, memory = len(self.graph.ops), dict(self._results), self._memory
+        try:
+            yield
+        except Exception:
+            del self.graph.ops[count:]
+            self._results, self._memory = results, memory
+            raise
 
     # Constants
 
@@ -200,9 +215,11 @@ class Builder:
     def strided_slice(self, x: Tensor, *bounds: Input, end_mask: int) -> Tensor:
         return self.op("STRIDED_SLICE", x, *bounds, dtype=None, end_mask=end_mask, **_NO_MASKS)
 
-    def item(self, x: Tensor, axis: int, index: int) -> Tensor:
+    def item(self, x: Tensor, axis: int, index: Tensor | int) -> Tensor:
         """One position along an axis, without that axis."""
         axis = axis_of(axis, len(x.shape))
+        if isinstance(index, Tensor):
+            return self.gather(x, index, axis)
         return self.reshape(self.slice(x, {axis: range(index, index + 1)}), with_size(x.shape, axis))
 
     def split(self, x: Tensor, axis: int, sizes: Sequence[int]) -> list[Tensor]:

@@ -1,4 +1,4 @@
-"""If, Loop and Scan. Their graphs are copied into the one around them, so the counts of loops have to be known."""
+"""If, Loop and Scan. The counts of loops have to be known."""
 
 import itertools
 import math
@@ -10,6 +10,7 @@ import numpy as np
 from ....graph import Tensor
 from ....graph.ops.rules import ShapeMismatch, expect
 from ..builder import Builder
+from ..loops import loop, repeated
 from ..registry import Node, translates
 
 
@@ -43,6 +44,15 @@ def _if(b: Builder, node: Node, condition: Tensor) -> list[Any]:
 def _loop(b: Builder, node: Node, count: Tensor | None, condition: Tensor | None, *carried: Any) -> list[Any]:
     most, rows = b.known(count, "the trip count").item() if count else math.inf, list[list[Tensor]]()
     going, kept = condition or b.constant(True), len(carried)
+
+    def counted(time: Tensor, *values: Tensor) -> list[Tensor]:
+        going_on, *results = node["body"](b, b.cast(time, np.dtype(np.int64)), going, *values)
+        expect(not condition or b.known(going_on, "the loop's condition").item(), "a condition that holds", "another")
+        return [*results]
+
+    may_start = count and going.data is not None and going.data.item()
+    if may_start and (results := repeated(b, int(most), counted, carried)):
+        return results
     while len(rows) < most and (not condition or b.known(going, "the loop's condition").item()):
         b.graph.limits.check("max_iterations", len(rows) + 1)
         going, *results = node["body"](b, b.constant(len(rows), np.int64), going, *carried)
@@ -64,17 +74,19 @@ def _scan(b: Builder, node: Node, *inputs: Any) -> list[Tensor]:
 
 def _scanned(b: Builder, node: Node, inputs: Sequence[Tensor], directions: Sequence[int]) -> list[Tensor]:
     kept = len(inputs) - node["num_scan_inputs"]
-    carried, rows = inputs[:kept], []
     axes = node.get("scan_input_axes") or [0] * node["num_scan_inputs"]
     (length,) = {x.shape[axis] for x, axis in zip(inputs[kept:], axes, strict=True)}
     expect(length, "a sequence with elements", "an empty one")
-    for time in range(length):
+
+    def iteration(time: Any, *carried: Tensor) -> list[Tensor]:
+        backwards = b.sub(length - 1, time) if isinstance(time, Tensor) else length - 1 - time
         sequences = itertools.zip_longest(inputs[kept:], axes, directions)
-        results = node["body"](
-            b, *carried, *(b.item(x, a, length - 1 - time if back else time) for x, a, back in sequences)
-        )
-        carried = results[:kept]
-        rows.append(results[kept:])
+        return [*node["body"](b, *carried, *(b.item(x, a, backwards if back else time) for x, a, back in sequences))]
+
+    results = loop(b, length, iteration, inputs[:kept])
     settings = (node.get(f"scan_output_{name}", ()) for name in ("axes", "directions"))
-    columns = itertools.zip_longest(zip(*rows, strict=True), *settings)
-    return [*carried, *(b.stack(column[:: -1 if back else 1], axis or 0) for column, axis, back in columns)]
+    sequences = (
+        b.move_axis(b.op("REVERSE_V2", y, [0]) if back else y, 0, axis or 0)
+        for y, axis, back in itertools.zip_longest(results[kept:], *settings)
+    )
+    return [*results[:kept], *sequences]

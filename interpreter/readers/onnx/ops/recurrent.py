@@ -8,6 +8,7 @@ import numpy as np
 from ....graph import ACTIVATIONS, Tensor
 from ....graph.ops.rules import expect
 from ..builder import Builder
+from ..loops import loop
 from ..registry import Node, filled, translates
 from .elementwise import activation
 from .matrices import linear
@@ -54,7 +55,7 @@ def _recurrent(b: Builder, node: Node, x: Tensor, weights: Tensor, recurrent: Te
         states = [b.item(s, 0, i) if s else b.constant(np.zeros((batch, units))) for s in initial[: 1 + (count == 3)]]
         is_reversed = i == 1 or direction == "reverse"
         sequence = _reversed(b, x, lengths) if is_reversed else x
-        y, *states = (not lengths and _native(b, layer, sequence, states)) or _unrolled(
+        y, *states = (not lengths and _native(b, layer, sequence, states)) or _step_by_step(
             b, layer, sequence, states, lengths
         )
         results.append([_reversed(b, y, lengths) if is_reversed else y, *states])
@@ -101,17 +102,19 @@ def _native(b: Builder, layer: _Layer, x: Tensor, states: list[Tensor]) -> list[
     return b.ops("UNIDIRECTIONAL_SEQUENCE_LSTM", x, *inputs, **options)
 
 
-def _unrolled(b: Builder, layer: _Layer, x: Tensor, states: list[Tensor], lengths: Tensor | None) -> list[Tensor]:
+def _step_by_step(b: Builder, layer: _Layer, x: Tensor, states: list[Tensor], lengths: Tensor | None) -> list[Tensor]:
     """The input's part is one product for the whole sequence. Past its length an item keeps its states."""
-    sums, outputs = linear(b, x, layer.weights, layer.input_bias), []
-    for time in range(x.shape[0]):
-        new = _STEPS[layer.node.kind](b, layer, b.item(sums, 0, time), *states)
-        if lengths:
-            is_running = b.along(b.op("GREATER", lengths, time), 0, 2)
-            new = [b.where(is_running, *pair) for pair in zip(new, states, strict=True)]
-        states = new
-        outputs.append(b.where(is_running, new[0], 0) if lengths else new[0])
-    return [b.stack(outputs, 0), *states]
+    sums = linear(b, x, layer.weights, layer.input_bias)
+
+    def iteration(time: Tensor | int, *old: Tensor) -> list[Tensor]:
+        new = _STEPS[layer.node.kind](b, layer, b.item(sums, 0, time), *old)
+        if not lengths:
+            return [*new, new[0]]
+        is_running = b.along(b.op("GREATER", b.cast(lengths, np.dtype(np.int32)), time), 0, 2)
+        return [*(b.where(is_running, *pair) for pair in zip(new, old, strict=True)), b.where(is_running, new[0], 0)]
+
+    *last, sequence = loop(b, x.shape[0], iteration, states)
+    return [sequence, *last]
 
 
 def _rnn_step(b: Builder, layer: _Layer, sums: Tensor, hidden: Tensor) -> list[Tensor]:

@@ -1,0 +1,19 @@
+void main() {
+    item = {{ block[0] }}, slice = {{ block[3] }};
+    ivec2 corner = ivec2({{ block[2] }} * {{ columns }}, {{ block[1] }} * {{ rows }});
+% for tile, read in fills
+    for (int i = THREAD; i < {{ tile.rows * tile.columns }}; i += {{ threads }}) {
+        int y = corner.y + quot(i, {{ tile.columns }}) + ({{ tile.reach.top }});
+        int x = corner.x + rem(i, {{ tile.columns }}) + ({{ tile.reach.left }});
+        {{ tile.name }}[i] = {{ read }};
+    }
+% endfor
+% if fills
+    BARRIER;
+% endif
+    {#- The bound is opaque so that the driver compiles the pixel's code once. #}
+    for (int row = quot(THREAD, {{ columns }}); row < opaque({{ rows }}); row += {{ threads // columns }}) {
+        within = ivec2(rem(THREAD, {{ columns }}), row), here = corner + within;
+        if (here.y < {{ height }} && here.x < {{ width }}) finish(item, here.y, here.x, slice, true);
+    }
+}
