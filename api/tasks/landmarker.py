@@ -151,19 +151,28 @@ class Landmarker(Task):
 
     def _detect(self, frame: Any) -> Any:
         """The regions (N, 5) of the best detections, and then empty ones. With no detector, the whole frame is one."""
+        whole = vision.region_from_box(xp.concat([xp.zeros(2), vision.size_of(frame)])[None])
         if not self._detector:
-            return vision.region_from_box(xp.concat([xp.zeros(2), vision.size_of(frame)])[None])
+            return whole
         network, head = self._detector
         value_range, mean, std, _ = network.normalisation(head.framing, None, None, None)
         image, matrix = vision.image_to_tensor(
-            frame, network.size, letterbox=True, channels_first=network.is_channels_first, value_range=value_range, mean=mean, std=std
+            frame,
+            network.size,
+            region=(view := _as_mediapipe_samples(whole, network.size[0])),
+            channels_first=network.is_channels_first,
+            value_range=value_range,
+            mean=mean,
+            std=std,
         )
         # `Detector` would clip these to the frame, but a body's region is placed by points that often lie outside it.
         seen = head.decode([*network.model(image)])
         rows = xp.concat([seen.boxes, xp.reshape(seen.points, (len(seen.boxes), -1))], axis=1)
         found = vision.nms(rows, seen.scores, self._capacity, iou=self._iou, min_score=self._min_score, weighted=True)
-        points = vision.map_points(xp.reshape(found.boxes, (self._capacity, -1, 2)), matrix)
-        return self._region_of_detection(xp.reshape(points[:, :2], (-1, 4)), points[:, 2:])
+        points = vision.map_points(xp.reshape(found.boxes, (self._capacity, -1, 2)), matrix[0])
+        points = points + (whole - view)[0, :2]
+        regions = self._region_of_detection(xp.reshape(points[:, :2], (-1, 4)), points[:, 2:])
+        return _as_mediapipe_samples(regions, self._model.inputs[0].shape[1])
 
     def _region_of_detection(self, boxes: Any, keypoints: Any) -> Any:
         raise NotImplementedError
@@ -206,6 +215,18 @@ def turned_with_crop(world: Any, matrices: Any) -> Any:
     step = xp.hypot(matrices[:, :1, :1], matrices[:, 1:2, :1])
     moved = vision.map_points(world, matrices * [[1, 1, 0], [1, 1, 0], [1, 1, 1]])
     return moved / xp.maximum(step, 1e-12)
+
+
+def _as_mediapipe_samples(regions: Any, side: int) -> Any:
+    """Moves square regions by less than a pixel of their crops, to where MediaPipe's CPU takes its samples.
+
+    It aligns the centres of the first pixels of crop and frame, and not their corners. A shift that small can move an
+    uncertain landmark by several pixels, so only the same first crop gives the same result. Landmarks are mapped back
+    from where the crop really lay, so they get no offset.
+    """
+    cos, sin, step = xp.cos(regions[:, 4:]), xp.sin(regions[:, 4:]), regions[:, 2:3] / side
+    shift = (1 - step * xp.concat([cos - sin, cos + sin], axis=1)) / 2
+    return xp.concat([regions[:, :2] + shift, regions[:, 2:]], axis=1)
 
 
 def _per_row(values: Any, like: Any) -> Any:

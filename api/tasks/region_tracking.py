@@ -14,7 +14,7 @@ from ..pipelines.state import State
 #: A thumbnail has this many cells along a side, and each cell is the mean of this many samples along its side.
 _CELLS, _SAMPLES = 16, 3
 #: A thumbnail shows the middle of its region, so that the subject counts for more than the background.
-_MIDDLE = (1.0, 1.0, 0.8, 0.8, 1.0)
+_MIDDLE = 0.8
 #: Thumbnails are compared at each offset of up to this many cells, since the subject may have moved.
 _REACH = 2
 _GRID = np.arange(_CELLS * _CELLS).reshape(_CELLS, _CELLS)
@@ -57,7 +57,10 @@ def positions(flags: Any, ranks: Any) -> Any:
 
 def _thumbnails(frame: Any, regions: Any) -> Any:
     side = _CELLS * _SAMPLES
-    pixels, _ = vision.image_to_tensor(frame, (side, side), region=regions * _MIDDLE, border="replicate")
+    # Much of a body's region can lie outside the frame, where there is nothing to compare.
+    boxes = xp.clip(_boxes(regions, _MIDDLE), 0, xp.tile(vision.size_of(frame), (2,)))
+    inside = xp.concat([(boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2]], axis=1)
+    pixels, _ = vision.image_to_tensor(frame, (side, side), region=inside, border="replicate")
     cells = sum(pixels[:, y::_SAMPLES, x::_SAMPLES] for y in range(_SAMPLES) for x in range(_SAMPLES))
     return xp.reshape(cells / _SAMPLES**2, (len(regions), -1, 3))
 
@@ -87,6 +90,7 @@ def _refilled(old: Any, is_held: Any, is_likely: Any, found: Any) -> Any:
     return xp.where(is_held[:, None], old, xp.take(candidates, chosen, axis=0))
 
 
-def _boxes(regions: Any) -> Any:
+def _boxes(regions: Any, scale: float = 1) -> Any:
     """The angle is left out."""
-    return xp.concat([regions[:, :2] - regions[:, 2:4] / 2, regions[:, :2] + regions[:, 2:4] / 2], axis=1)
+    centres, halves = regions[:, :2], regions[:, 2:4] * (scale / 2)
+    return xp.concat([centres - halves, centres + halves], axis=1)

@@ -164,12 +164,12 @@ def test_a_pose_is_refined_by_its_heat_maps_and_has_a_mask(es):
     mask = m.op("CONV_2D", model.pixels, green, np.float32([-20]))
     maps = m.op("ADD", m.op("MUL", model.score, 0.0), heat)
     pose = m.build(model.points, model.score, mask, maps, model.constant(np.ones((39, 3))))
-    # The cells of the detector's grid lie evenly around the frame's centre, so the region is centred there.
+    # The cells of the detector's grid lie evenly around the frame's centre, so the crop is centred 3/8 of a pixel from there.
     people = detector(224, (8, 16, 32, 32, 32), 100, [(0, 0), (0, -44.8), (0, 0), (0, 0)], black=-1)
     with PoseLandmarker(pose, people, mask=True, **SMALLEST) as task:
         found = task(frame := scene((64, 48)))
         picture = task.draw(frame, found)
-    np.testing.assert_allclose(found.points[0, :3, :2], [(65.5, 46), (64, 48), (89, 48)], atol=0.1)
+    np.testing.assert_allclose(found.points[0, :3, :2], [(65.875, 46.375), (64, 48), (89, 48)], atol=0.1)
     np.testing.assert_allclose(found.visibility[0, 1:3], [0.9526, 0.0474], atol=1e-3)
     np.testing.assert_allclose(found.world, np.ones((1, 33, 3)), atol=1e-3)
     assert np.abs(found.mask - frame[..., 1] / 255).max() < 0.5
