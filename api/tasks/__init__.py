@@ -5,6 +5,7 @@ from .detector import Detector
 from .face_landmarker import FaceLandmarker
 from .hand_landmarker import HandLandmarker
 from .landmarks import Landmarks
+from .loading import load
 from .objects import Objects
 from .pose_landmarker import PoseLandmarker
 from .task import Task
@@ -21,4 +22,5 @@ __all__ = [
     "PoseLandmarker",
     "Task",
     "Tracker",
+    "load",
 ]

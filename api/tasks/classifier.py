@@ -72,7 +72,7 @@ class Classifier(Task):
     def _draw(self, frame: Any, result: Classes) -> Any:
         if not isinstance(result, Classes):
             raise ArgumentError(f"expected the result of a Classifier to draw, but got {type(result).__name__}")
-        form, names = ("{:s}" if self.labels else "{:d}") + " {:.0%}", names_for_text(self.labels or [])
+        form, names = ("{:s}" if self.labels else "class {:d}:") + " {:.0%}", names_for_text(self.labels or [])
         best = result.classes[0], result.scores[0]
         return vision.draw_text(frame, [[0, 0]], form, *best, labels=names, background=1.0, font=self._font)
 

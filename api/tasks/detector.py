@@ -13,7 +13,7 @@ from .heads import choose_head
 from .heads.head import Candidates, Hints
 from .instance_masks import instance_masks
 from .network import Labels, Network, Source, checked_count, checked_pair, checked_share
-from .objects import Objects, draw_objects, rows_of
+from .objects import Lettering, Objects, draw_objects, rows_of
 from .task import Task
 from .turned_boxes import is_suppressed, upright_boxes
 
@@ -83,7 +83,8 @@ class Detector(Task):
         boxes = xp.where(is_found[:, None], xp.clip(boxes, 0, xp.tile(whole, (2,))), 0)
         if best.points is not None:
             scores = best.points[..., 2:] if best.points.shape[2] > 2 else xp.ones_like(best.points[..., :1])
-            points = xp.concat([xp.clip(best.points[..., :2] * step + origin, 0, whole), scores], axis=-1)
+            places = best.points[..., :2] * step + origin
+            points = xp.concat([xp.clip(places, 0, whole) if self._head.clips_points else places, scores], axis=-1)
         if best.prototypes is not None:
             span = step * np.array(self._network.size[::-1], np.float32)
             view = xp.concat([-origin / span, (whole - origin) / span])
@@ -92,7 +93,7 @@ class Detector(Task):
         return Objects(boxes, best.scores, best.classes, count, points, masks, regions)
 
     def _draw(self, frame: Any, result: Objects, text: bool = True, thickness: Any = None) -> Any:
-        return draw_objects(frame, result, self.labels, self._font, text, thickness)
+        return draw_objects(frame, result, Lettering(self.labels, self._font, self._head.classes != 1), text, thickness)
 
     def _best(self, found: Candidates, min_score: Any) -> tuple[Candidates, Any]:
         """`capacity` rows, best first, and how many of them are objects."""

@@ -29,7 +29,7 @@ class Objects(NamedTuple):
 
     - boxes: (N, 4), as (x0, y0, x1, y1), clipped to the frame.
     - scores, classes: (N,). A class is an index into the task's `labels`.
-    - points: (N, K, 3), x and y clipped to the frame, and a score. That is 1 if the model gives none.
+    - points: (N, K, 3), x, y and a score, which is 1 if the model gives none.
     - masks: (N, H, W) from 0 to 1. Each is a small picture that spans the frame, with its outline at 0.5.
     - regions: (N, 5), of turned boxes: centre x, centre y, width, height and angle. `boxes` then lie around them.
     - ids: (N,), from a `Tracker`. They start at 1.
@@ -57,7 +57,16 @@ def names_for_text(labels: Sequence[str]) -> list[str]:
     return [name.split(",")[0][:64] or str(number) for number, name in enumerate(labels)]
 
 
-def draw_objects(frame: Any, found: Objects, labels: Sequence[str] | None, font: Any, text: bool, thickness: Any) -> Any:
+class Lettering(NamedTuple):
+    """How the classes are named in a drawing."""
+
+    labels: Sequence[str] | None = None
+    font: Any = None
+    #: False for a model of one class, whose number would say nothing.
+    shows_numbers: bool = True
+
+
+def draw_objects(frame: Any, found: Objects, lettering: Lettering, text: bool, thickness: Any) -> Any:
     if not isinstance(found, Objects):
         raise ArgumentError(f"expected the result of a Detector or a Tracker to draw, but got {type(found).__name__}")
     # The best is drawn last, so that it lies on top.
@@ -81,10 +90,11 @@ def draw_objects(frame: Any, found: Objects, labels: Sequence[str] | None, font:
         frame = vision.draw_points(frame, points, count=is_found, color=1.0, radius=thickness * 1.25)
     if not text:
         return frame
-    name = "{:s}" if labels else "{:d}"
-    form, value = (name + " {:.0%}", found.scores) if found.ids is None else (name + " #{:d}", found.ids)
-    style = {"labels": names_for_text(labels or []), "count": is_found, "background": colours, "font": font}
-    return vision.draw_text(frame, boxes, form, found.classes[::-1], value[::-1], **style)
+    form, values = ("{:.0%}", [found.scores[::-1]]) if found.ids is None else ("#{:d}", [found.ids[::-1]])
+    if lettering.labels or lettering.shows_numbers:
+        form, values = ("{:s} " if lettering.labels else "class {:d}: ") + form, [found.classes[::-1], *values]
+    style = {"count": is_found, "background": colours, "font": lettering.font}
+    return vision.draw_text(frame, boxes, form, *values, labels=names_for_text(lettering.labels or []), **style)
 
 
 def _with_masks(frame: Any, masks: Any, colours: Any) -> Any:

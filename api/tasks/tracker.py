@@ -11,7 +11,7 @@ from ..pipelines.pipeline import Pipeline
 from ..pipelines.state import State
 from .detector import MOST_OBJECTS, Detector
 from .network import Source, checked_count, checked_share
-from .objects import Objects, draw_objects, rows_of
+from .objects import Lettering, Objects, draw_objects, rows_of
 from .task import Task, like_input
 
 #: A detection with a score between this and `min_score` continues a track, but starts none.
@@ -89,7 +89,9 @@ class Tracker(Task):
         return self._update(self._detector._run(frame, min(_LOW_SCORE, self._min_score)))
 
     def _draw(self, frame: Any, result: Objects, text: bool = True, thickness: Any = None) -> Any:
-        return draw_objects(frame, result, self.labels, self._detector and self._detector._font, text, thickness)
+        if self._detector:
+            return self._detector._draw(frame, result, text, thickness)
+        return draw_objects(frame, result, Lettering(shows_numbers=False), text, thickness)
 
     def _update(self, found: Objects | vision.Detections) -> Objects:
         boxes, scores = xp.astype(found.boxes[:, :4], np.float32), xp.asarray(found.scores)

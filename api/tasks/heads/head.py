@@ -40,6 +40,8 @@ class Head(NamedTuple):
     is_certain: bool = True
     #: Whether a box is the mean of those that it suppresses.
     is_weighted: bool = False
+    #: Whether key points are clipped to the frame, as Ultralytics clips them.
+    clips_points: bool = False
 
 
 class Hints(NamedTuple):
