@@ -11,6 +11,7 @@ import numpy as np
 from ... import vision
 from ...pipelines import xp
 from ..network import Framing, Network
+from ..objects import COCO_POINTS
 from .head import Candidates, Head, Hints, box_scale, corners, grid_cells
 
 _ULTRALYTICS = Framing("centre", border=114 / 255)
@@ -19,7 +20,6 @@ _YOLOX = Framing("corner", std=1, border=114 / 255, is_bgr=True)
 _STRIDES = (8, 16, 32), (8, 16, 32, 64), (4, 8, 16, 32), (16, 32)
 #: By the `task` in the metadata.
 _NAMES = {"detect": "yolo", "pose": "yolo-pose", "segment": "yolo-seg", "obb": "yolo-obb"}
-_COCO_POINTS = [17, 3]
 #: No share of the input is this large, and no coordinate in pixels near its far corner this small.
 _LEAST_PIXELS = 4
 
@@ -50,7 +50,7 @@ def yolo_heads(network: Network, hints: Hints) -> Iterator[Head]:
         height, width, coefficients = (*shape[1:], shape[0]) if network.is_channels_first else shape
         if height * network.size[1] != width * network.size[0]:
             return
-    points = hints.kpt_shape or _COCO_POINTS
+    points = hints.kpt_shape or [COCO_POINTS, 3]
     extras = {"segment": coefficients} if maps else {"detect": 0, "pose": math.prod(points), "obb": 1}
     for task, extra in extras.items():
         if network.metadata.get("task", task) == task:
@@ -67,9 +67,9 @@ def _fitting(network: Network, hints: Hints, layout: _Layout) -> Iterator[Head]:
     if columns in strides and (classes := rows - 4 - extra) > 0 and hints.classes in (None, classes):
         # Only the number of classes tells their scores from key points or an angle.
         is_certain = is_stated or layout.task == "segment" or bool(hints.classes)
-        yield Head(name, _ULTRALYTICS, partial(_decode_columns, layout), 0.25, 0.7, classes, is_certain)
+        yield Head(name, _ULTRALYTICS, partial(_decode_columns, layout), 0.25, 0.7, classes, is_certain, clips_points=True)
     elif columns == 6 + extra and (is_stated or not (rows in strides or rows / 3 in strides)):
-        yield Head(name, _ULTRALYTICS, partial(_decode_chosen, layout), 0.25, None, None, is_stated)
+        yield Head(name, _ULTRALYTICS, partial(_decode_chosen, layout), 0.25, None, hints.classes, is_stated, clips_points=True)
     elif (classes := columns - 5 - extra) > 0 and layout.task in ("detect", "segment"):
         with_objectness = Head("yolov5", _ULTRALYTICS, partial(_decode_rows, layout), 0.25, 0.45, classes)
         if rows / 3 in strides:
