@@ -18,9 +18,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from glinfer.tasks.face_landmarker import FaceLandmarker
-from glinfer.tasks.hand_landmarker import HandLandmarker
-from glinfer.tasks.pose_landmarker import PoseLandmarker
+from glinfer.tasks import FaceLandmarker, HandLandmarker, PoseLandmarker
 
 TASKS = {"face": FaceLandmarker, "hand": HandLandmarker, "pose": PoseLandmarker}
 #: The angle in degrees and the shift in pixels at which each clip starts.

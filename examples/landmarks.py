@@ -7,9 +7,7 @@ import assets
 import stage
 
 import glinfer
-from glinfer.tasks.face_landmarker import FaceLandmarker
-from glinfer.tasks.hand_landmarker import HandLandmarker
-from glinfer.tasks.pose_landmarker import PoseLandmarker
+from glinfer.tasks import FaceLandmarker, HandLandmarker, PoseLandmarker
 
 #: Each task, with its landmark model and its detector. A `.task` bundle would take the place of both.
 TASKS = {

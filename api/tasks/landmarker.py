@@ -120,7 +120,9 @@ class Landmarker(Task):
             regions, is_held = self._tracker.regions(frame, self._detect)
         else:
             regions, is_held = self._detect(frame), xp.zeros(self._capacity, dtype=bool)
-        crops, matrices = vision.image_to_tensor(frame, self._model.inputs[0].shape[1:3], region=regions, border="replicate")
+        crops, matrices = vision.image_to_tensor(
+            frame, self._model.inputs[0].shape[1:3], region=regions, border="replicate"
+        )
         found, following = self._read(self._model(crops), matrices)
         is_found = (regions[:, 2] > 0) & (found.scores >= self._min_score)
         if self._capacity > 1:
@@ -138,6 +140,9 @@ class Landmarker(Task):
     def _draw(
         self, frame: Any, result: Landmarks, color: Any = (0.0, 1.0, 0.0), line_color: Any = 1.0, thickness: Any = None
     ) -> Any:
+        if not isinstance(result, Landmarks) or result.points.shape[1] != self._points:
+            got = f"{result.points.shape[1]} points" if isinstance(result, Landmarks) else type(result).__name__
+            raise ArgumentError(f"expected the Landmarks of a {type(self).__name__} to draw, but got {got}")
         points = result.points[..., :2]
         if result.visibility is not None:
             points = xp.where(result.visibility[..., None] >= _MIN_VISIBILITY, points, _HIDDEN)

@@ -35,7 +35,9 @@ class LandmarkModel:
         cells = m.op("AVERAGE_POOL_2D", self.pixels, window=4, stride=4)
         y, x = 4 * np.indices((side // 4, side // 4)) + 2
         green = np.stack([x, y, np.ones_like(x)])[..., None] * np.array([0, 1, 0]) / x.size
-        moments, self._share = (self._dense(cells, part.reshape(len(part), -1), 1e-9) for part in (green[:2], green[2:]))
+        moments, self._share = (
+            self._dense(cells, part.reshape(len(part), -1), 1e-9) for part in (green[:2], green[2:])
+        )
         moves = np.tile(np.eye(template.shape[1], 2), (len(template), 1))
         self.points = self._dense(m.op("DIV", moments, self._share), moves, template.ravel())
         self.logit = self._dense(self._share, [[2000]], -5)
@@ -77,3 +79,9 @@ def bundle(**members):
         for name, member in members.items():
             archive.writestr(name + (".task" if member.startswith(b"PK") else ".tflite"), member)
     return content.getvalue()
+
+
+def face_bundle():
+    return bundle(
+        face_detector=face_detector(), face_landmarks_detector=face_model(), face_blendshapes=blendshape_model()
+    )

@@ -5,11 +5,7 @@ import pytest
 
 import glinfer
 from glinfer import vision
-from glinfer.tasks import face_mesh
-from glinfer.tasks.face_landmarker import FaceLandmarker
-from glinfer.tasks.hand_landmarker import HandLandmarker
-from glinfer.tasks.landmarker_choice import landmarkers_for
-from glinfer.tasks.pose_landmarker import PoseLandmarker
+from glinfer.tasks import FaceLandmarker, HandLandmarker, PoseLandmarker, face_mesh
 from support.gl_models import doubler
 from support.gl_objects import make_texture
 from support.landmark_models import (
@@ -17,12 +13,13 @@ from support.landmark_models import (
     blendshape_model,
     bundle,
     detector,
+    face_bundle,
     face_detector,
     face_model,
     face_template,
 )
 
-FACE = bundle(face_detector=face_detector(), face_landmarks_detector=face_model(), face_blendshapes=blendshape_model())
+FACE = face_bundle()
 LEFT, RIGHT = (32, 40), (96, 56)
 SMALLEST = {"limits": glinfer.DeviceLimits()}
 
@@ -77,7 +74,9 @@ def test_tracking_holds_a_subject_that_the_detector_would_not_choose(face):
     np.testing.assert_allclose(centres(face(frame)), [RIGHT], atol=0.2)
 
 
-@pytest.mark.parametrize("still", [scene((46, 54)), scene(RIGHT) + scene(LEFT, color=(0, 60, 200))], ids=["near", "far"])
+@pytest.mark.parametrize(
+    "still", [scene((46, 54)), scene(RIGHT) + scene(LEFT, color=(0, 60, 200))], ids=["near", "far"]
+)
 def test_an_unrelated_still_gives_what_it_gives_alone(face, still):
     """The landmark model would report a subject in the old region of each."""
     alone = face(still)
@@ -114,7 +113,10 @@ def test_several_faces_keep_their_order_and_are_packed_to_the_front(es):
 
         # Two subjects that come together are not reported twice.
         task.reset()
-        counts = [task(scene((64 - gap, 48), (64 + gap, 48), color=(255, 127, 0)) if gap else scene((64, 48))).count for gap in [*range(24, 8, -2), 0, 0, 0]]
+        counts = [
+            task(scene((64 - gap, 48), (64 + gap, 48), color=(255, 127, 0)) if gap else scene((64, 48))).count
+            for gap in [*range(24, 8, -2), 0, 0, 0]
+        ]
         assert (counts[0], counts[-1]) == (2, 1)
 
 
@@ -144,7 +146,7 @@ def test_hands_are_turned_back_and_have_world_points_and_handedness(es):
     hand = model.m.build(model.points, model.score, model.constant([0.8]), model.constant(world))
     palms = detector(192, (8, 16, 16, 16), 30, [(0, 0), (0, 0), (10, 0), *[(0, 0)] * 4], black=0)  # pointing right
     nested = bundle(hand_landmarker=bundle(hand_detector=palms, hand_landmarks_detector=hand), other=doubler(4))
-    assert landmarkers_for(nested) == landmarkers_for(hand) == [HandLandmarker]
+    assert type(glinfer.tasks.load(nested)) is HandLandmarker
     with HandLandmarker(nested, track=False) as task:
         found = task(scene(LEFT, radius=6))
     angle, step = 90.0, 2.6 * 20 / 224  # a quarter turn and the tilt of MediaPipe's tasks, in radians
@@ -159,7 +161,7 @@ def test_a_pose_is_refined_by_its_heat_maps_and_has_a_mask(es):
     template = np.zeros((39, 5))
     template[:, 3], template[34, 1], template[2] = 3, -102.4, (100, 0, 0, -3, 0)
     model, heat = LandmarkModel(256, template), np.full((1, 64, 64, 39), -30, np.float32)
-    heat[0, 30, 33:35, 0], heat[0, 30, 33:35, 1] = 5, -1  # the second point's heat is too faint to count
+    heat[0, 30, 33:35, 0], heat[0, 30, 33:35, 1] = 5, -1  # too faint for the second point
     m, green = model.m, np.float32([[[[0, 40, 0]]]])
     mask = m.op("CONV_2D", model.pixels, green, np.float32([-20]))
     maps = m.op("ADD", m.op("MUL", model.score, 0.0), heat)
@@ -183,6 +185,19 @@ def test_textures_stay_on_the_gpu_and_a_plan_is_saved(face, es, tmp_path):
     assert (tmp_path / "face.glplan").read_bytes().startswith(b"GLPL")
 
 
+@pytest.mark.slow
+def test_planes_are_taken_and_drawn_as_rgb(face):
+    luma, chroma = 16 + (scene(LEFT)[..., :1] * 0.85).astype(np.uint8), np.full((48, 64, 2), 128, np.uint8)
+    found = face((luma, chroma))
+    np.testing.assert_allclose(centres(found), [LEFT], atol=0.2)
+    assert face.draw((luma, chroma), found).shape == (1, 96, 128, 3)
+
+
+def test_draw_refuses_another_result(face):
+    with pytest.raises(glinfer.ArgumentError, match="expected the Landmarks of a FaceLandmarker to draw"):
+        face.draw(frame := scene(LEFT), face(frame).points)
+
+
 def test_the_filter_measures_speed_in_units():
     near, far = (vision.OneEuro((1,), min_cutoff=0.1, beta=5) for _ in range(2))
     for value in np.float32([[0], [1], [3]]):
@@ -190,8 +205,8 @@ def test_the_filter_measures_speed_in_units():
 
 
 def test_files_are_told_apart():
-    assert landmarkers_for(FACE) == landmarkers_for(face_model(468)) == [FaceLandmarker]
-    assert landmarkers_for(face_detector()) == landmarkers_for(bundle(a=doubler(4), b=doubler(4))) == []
+    kinds = [type(glinfer.tasks.load(file)) for file in (FACE, face_model(468), face_detector())]
+    assert kinds == [FaceLandmarker, FaceLandmarker, glinfer.tasks.Detector]
 
 
 @pytest.mark.parametrize(
