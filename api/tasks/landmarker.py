@@ -85,7 +85,7 @@ class Landmarker(Task):
         super().__init__(**options)
 
     @classmethod
-    def _takes(cls, source: Source) -> bool:
+    def takes(cls, source: Source) -> bool:
         """Whether that is a bundle or a landmark model for this class."""
         members = _members(source)
         return cls._member_name() in members if members else bool(cls._point_count(open_member(source, "")))

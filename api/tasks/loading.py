@@ -52,7 +52,7 @@ def _recognised(source: Source, arguments: dict[str, Any]) -> tuple[str, Source]
     """The task's name, and the model, opened if it is not a bundle."""
     if not isinstance(source, Model) and not (members := member_names(source)):
         source = Model(source)
-    names = [name for name, kind in _LANDMARKERS.items() if kind._takes(source)]
+    names = [name for name, kind in _LANDMARKERS.items() if kind.takes(source)]
     if len(names) > 1:
         raise ArgumentError(f"the bundle has models for several tasks: pass {' or '.join(f'task={n!r}' for n in names)}")
     if names:

@@ -166,7 +166,7 @@ def test_a_pose_is_refined_by_its_heat_maps_and_has_a_mask(es):
     mask = m.op("CONV_2D", model.pixels, green, np.float32([-20]))
     maps = m.op("ADD", m.op("MUL", model.score, 0.0), heat)
     pose = m.build(model.points, model.score, mask, maps, model.constant(np.ones((39, 3))))
-    # The cells of the detector's grid lie evenly around the frame's centre, so the crop is centred 3/8 of a pixel from there.
+    # The detector finds the frame's centre, and the first crop is centred 3/8 of a pixel from there.
     people = detector(224, (8, 16, 32, 32, 32), 100, [(0, 0), (0, -44.8), (0, 0), (0, 0)], black=-1)
     with PoseLandmarker(pose, people, mask=True, **SMALLEST) as task:
         found = task(frame := scene((64, 48)))
