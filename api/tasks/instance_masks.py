@@ -4,13 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from .. import vision
 from ..pipelines import xp
 
 #: Coarser masks would lose much of a small object's outline.
 _LEAST_SIDE = 160
 #: How fast a mask's logit falls at the side of its box, for each of the mask's pixels.
 _BOX_SLOPE = 3.0
+#: A mask rises from 0 to 1 over this range of logits. Unlike a sigmoid's, a ramp's outline stays put when it is enlarged.
+_RAMP = 8.0
 
 
 def instance_masks(coefficients: Any, prototypes: Any, boxes: Any, view: Any) -> Any:
@@ -26,7 +27,7 @@ def instance_masks(coefficients: Any, prototypes: Any, boxes: Any, view: Any) ->
     logits = xp.reshape(coefficients @ xp.reshape(prototypes, (-1, prototypes.shape[2])).mT, (-1, *size))
     depth = xp.minimum(inside[0][:, :, None], inside[1][:, None, :])
     is_empty = (boxes[:, 2] <= boxes[:, 0])[:, None, None]
-    return xp.where(is_empty | (depth < -1), 0.0, vision.sigmoid(xp.minimum(logits, depth * _BOX_SLOPE)))
+    return xp.where(is_empty, 0.0, xp.clip(0.5 + xp.minimum(logits, depth * _BOX_SLOPE) / _RAMP, 0, 1))
 
 
 def _sampled(maps: Any, shares: Any, axis: int) -> Any:

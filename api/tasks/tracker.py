@@ -18,6 +18,8 @@ from .task import Task, like_input
 _LOW_SCORE = 0.1
 #: The least IoU of a match: of a track and a sure detection; an unsure detection; and a track that is one frame old.
 _IOU_SURE, _IOU_UNSURE, _IOU_NEW = 0.2, 0.5, 0.3
+#: A hidden track's place is less certain, so its overlaps count for less.
+_HIDDEN_WEIGHT = 0.8
 #: The Kalman filter's standard deviations for a position and a speed, as shares of the box's size.
 _POSITION_NOISE, _SPEED_NOISE = 1 / 20, 1 / 160
 #: Each round matches the pairs that prefer each other, so a further one is needed only in a chain of rivals.
@@ -138,15 +140,16 @@ class Tracker(Task):
         """For each track and detection: 0 if they cannot match, and else up to 3, the more the better they fit.
 
         Each of ByteTrack's three passes has a unit of that range, so that one matching does them in their order.
+        Unlike there, a hidden track may take an unsure detection, as an object is when it comes out from behind another.
         """
         centres, sizes = expected[:, None, :2], expected[:, None, 2:]
         iou = vision.box_iou(xp.concat([centres - sizes / 2, centres + sizes / 2], axis=-1), boxes)
         is_sure, is_confirmed = scores >= self._min_score, (stage == _CONFIRMED)[:, None]
-        fit = iou * xp.clip(scores, 0.01, 1)
+        fit = iou * xp.where(missed > 0, _HIDDEN_WEIGHT, 1.0)[:, None]
         first = is_confirmed & is_sure & (iou > _IOU_SURE)
-        second = is_confirmed & (missed == 0)[:, None] & (scores >= _LOW_SCORE) & (iou > _IOU_UNSURE)
+        second = is_confirmed & (scores >= _LOW_SCORE) & (iou > _IOU_UNSURE)
         third = (stage == _NEW)[:, None] & is_sure & (iou > _IOU_NEW)
-        return xp.where(first, 2 + fit, xp.where(second, 1 + iou, xp.where(third, fit, 0.0)))
+        return xp.where(first, 2 + fit, xp.where(second, 1 + fit, xp.where(third, fit, 0.0)))
 
 
 def _matched(preferences: Any) -> Any:

@@ -9,6 +9,7 @@ from PIL import Image
 from glinfer.core.switches import GRAPH_SWITCHES, RUNTIME_SWITCHES
 from glinfer.delegate.compiler.passes import SWITCHES
 from support.commands import ROOT, call
+from support.detectors import classifier, people_and_cars
 from support.gl_models import segmenter
 from support.onnx_files import node, w, x
 
@@ -20,6 +21,8 @@ SAMPLES = {name: re.findall(r"(?s)```python\n(.*?)```", page.read_text("utf-8"))
 def test_the_samples_of_a_page_run_in_order(name, tmp_path):
     (tmp_path / "model.tflite").write_bytes(segmenter())
     (tmp_path / "model.onnx").write_bytes(node("Conv", x(1, 3, 16, 16), w(1, 3, 1, 1)).content)
+    (tmp_path / "yolo26n.tflite").write_bytes(people_and_cars())
+    (tmp_path / "mobilenet.tflite").write_bytes(classifier())
     Image.new("RGB", (32, 24), "teal").save(tmp_path / "photo.png")
     (tmp_path / "samples.py").write_text("\n".join(SAMPLES[name]), "utf-8")
     call(sys.executable, "samples.py", cwd=tmp_path)

@@ -10,6 +10,7 @@ from PIL import Image
 
 import glinfer
 from support.commands import ROOT, call, make, save
+from support.detectors import giving, post_processed_ssd
 from support.gl_models import doubler
 from support.models import ModelBuilder
 from support.operands import F32, f
@@ -63,36 +64,21 @@ def test_background_blur_keeps_the_person_and_leaves_no_halo(example, monkeypatc
     np.testing.assert_allclose(picture[outside][:, 2], 100, atol=15)
 
 
-def ssd(order):
-    """Its three boxes are its anchors, and their scores for two classes are the picture's mean red times a table."""
-    m = ModelBuilder()
-    mean = m.op("AVERAGE_POOL_2D", m.add(f(1, 8, 8, 3)), window=8, stride=8)
-    table = np.outer([0.9, 0, 0, 0.7, 0.3, 0], [1, 0, 0]).astype(np.float32).reshape(6, 1, 1, 3)
-    scores = m.op("RESHAPE", m.op("CONV_2D", mean, table, np.zeros(6, np.float32)), np.int32([1, 3, 2]))
-    anchors = np.float32([[0.25, 0.25, 0.25, 0.25], [0.5, 0.75, 0.5, 0.25], [0.75, 0.25, 0.25, 0.25]])
-    settings = {"num_classes": 2, "max_detections": 4, "max_classes_per_detection": 1}
-    settings |= {"nms_score_threshold": 0.1, "nms_iou_threshold": 0.5} | {f"{axis}_scale": 1.0 for axis in "yxhw"}
-    inputs, options = (np.zeros((1, 3, 4), np.float32), scores, anchors), bytes(flexbuffers.Dumps(settings))
-    outputs = m.op("TFLite_Detection_PostProcess", *inputs, out=[F32] * 4, custom_options=options)
-    return m.build(*(outputs[position] for position in order))
-
-
-@pytest.mark.parametrize("order", [(0, 1, 2, 3), (2, 0, 3, 1)], ids=["tensorflow_1", "tensorflow_2"])
-def test_the_object_detector_boxes_likely_objects_in_the_colours_of_their_classes(example, play, es, order):
-    module, red, black = example("object_detector"), *np.zeros((2, 48, 64, 4), np.uint8)
+def test_the_object_detector_boxes_likely_objects_and_keeps_their_ids(example, play, es):
+    red, black = np.zeros((2, 96, 128, 4), np.uint8)
     red[..., ::3] = black[..., 3] = 255
-    with module.make_pipeline(ssd(order)) as pipeline:
-        found, nothing = play(pipeline, [red, black])
-    assert (found["count"], nothing["count"], [*found["classes"][:2]]) == (2, 0, [0, 1])
-    np.testing.assert_allclose(found["boxes"][:3], [[8, 6, 24, 18], [40, 12, 56, 36], [8, 30, 24, 42]], atol=1e-3)
-    np.testing.assert_allclose(found["picture"][[6, 12], [16, 48], :3], 255 * module.PALETTE[:2], atol=1)
-    np.testing.assert_array_equal(found["picture"][24:, :32], red[24:, :32], "the third box is too unlikely")
+    with example("object_detector").make_pipeline(post_processed_ssd()) as pipeline:
+        found, nothing, again = play(pipeline, [red, black, red])
+    assert (found["count"], nothing["count"], again["ids"][:3].tolist()) == (2, 0, [1, 2, 0])
+    np.testing.assert_allclose(found["boxes"][:2], [[16, 12, 48, 36], [80, 24, 112, 72]], atol=1e-3)
+    assert (found["picture"][72, 96] != red[72, 96]).any()
+    np.testing.assert_array_equal(found["picture"][56:, :64], red[56:, :64], "the third box is too unlikely")
     np.testing.assert_array_equal(nothing["picture"], black)
 
 
 def test_the_object_detector_refuses_another_kind_of_model(example, tmp_path):
-    with pytest.raises(SystemExit, match=r"boxes, classes, scores and a count, but got .*other\.tflite"):
-        example("object_detector").make_pipeline(save(tmp_path / "other.tflite", doubler(1, 8, 8, 3)))
+    with pytest.raises(glinfer.ModelError, match=r"outputs of an SSD.* but got \[1, 10\]"):
+        example("object_detector").make_pipeline(save(tmp_path / "other.tflite", giving((8, 8), np.zeros((1, 10)))))
 
 
 @pytest.fixture(scope="module")
