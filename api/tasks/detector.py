@@ -12,7 +12,7 @@ from ..pipelines import xp
 from .heads import choose_head
 from .heads.head import Candidates, Hints
 from .instance_masks import instance_masks
-from .network import Labels, Network, Source, checked_count, checked_pair, checked_share
+from .network import Labels, Network, Source, checked_count, checked_pair, checked_share, class_numbers
 from .objects import Objects, draw_objects, rows_of
 from .task import Task
 from .turned_boxes import is_suppressed, upright_boxes
@@ -68,7 +68,7 @@ class Detector(Task):
         self.labels, self._font = network.labels(labels, self._head.classes), font
         self.min_score = checked_share("min_score", self._head.min_score if min_score is None else min_score)
         self._iou = self._head.iou if iou is None else checked_share("iou", iou)
-        self._kept = None if classes is None else self._class_numbers(classes)
+        self._kept = None if classes is None else class_numbers(classes, self.labels, self._head.classes)
 
     def _run(self, frame: Any, min_score: Any = None) -> Objects:
         outputs, matrix = self._network.run(frame, self._head.framing, self._normalisation)
@@ -110,7 +110,13 @@ class Detector(Task):
         if is_weighted:  # the key points are averaged with the boxes
             table = xp.concat([table, xp.reshape(found.points, (len(table), -1))], axis=-1)
         best = vision.nms(
-            table, found.scores, self._capacity, iou=iou, min_score=min_score, classes=found.classes, weighted=is_weighted
+            table,
+            found.scores,
+            self._capacity,
+            iou=iou,
+            min_score=min_score,
+            classes=found.classes,
+            weighted=is_weighted,
         )
         points, angles, coefficients = (
             None if each is None else xp.take(each, xp.maximum(best.indices, 0), axis=0)
@@ -118,21 +124,10 @@ class Detector(Task):
         )
         if is_weighted:
             points = xp.reshape(best.boxes[:, 4:], (self._capacity, -1, 2))
-        chosen = Candidates(best.boxes[:, :4], best.scores, best.classes, points, angles, coefficients, found.prototypes)
+        chosen = Candidates(
+            best.boxes[:, :4], best.scores, best.classes, points, angles, coefficients, found.prototypes
+        )
         return chosen, best.count
-
-    def _class_numbers(self, classes: Sequence[str | int]) -> list[int]:
-        if isinstance(classes, str) or not (isinstance(classes, Sequence) and classes):
-            raise ArgumentError(f"expected classes to be a list of names or numbers, but got {classes!r}")
-        names, numbers = self.labels or [], []
-        for each in classes:
-            if not isinstance(each, str):
-                numbers.append(checked_count("a class", each, (self._head.classes or len(names) or 2**24) - 1, least=0))
-            elif each in names:
-                numbers += [number for number, name in enumerate(names) if name == each]
-            else:
-                raise ArgumentError(f"expected classes among the labels {self.labels!r:.200}, but got {each!r}")
-        return numbers
 
 
 def hints_for(network: Network, labels: Labels | None = None, kpt_shape: Sequence[int] | None = None) -> Hints:

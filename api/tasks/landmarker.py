@@ -120,7 +120,9 @@ class Landmarker(Task):
             regions, is_held = self._tracker.regions(frame, self._detect)
         else:
             regions, is_held = self._detect(frame), xp.zeros(self._capacity, dtype=bool)
-        crops, matrices = vision.image_to_tensor(frame, self._model.inputs[0].shape[1:3], region=regions, border="replicate")
+        crops, matrices = vision.image_to_tensor(
+            frame, self._model.inputs[0].shape[1:3], region=regions, border="replicate"
+        )
         found, following = self._read(self._model(crops), matrices)
         is_found = (regions[:, 2] > 0) & (found.scores >= self._min_score)
         if self._capacity > 1:
@@ -156,7 +158,13 @@ class Landmarker(Task):
         network, head = self._detector
         value_range, mean, std, _ = network.normalisation(head.framing, None, None, None)
         image, matrix = vision.image_to_tensor(
-            frame, network.size, letterbox=True, channels_first=network.is_channels_first, value_range=value_range, mean=mean, std=std
+            frame,
+            network.size,
+            letterbox=True,
+            channels_first=network.is_channels_first,
+            value_range=value_range,
+            mean=mean,
+            std=std,
         )
         # `Detector` would clip these to the frame, but a body's region is placed by points that often lie outside it.
         seen = head.decode([*network.model(image)])

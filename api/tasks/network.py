@@ -40,12 +40,17 @@ class Framing(NamedTuple):
 
 
 class Network:
-    def __init__(self, source: Source, size: Sequence[int] | None, usual_size: int) -> None:
-        """A model that takes any size runs at `size`, or else at the one that its file suggests, or `usual_size`."""
+    def __init__(
+        self, source: Source, size: Sequence[int] | None, usual_size: int, others: Sequence[Shape] = ()
+    ) -> None:
+        """A model that takes any size runs at `size`, or else at the one that its file suggests, or `usual_size`.
+
+        `others` are the shapes of the inputs after the picture.
+        """
         self.model = model = source if isinstance(source, Model) else Model(source)
         self.entry, declared = model.structure()
         self.metadata = {key: value.decode(errors="replace") for key, value in model.metadata.items()}
-        shape = [*model.inputs[0].shape] if len(model.inputs) == 1 else []
+        shape = [*model.inputs[0].shape] if len(model.inputs) == 1 + len(others) else []
         shape[:1] = [1] if shape[:1] == [-1] else shape[:1]
         axes = picture_axes(tuple(shape))
         self._channels = 1 if not axes or axes[2] is None else shape[axes[2]]
@@ -61,7 +66,7 @@ class Network:
         self.size = shape[axes[0]], shape[axes[1]] = wanted[0], wanted[1]
         self.is_channels_first = axes[2] == 1
         self._shape, self._input = tuple(shape), declared.inputs[0]
-        _, graph = model.structure(self._shape)
+        _, graph = model.structure(self._shape, *others)
         self._outputs = graph.outputs[: len(model.outputs)]
         self._makers = {tensor: op for op in graph.ops for tensor in op.outputs}
         #: Of the outputs, which some files do not declare.
@@ -134,10 +139,14 @@ class Network:
             std=std,
             antialias=framing.antialias,
         )
+        return self.call(pixels), matrix
+
+    def call(self, pixels: Any, *others: Any) -> list[Any]:
+        """From the picture's real values with four axes, and the inputs after it."""
         if (dtype := self.model.inputs[0].dtype).kind in "iu":
             pixels = xp.astype(xp.round(xp.clip(pixels, np.iinfo(dtype).min, np.iinfo(dtype).max)), dtype)
-        outputs = self.model(xp.reshape(pixels, self._shape))
-        return [xp.asarray(each) for each in (outputs if isinstance(outputs, tuple) else [outputs])], matrix
+        outputs = self.model(pixels if len(self._shape) == 4 else xp.reshape(pixels, self._shape), *others)
+        return [xp.asarray(each) for each in (outputs if isinstance(outputs, tuple) else [outputs])]
 
     def _region(self, frame: Any, fit: str) -> Any:
         if fit == "stretch":
@@ -150,6 +159,21 @@ class Network:
         start = 0 if fit == "corner" else xp.floor((own - resized) / 2)
         step = whole / resized
         return xp.concat([(own / 2 - start) * step, own * step])
+
+
+def class_numbers(classes: Sequence[str | int], labels: list[str] | None, count: int | None) -> list[int]:
+    """From names or numbers. `count` is how many classes the model has, if that is known."""
+    if isinstance(classes, str) or not (isinstance(classes, Sequence) and classes):
+        raise ArgumentError(f"expected classes to be a list of names or numbers, but got {classes!r}")
+    names, numbers = labels or [], []
+    for each in classes:
+        if not isinstance(each, str):
+            numbers.append(checked_count("a class", each, (count or len(names) or 2**24) - 1, least=0))
+        elif each in names:
+            numbers += [number for number, name in enumerate(names) if name == each]
+        else:
+            raise ArgumentError(f"expected classes among the labels {labels!r:.200}, but got {each!r}")
+    return numbers
 
 
 def checked_pair(name: str, given: Any) -> list[int]:

@@ -57,7 +57,9 @@ def names_for_text(labels: Sequence[str]) -> list[str]:
     return [name.split(",")[0][:64] or str(number) for number, name in enumerate(labels)]
 
 
-def draw_objects(frame: Any, found: Objects, labels: Sequence[str] | None, font: Any, text: bool, thickness: Any) -> Any:
+def draw_objects(
+    frame: Any, found: Objects, labels: Sequence[str] | None, font: Any, text: bool, thickness: Any
+) -> Any:
     if not isinstance(found, Objects):
         raise ArgumentError(f"expected the result of a Detector or a Tracker to draw, but got {type(found).__name__}")
     # The best is drawn last, so that it lies on top.

@@ -11,7 +11,7 @@ from ..delegate.runtime.tensors.tensor import GpuTensor
 from ..pipelines import xp
 from ..pipelines.anywhere import anywhere
 from ..pipelines.array import TracedArray, apply, traced
-from .operands import affine_maps, all_finite, as_floats, like, rgba
+from .operands import affine_maps, all_finite, as_floats, floats, like, rgba
 from .resampling import EVERYWHERE, MOST_SHRINKING, resized, sample, scaled, size_of
 
 #: A wider blur runs on a copy that is shrunk until its sigma is about this many pixels.
@@ -81,12 +81,13 @@ def _gaussian(image: TracedArray, sigma: float) -> TracedArray:
 def blend(background: Any, foreground: Any, mask: Any) -> TracedArray:
     """`foreground` where `mask` is 1, and `background` where it is 0 or NaN. The mask is stretched to their size.
 
-    One of the two may be a colour. A background of another size is scaled to cover the foreground, and cropped about
+    The mask may be one number, and one of the two may be a colour.
+    A background of another size is scaled to cover the foreground, and cropped about
     its centre. The result has the shape and type of the background, or of the foreground if the shapes differ.
     """
     if (given := traced(mask)).ndim == 3 and given.shape[0] == 1 and given.shape[2] > 1:  # as an argmax gives it
         mask = given[0]
-    weight = as_floats("mask", mask)
+    weight = as_floats("mask", mask if given.ndim else floats("mask", mask)[None, None])
     if weight.shape[3] != 1:
         raise ArgumentError(f"expected a mask of one channel, but got {weight.shape}")
     given_sides = {"background": traced(background), "foreground": traced(foreground)}
@@ -97,7 +98,8 @@ def blend(background: Any, foreground: Any, mask: Any) -> TracedArray:
     if under.ndim == over.ndim and _differ_only_in_form(*given_sides.values(), under, over):
         model = background
     under, over = _fitted(under, frame), _fitted(over, frame)
-    weight = resized(xp.where(xp.isnan(weight), 0, xp.clip(weight, 0, 1)), frame.shape[1:3])
+    weight = xp.where(xp.isnan(weight), 0, apply("RELU_0_TO_1", weight))
+    weight = resized(weight, frame.shape[1:3]) if given.ndim else weight
     return like(under + (over - under) * weight, model)
 
 

@@ -48,7 +48,7 @@ def guided_filter(
     values = xp.permute_dims(values, (3, 1, 2, 0))
     parts = [*colours, *[traced(np.zeros((1, 1, 1, 1), np.float32))] * (3 - len(colours)), values]
     x = xp.concat([xp.broadcast_to(part, values.shape) for part in parts], axis=-1)
-    turned = xp.concat([x[..., 1:3], x[..., :1], x[..., 3:]], axis=-1)
+    turned = xp.concat([x[..., i : i + 1] for i in (1, 2, 0, 3)], axis=-1)
     moments = xp.concat([x, x * x[..., 3:], x * x + xp.maximum(floor, _LEAST_EPSILON), x * turned], axis=-1)
     fits = means(apply("FitToGuide", means(moments)))
     # The four are enlarged one by one. Together they would have four readers, and so be stored at the full size.

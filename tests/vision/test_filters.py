@@ -65,6 +65,7 @@ CASES = {
         BYTES * MASK + np.array([0, 255, 0, 255]) * (1 - MASK),
         0.501,
     ),
+    "blend by one number": (lambda x: vision.blend(x.rgb, x.rgb[::-1], 0.25), 0.75 * RGB + 0.25 * RGB[::-1]),
     "blend a colour in": (lambda x: vision.blend(x.rgb, 0.5, x.mask), 0.5 * MASK + RGB * (1 - MASK)),
     "blend RGBA over a wider RGB": (
         lambda x: vision.blend(x.wide, x.bytes, x.mask),

@@ -13,7 +13,6 @@ from ..objects import COCO_POINTS, MIN_POINT_SCORE
 from .head import Candidates, Head, Hints, box_scale
 
 
-
 def movenet_heads(network: Network, hints: Hints) -> Iterator[Head]:
     if network.shapes in ([(1, 1, COCO_POINTS, 3)], [(1, 6, 3 * COCO_POINTS + 5)]):
         yield Head("movenet", Framing("centre", std=1), partial(_decode_movenet, network.size), MIN_POINT_SCORE, None)

@@ -100,7 +100,9 @@ def ultraface_heads(network: Network, hints: Hints) -> Iterator[Head]:
     if sorted(network.shapes) == [(1, rows, 2), (1, rows, 4)]:
         place = network.shapes.index((1, rows, 4))
         is_decoded = network.ends_in(place, "ADD", "SUB", "MUL", "DIV")
-        yield Head("ultraface", Framing(mean=127, std=128), partial(_decode_ultraface, size, place, is_decoded), 0.7, 0.3)
+        yield Head(
+            "ultraface", Framing(mean=127, std=128), partial(_decode_ultraface, size, place, is_decoded), 0.7, 0.3
+        )
 
 
 def _decode_ultraface(size: tuple[int, int], place: int, is_decoded: bool, outputs: list[Any]) -> Candidates:
