@@ -16,7 +16,6 @@ from .sources import Size, read_image
 BACKGROUNDS = "blur", "replace", "keep"
 #: The blur works on a copy whose longer side is this, so that it looks and costs the same at any size.
 _BLUR_SIDE, _BLUR_SIGMA = 128, 2.5
-_STRIDES = 8, 16, 16, 16
 
 
 @dataclass(frozen=True)
@@ -35,9 +34,10 @@ class Effects:
     """It is made and used on the inference thread, and goes with that thread's context."""
 
     def __init__(self, settings: Settings, size: Size) -> None:
-        self._segmenter, self._detector = glinfer.Model(settings.segmenter), glinfer.Model(settings.detector)
+        self._segmenter, detector = glinfer.Model(settings.segmenter), glinfer.Model(settings.detector)
         _check_outputs(self._segmenter, settings.segmenter, [1])
-        _check_outputs(self._detector, settings.detector, [16, 1])
+        _check_outputs(detector, settings.detector, [16, 1])
+        self._detector = glinfer.tasks.Detector(detector, capacity=16)
         gradient = ImageOps.colorize(Image.linear_gradient("L"), "#0b3d4f", "#9fd8cb")
         backdrop = read_image(settings.backdrop) if settings.backdrop else gradient
         self._backdrop = GpuTensor.from_numpy(np.array(ImageOps.fit(backdrop.convert("RGB"), size))[None])
@@ -61,17 +61,8 @@ class Effects:
         if wants_mask:
             found["mask"] = self._segmenter(vision.image_to_tensor(picture, self._segmenter.input_size)[0])
         if wants_faces:
-            size = self._detector.input_size
-            image, matrix = vision.image_to_tensor(picture, size, letterbox=True, value_range=(-1, 1))
-            raw, logits = self._detector(image)
-            scores = (1 + np.tanh(logits / 2)) / 2  # the logistic function
-            # The full-range BlazeFace is known by its size. It has one grid, with one anchor in each cell.
-            anchors = vision.ssd_anchors(size, [4])[::2] if size == (192, 192) else vision.ssd_anchors(size, _STRIDES)
-            boxes = vision.decode_ssd(raw[..., :4], anchors)
-            # The mean of a face's boxes jitters less than the best one alone.
-            faces = vision.nms(boxes, scores, 16, iou=0.3, min_score=0.5, weighted=True)
-            found["boxes"] = vision.map_points(faces.boxes.reshape(-1, 2), matrix).reshape(-1, 4)
-            found["count"] = faces.count
+            faces = self._detector(picture)
+            found |= {"boxes": faces.boxes, "count": faces.count}
         return found
 
 

@@ -52,11 +52,12 @@ def test_boxes_of_one_face_merge_and_unlikely_ones_go(es, settings, tmp_path, si
     zero = m.op("RELU", m.op("MEAN", m.add(f(1, side, side, 3)), np.int32([0, 1, 2, 3])))  # black is -1
     detector = save(tmp_path / "detector.tflite", m.build(m.op("ADD", raw, zero), m.op("ADD", logits, zero)))
     found = Effects(replace(settings, detector=detector), SIZE).find(
-        np.zeros((side, 2 * side, 3), np.uint8), False, True
+        np.zeros((2 * side - 16, 2 * side, 3), np.uint8), False, True
     )
     assert found["count"] == 2
-    in_picture = 2 * np.array(centres) - (0, side / 2)
-    np.testing.assert_allclose(found["boxes"][:2], np.hstack([in_picture - 40, in_picture + 40]), atol=1e-3)
+    in_picture = 2 * np.array(centres) - (0, 8)
+    boxes = np.hstack([in_picture - 40, in_picture + 40]).clip(0, [2 * side, 2 * side - 16] * 2)
+    np.testing.assert_allclose(found["boxes"][:2], boxes, atol=1e-3)
 
 
 def test_a_mirror_turns_the_mask_with_the_picture(settings):
