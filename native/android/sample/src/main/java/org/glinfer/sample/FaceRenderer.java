@@ -114,7 +114,7 @@ final class FaceRenderer implements GLSurfaceView.Renderer {
                 GLES31.GL_READ_FRAMEBUFFER, GLES31.GL_COLOR_ATTACHMENT0, GLES31.GL_TEXTURE_2D, texture, 0);
 
         // Every output needs an object. An app's own shaders could read these two.
-        for (String output : new String[] {"points", "is_face"}) {
+        for (String output : new String[] {"points", "count"}) {
             Tensor tensor = tracker.getOutputTensor(tracker.getOutputIndex(output));
             int size = (tensor.numBytes() + 3) / 4 * 4;
             GLES31.glGenBuffers(1, name, 0);
