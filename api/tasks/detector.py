@@ -12,8 +12,8 @@ from ..pipelines import xp
 from .heads import choose_head
 from .heads.head import Candidates, Hints
 from .instance_masks import instance_masks
-from .network import Labels, Network, Source, checked_count, checked_pair, checked_share
-from .objects import Objects, draw_objects, rows_of
+from .network import Labels, Network, Source, checked_count, checked_pair, checked_share, class_numbers
+from .objects import Lettering, Objects, draw_objects, rows_of
 from .task import Task
 from .turned_boxes import is_suppressed, upright_boxes
 
@@ -68,7 +68,7 @@ class Detector(Task):
         self.labels, self._font = network.labels(labels, self._head.classes), font
         self.min_score = checked_share("min_score", self._head.min_score if min_score is None else min_score)
         self._iou = self._head.iou if iou is None else checked_share("iou", iou)
-        self._kept = None if classes is None else self._class_numbers(classes)
+        self._kept = None if classes is None else class_numbers(classes, self.labels, self._head.classes)
 
     def _run(self, frame: Any, min_score: Any = None) -> Objects:
         outputs, matrix = self._network.run(frame, self._head.framing, self._normalisation)
@@ -83,7 +83,8 @@ class Detector(Task):
         boxes = xp.where(is_found[:, None], xp.clip(boxes, 0, xp.tile(whole, (2,))), 0)
         if best.points is not None:
             scores = best.points[..., 2:] if best.points.shape[2] > 2 else xp.ones_like(best.points[..., :1])
-            points = xp.concat([xp.clip(best.points[..., :2] * step + origin, 0, whole), scores], axis=-1)
+            places = best.points[..., :2] * step + origin
+            points = xp.concat([xp.clip(places, 0, whole) if self._head.clips_points else places, scores], axis=-1)
         if best.prototypes is not None:
             span = step * np.array(self._network.size[::-1], np.float32)
             view = xp.concat([-origin / span, (whole - origin) / span])
@@ -92,7 +93,7 @@ class Detector(Task):
         return Objects(boxes, best.scores, best.classes, count, points, masks, regions)
 
     def _draw(self, frame: Any, result: Objects, text: bool = True, thickness: Any = None) -> Any:
-        return draw_objects(frame, result, self.labels, self._font, text, thickness)
+        return draw_objects(frame, result, Lettering(self.labels, self._font, self._head.classes != 1), text, thickness)
 
     def _best(self, found: Candidates, min_score: Any) -> tuple[Candidates, Any]:
         """`capacity` rows, best first, and how many of them are objects."""
@@ -128,19 +129,6 @@ class Detector(Task):
             best.boxes[:, :4], best.scores, best.classes, points, angles, coefficients, found.prototypes
         )
         return chosen, best.count
-
-    def _class_numbers(self, classes: Sequence[str | int]) -> list[int]:
-        if isinstance(classes, str) or not (isinstance(classes, Sequence) and classes):
-            raise ArgumentError(f"expected classes to be a list of names or numbers, but got {classes!r}")
-        names, numbers = self.labels or [], []
-        for each in classes:
-            if not isinstance(each, str):
-                numbers.append(checked_count("a class", each, (self._head.classes or len(names) or 2**24) - 1, least=0))
-            elif each in names:
-                numbers += [number for number, name in enumerate(names) if name == each]
-            else:
-                raise ArgumentError(f"expected classes among the labels {self.labels!r:.200}, but got {each!r}")
-        return numbers
 
 
 def hints_for(network: Network, labels: Labels | None = None, kpt_shape: Sequence[int] | None = None) -> Hints:
