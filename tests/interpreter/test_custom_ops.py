@@ -73,3 +73,18 @@ def test_a_custom_op_with_the_name_of_an_internal_one_is_another_op():
     glinfer.custom_op("PaddedWhere")(lambda x, options: -x)
     assert run(glinfer.Interpreter(model_content=content), [np.float32([1, 2, 3])])[0].tolist() == [-1, -2, -3]
     assert DEFINITIONS["PaddedWhere"].internal
+
+
+def test_a_kernel_is_its_form_on_the_gpu(context):
+    shifted = glinfer.kernel("vec4 compute(int y, int x) { return left(y, x + 1) - right(y, x); }")
+
+    @glinfer.custom_op("ShiftedDifference", shapes=lambda left, right, options: [left], gpu=shifted)
+    def difference(left, right, options):
+        return np.concatenate([left[:, :, 1:], left[:, :, -1:]], axis=2) - right
+
+    model, random = ModelBuilder(), np.random.default_rng(0)
+    left, right = (random.random((1, 4, 5, 3), np.float32) for _ in range(2))
+    content = model.build(model.op("TANH", model.op("ShiftedDifference", f(*left.shape), right)))
+    with glinfer.Model(content, context=context) as run:
+        np.testing.assert_allclose(run(left), np.tanh(difference(left, right, b"")), atol=1e-6)
+        assert not run.report().cpu_ops and run.report().dispatches == 1

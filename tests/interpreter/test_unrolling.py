@@ -1,4 +1,4 @@
-"""For a delegate, loops with a known trip count become straight-line code."""
+"""For a delegate, loops with a known trip count become straight-line code, or a Repeat if they are long."""
 
 from collections import Counter
 
@@ -90,8 +90,18 @@ def test_a_trip_count_that_depends_on_data_is_named():
 
 def test_a_long_counting_loop_is_refused_before_any_iteration_is_copied(monkeypatch):
     monkeypatch.delattr(unrolling._Unroller, "_call")
-    (op,) = prepared(cosines(500_000), for_delegate=True).ops
+    (op,) = prepared(cosines(500_000), for_delegate=True, disabled=frozenset({"repeats"})).ops
     assert op.obstacle == "unrolled, the model's loops would have more than 40,000 ops"
+
+
+@pytest.mark.parametrize("set_row", [set_by_slices, set_by_update])
+def test_a_long_loop_is_one_repeat_whose_list_is_tiled(set_row):
+    (loop,) = (op for op in checked_schedule(recurrence(set_row, 40, 40).make).graph.ops if op.subgraphs)
+    assert (loop.kind, loop.options["count"], loop.options["carries"]) == ("Repeat", 40, 1)
+
+
+def test_independent_long_loops_are_joined():
+    assert kinds(checked_schedule(control.two_long_loops))["Repeat"] == 2
 
 
 def test_a_loop_that_runs_out_of_ops_leaves_room_for_the_next(monkeypatch):

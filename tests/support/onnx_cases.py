@@ -289,6 +289,7 @@ def _layer(kind, direction, times=5, lengths=None, **attributes):
 RECURRENT = [
     *(_layer(*settings) for settings in product(("LSTM", "GRU", "RNN"), ("forward", "reverse", "bidirectional"))),
     *(_layer(kind, "bidirectional", 3, Given(np.int32([2, 3]))) for kind in ("LSTM", "GRU")),
+    *(_layer(kind, "bidirectional", 17, Given(np.int32([17, 9]))) for kind in ("LSTM", "GRU")),
     _layer("GRU", "bidirectional", linear_before_reset=1),
     _layer("LSTM", "forward", 1),
     _layer("LSTM", "forward", 3, clip=0.4, input_forget=1),
@@ -325,6 +326,24 @@ CONTROL = [
             next = Add(h, item) row = Mul(next, h) }>""",
         a=x(3),
         rows=x(3, 4),
+    ),
+    graph(
+        "long loop",
+        """y, y2 = Loop(n, go, a) <body = b (int64 i, bool c, float[3] h) => (bool more, float[3] next, float row) {
+            more = Identity(c) item = Gather(rows, i) sum = Add(h, item) next = Tanh(sum)
+            row = ReduceSum<keepdims = 0>(next) }>""",
+        a=x(3),
+        rows=x(20, 3),
+        n=np.int64(19),
+        go=np.bool_(True),
+    ),
+    graph(
+        "long scan",
+        """y, y2 = Scan(a, rows) <num_scan_inputs = 1, scan_input_axes = [1], scan_input_directions = [1],
+            scan_output_directions = [1], scan_output_axes = [-1],
+            body = b (float[3] h, float[3] item) => (float[3] next, float[3] row) { next = Add(h, item) row = Mul(next, h) }>""",
+        a=x(3),
+        rows=x(3, 18),
     ),
     graph(
         "sequences",

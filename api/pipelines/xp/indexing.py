@@ -159,13 +159,19 @@ def _gathered(x: TracedArray, items: list[Any]) -> TracedArray:
 
 
 def _updated(x: TracedArray, items: list[Any], value: TracedArray) -> TracedArray:
-    has_arrays = any(isinstance(item, TracedArray) for item in items)
-    if not has_arrays and all(span.step == 1 for span in _spans(x, items)):
-        spans = _spans(x, items)
-        block = reshape(_filling(value, shape_after(operator.getitem, x, items)), [span.length for span in spans])
-        return apply("DYNAMIC_UPDATE_SLICE", x, block, ints([s.start for s in spans])) if block.size else x
+    arrays = [item for item in items if isinstance(item, TracedArray)]
+    plain = [0 if isinstance(item, TracedArray) else item for item in items]
+    if not any(array.ndim for array in arrays) and all(span.step == 1 for span in _spans(x, plain)):
+        spans, given = _spans(x, plain), (item for item in items if item is not None and item is not ...)
+        block = reshape(_filling(value, shape_after(operator.getitem, x, plain)), [span.length for span in spans])
+        starts = [
+            _from_start(item, size) if isinstance(item, TracedArray) else ints(span.start)
+            for item, span, size in zip(given, spans, x.shape, strict=True)
+        ]
+        corner = stack(starts) if arrays else ints([span.start for span in spans])
+        return apply("DYNAMIC_UPDATE_SLICE", x, block, corner) if block.size else x
     numbers = traced(np.arange(x.size, dtype=np.int32).reshape(x.shape))
-    targets = (_gathered if has_arrays else _sliced)(numbers, items)
+    targets = (_gathered if arrays else _sliced)(numbers, items)
     if not targets.size:
         return x
     last_write = apply("UNSORTED_SEGMENT_MAX", ints(range(targets.size)), reshape(targets, -1), ints(x.size))

@@ -132,12 +132,9 @@ class Shader:
     def provide(self, value: Value, expression: str) -> None:
         """From here on, the value's accessor returns this expression, such as a sum that the kernel has accumulated."""
         self._provided.add(value)
+        self._scalar_names.pop(value, None)
         code = f"{value.vector_type} v = {expression};"
         self._vector_names[value] = self._define(value, value.vector_type, "s", code, True)
-
-    def forget_scalar(self, value: Value) -> None:
-        """From here on, an element of a provided value is picked from its slice, and not computed from its inputs."""
-        self._scalar_names.pop(value, None)
 
     def loop_bound(self, count: int | str) -> str:
         """GLSL for a loop's count. Mesa unrolls a loop whose count it knows, whatever that does to the registers."""

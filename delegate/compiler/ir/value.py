@@ -43,7 +43,7 @@ class Use(NamedTuple):
     same_index: bool = False
     #: How often an element of the input is read, on average.
     repeats: float = 1
-    #: How often the code of a lookup calls the input. Drivers inline every call, so nested lookups multiply these.
+    #: How often a map's code calls the input. Drivers inline every call, so nested lookups multiply these.
     calls: int = 1
 
 

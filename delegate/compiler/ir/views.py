@@ -28,8 +28,8 @@ from .value import Accessors, Use, Value
 Where = Callable[..., Sequence[Index | int]]
 #: `lookup(at, size)` reads an index from a table. One outside 0 to size - 1 stays outside, by one at most.
 Lookup = Callable[[Sequence[Index | int], int], Index]
-#: An index from a table is written out for the load, and for the test at each end of its axis.
-_INDEX_CALLS = 3
+#: Gives GLSL for an element of a table.
+_Read = Callable[[Value, list[Index]], str]
 
 
 class View(Value):
@@ -47,7 +47,7 @@ class View(Value):
         self.set_uses(
             [
                 *(Use(source, self._reads_same_index(), reads / total) for source, _ in pieces),
-                *(Use(table, repeats=reads / table.nominal_slices, calls=_INDEX_CALLS) for table in tables),
+                *(Use(table, repeats=reads / table.nominal_slices) for table in tables),
             ]
         )
 
@@ -61,7 +61,7 @@ class View(Value):
         return self.inputs[len(self._maps) :]
 
     def attributes(self) -> str:
-        sources = self._sources([*self.position, variable("c", self.channels)], None)
+        sources = self._sources([*self.position, variable("c", self.channels)])
         return " or ".join(f"[{', '.join(map(str, at))}]" for _, at in sources) + f" or {self.fill:g}" * bool(self.fill)
 
     def vector_code(self, shader: Accessors) -> str:
@@ -79,7 +79,7 @@ class View(Value):
 
     def footprints(self, box: Box) -> list[Box | None]:
         boxes: list[Box | None] = []
-        for source, at in self._sources(spanning(box), None):
+        for source, at in self._sources(spanning(box)):
             misses = any(index.high < 0 or index.low >= size for index, size in zip(at, source.shape, strict=True))
             boxes.append(None if misses and len(self.pieces) > 1 else box_of(_clamped(at, source)))
         return boxes + [whole(table.shape) for table in self.tables]
@@ -87,13 +87,13 @@ class View(Value):
     def _reads_same_index(self) -> bool:
         return False
 
-    def _sources(self, at: list[Index], shader: Accessors | None) -> list[tuple[Value, list[Index]]]:
-        lookups = [_lookup(table, shader) for table in self.tables]
+    def _sources(self, at: list[Index], read: _Read = lambda *_: "lookup") -> list[tuple[Value, list[Index]]]:
+        lookups = [_lookup(table, read) for table in self.tables]
         return [(source, [as_index(index) for index in where(at, *lookups)]) for source, where in self.pieces]
 
     def _keeps_slices(self) -> bool:
         try:
-            sources = self._sources([*self.position, slice_channels("s", self.channels)], None)
+            sources = self._sources([*self.position, slice_channels("s", self.channels)])
         except LanesSplit:
             return False
         for number, (source, (*position, channel)) in enumerate(sources, 1):
@@ -105,8 +105,13 @@ class View(Value):
 
     def _code(self, shader: Accessors, channel: Index, glsl_type: str) -> str:
         fill = self.literal(self.fill) + ".x" * (not channel.lanes)
-        branches = []
-        for source, at in self._sources([*self.position, channel], shader):
+        branches, indices = [], dict[str, str]()
+
+        def named(table: Value, at: list[Index]) -> str:
+            """An index is used for the load and for the tests, and the driver would inline its code for each."""
+            return indices.setdefault(shader.scalar(table, at), f"index{len(indices)}")
+
+        for source, at in self._sources([*self.position, channel], named):
             inside = " && ".join(
                 test for i, size in zip(at, source.shape, strict=True) for test in i.tests_within(size)
             )
@@ -119,11 +124,12 @@ class View(Value):
                 branches.append((inside, shader.vector(source, [index.with_offsets_as_parameters() for index in at])))
             else:
                 branches.append((inside, shader.scalar(source, at, has_offsets=True)))
+        lookups = "".join(f"int {name} = {code};\n" for code, name in indices.items())
         if len(branches) == 1:
             ((inside, read),) = branches
-            return f"{glsl_type} v = {read};" + (f"\nif (!({inside})) v = {fill};" if inside else "")
+            return f"{lookups}{glsl_type} v = {read};" + (f"\nif (!({inside})) v = {fill};" if inside else "")
         choices = [f"if ({inside or 'true'}) v = {read};" for inside, read in branches]
-        return f"{glsl_type} v = {fill};\n" + "\nelse ".join(choices)
+        return f"{lookups}{glsl_type} v = {fill};\n" + "\nelse ".join(choices)
 
 
 def _clamped(at: list[Index], source: Value, in_slices: bool = False) -> list[Index]:
@@ -131,12 +137,12 @@ def _clamped(at: list[Index], source: Value, in_slices: bool = False) -> list[In
     return [index.clamp(0, size - 1) for index, size in zip(at, sizes, strict=True)]
 
 
-def _lookup(table: Value, shader: Accessors | None) -> Lookup:
+def _lookup(table: Value, read: _Read) -> Lookup:
     def lookup(at: Sequence[Index | int], size: int) -> Index:
         place = [as_index(index) for index in at]
         if any(index.lanes for index in place):
             raise LanesSplit
-        return variable(shader.scalar(table, place) if shader else "lookup", 2**31, -(2**31)).clamp(-1, size)
+        return variable(read(table, place), 2**31, -(2**31)).clamp(-1, size)
 
     return lookup
 

@@ -5,7 +5,6 @@ from ..codegen.shader import Kernel, Shader
 from ..ir.index import flatten, unflatten, variable, whole
 from ..ir.module import FusionGroup
 from ..ir.value import Value
-from ..ir.views import View
 from ..options import CompileOptions
 from .kernel import largest_power_of_two_group, render_kernel
 
@@ -28,9 +27,6 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
         if is_kept := any(value in other.reads for other in group.stages):
             shader.declare(f"shared {value.vector_type} kept{number}[{capacity(count)}];\n")
             shader.provide(value, f"kept{number}[{flatten([*value.position, variable('s', value.slices)], extent)}]")
-            # An element of one view is cheap to compute again, but through a chain of views the code would multiply.
-            if any(isinstance(other.result, View) and other.result in stage.reads for other in group.stages):
-                shader.forget_scalar(value)
         stages.append((value.vector_type, count, computed, at, waits, is_stored, is_kept))
     main = render_kernel("stages", stages=stages, threads=threads)
     return Kernel(main, threads, 1, lambda first, last: whole(group.result.shape))

@@ -45,8 +45,6 @@ _MOST_REPEATS = 4
 _MOST_CLAMP_REPEATS = 25
 #: The same for a value that a rule computes inside a primitive.
 _MOST_REPEATS_IN_PRIMITIVE = 2
-#: A lookup is stored if the lookups around it would make the driver inline its input more often than this.
-_MOST_CALLS = 16
 #: A value is stored if the driver would inline it into one shader more often than this. Views of views multiply.
 _MOST_COPIES = 48
 #: A window of up to 3×3 may be computed inline by a group of maps and views.
@@ -73,8 +71,6 @@ class _CallSite:
     consumer: Value | None = None
     #: True if each pixel of the value is needed only for the same pixel of the group's result.
     same_row: bool = True
-    #: The product of `Use.calls` on the way to the result.
-    calls: int = 1
     #: How often the driver inlines the value here, and whether for one element and not for a slice.
     copies: int = 1
     is_element: bool = False
@@ -169,11 +165,10 @@ class _Fusion:
                 if not (isinstance(value, Map) and use.same_index):
                     same_index, repeats = site.same_index and use.same_index, site.repeats * use.repeats
                     same_row = site.same_row and (use.same_index or isinstance(value, Dense))
-                    calls = site.calls * use.calls
-                    inner = _CallSite(site.group, same_index, site.kept, site.rule, repeats, consumer, same_row, calls)
+                    inner = _CallSite(site.group, same_index, site.kept, site.rule, repeats, consumer, same_row)
                     splits = isinstance(value, View) and not (site.is_element or value.keeps_slices)
-                    inner.copies = site.copies * use.calls * (value.lanes if splits else 1)
-                    inner.is_element = isinstance(value, View) and (splits or site.is_element or use.calls > 1)
+                    inner.copies = site.copies * (value.lanes if splits else use.calls)
+                    inner.is_element = isinstance(value, View) and (splits or site.is_element)
                 self._sites[use.value][inner] = None
 
     def _inline_sites(self, value: Value, sites: list[_CallSite]) -> list[_CallSite] | None:
@@ -185,8 +180,6 @@ class _Fusion:
         if all(value in self.reserved[site.group] for site in sites):
             return sites
         if not all(self._has_room(site.group, value) for site in sites):
-            return None
-        if any(site.calls * use.calls > _MOST_CALLS for site in sites for use in value.uses):
             return None
         if max(Counter(site.group for site in sites for _ in range(site.copies)).values(), default=0) > _MOST_COPIES:
             return None

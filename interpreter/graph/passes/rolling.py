@@ -36,7 +36,8 @@ def repeat_for(
     `body` is a copy that may be changed. `finish` applies the later passes to it.
     """
     firsts, ends = loop.given_inputs, [*zip(body.inputs, body.outputs, strict=True)]
-    if any(map(has_effects, body.ops)) or any(t.is_dynamic or not t.size for t in firsts):
+    is_constant = all(t.data is not None for t in firsts)  # unrolled, it is folded
+    if is_constant or any(map(has_effects, body.ops)) or any(t.is_dynamic or not t.size for t in firsts):
         return None
     if any(
         not first.quantization == old.quantization == new.quantization

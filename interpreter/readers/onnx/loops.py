@@ -55,6 +55,9 @@ def repeated(b: Builder, count: int, iteration: Iteration, carried: Sequence[Any
             for row in rows
         ]
         b.graph.ops[start:] = rolled(b.graph.ops[start:], counter, count, carries, tiles, b.position)
+        expect(
+            any(t.data is None for t in b.graph.ops[-1].given_inputs), "a loop that cannot be folded", "one that can"
+        )
         sequences = (b.reshape(each.whole, (count, *row.shape)) for each, row in zip(tiles, rows, strict=True))
         return [*(carry.last for carry in carries), *sequences]
     return None

@@ -156,6 +156,15 @@ def list_read_in_loop(m):
     return carry(m, [m.add(f(6, 2, 3))], 5, step)
 
 
+def two_long_loops(m):
+    def step(body, y, i):
+        return body.op("ADD", body.op("COS", y), body.op("CAST", i, out=F32))
+
+    first = loop(m, m.add(f(5)), 16, step)
+    second = loop(m, m.op("NEG", f(2, 3)), 16, lambda body, y, i: body.op("SIN", y))
+    return [first, second, loop(m, first, 16, lambda body, y, i: body.op("TANH", y))]
+
+
 def nested_loops(m):
     """The inner loop runs as often as the outer one has so far."""
     return loop(m, m.add(f(5)), 4, lambda outer, x, i: loop(outer, x, i, lambda inner, y, _: inner.op("COS", y)))
@@ -232,6 +241,9 @@ CASES = [
     *(recurrence(set_row) for set_row in (set_by_slices, set_by_update)),
     recurrence(set_by_slices, steps=3, backwards=True),
     recurrence(set_by_update, steps=0),
+    *(recurrence(set_row, steps=17, length=17) for set_row in (set_by_slices, set_by_update)),
+    recurrence(set_by_update, steps=16, length=18, backwards=True),
+    Case("two long WHILEs side by side", two_long_loops),
     *(Case(make.__name__, make) for make in (list_read_in_loop, nested_loops, branch_on_counter, constant_branch)),
     *(Case(make.__name__, make) for make in (doubling_loop, quantised_loop, variable_in_loop)),
     branches(given([True]), "ABS"),
