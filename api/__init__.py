@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from .delegate.runtime.tensors.tensor import GpuTensor, convert
     from .pipelines.control import cond
     from .pipelines.kernels import kernel
+    from .pipelines.loaded_plan import load_plan
     from .pipelines.loops import map, scan
     from .pipelines.model import Model
     from .pipelines.pipeline import pipeline
@@ -49,6 +50,7 @@ _GL_NAMES = {
     "State": ".pipelines.state",
     "cond": ".pipelines.control",
     "kernel": ".pipelines.kernels",
+    "load_plan": ".pipelines.loaded_plan",
     "map": ".pipelines.loops",
     "scan": ".pipelines.loops",
     "pipeline": ".pipelines.pipeline",
@@ -86,6 +88,7 @@ __all__ = [
     "kernel",
     "list_devices",
     "load_delegate",
+    "load_plan",
     "map",
     "pipeline",
     "scan",

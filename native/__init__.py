@@ -5,13 +5,18 @@ from typing import Any
 from ..core.errors import ArgumentError, DeviceError, ModelError, OpError, StateError
 from ._native import ffi, lib
 
-__all__ = ["call", "create", "ffi", "lib", "raise_for"]
+__all__ = ["call", "call_library", "create", "ffi", "lib", "raise_for"]
 
 _ERRORS = {
     lib.GI_BAD_ARGUMENT: ArgumentError,
     lib.GI_BAD_PLAN: ModelError,
     lib.GI_BAD_STATE: StateError,
     lib.GI_BAD_VALUE: OpError,
+}
+_LIBRARY_ERRORS = {
+    lib.GLINFER_BAD_ARGUMENT: ArgumentError,
+    lib.GLINFER_BAD_PLAN: ModelError,
+    lib.GLINFER_BAD_STATE: StateError,
 }
 
 
@@ -24,6 +29,13 @@ def call(function: Any, *arguments: object) -> None:
     """Calls a function whose last parameter is a `gi_error *`."""
     error = ffi.new("gi_error *")
     raise_for(function(*arguments, error), error)
+
+
+def call_library(function: Any, *arguments: object) -> None:
+    """Calls a function of glinfer.h whose last parameter is a `glinfer_error *`."""
+    error = ffi.new("glinfer_error *")
+    if status := function(*arguments, error):
+        raise _LIBRARY_ERRORS.get(status, DeviceError)(ffi.string(error.message).decode(errors="replace"))
 
 
 def create(c_type: str, function: Any, *arguments: object) -> Any:

@@ -27,6 +27,8 @@ struct gi_context {
 gi_context *gi_context_new(void);
 /* Loads GL and leaves the mark. The context is current. */
 gi_status gi_context_adopt(gi_context *context, gi_error *error);
+/* As gi_context_share, while another thread goes on using the parent. EGL allows that, and WGL has no such call. */
+gi_status gi_context_share_from_any_thread(const gi_context *parent, gi_context **made, gi_error *error);
 /* For messages, with the least version that has compute shaders. */
 const char *gi_api_name(gi_api api);
 

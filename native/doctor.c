@@ -58,7 +58,7 @@ static gi_status run_once(gi_runner *runner, const gi_plan *plan, uint32_t *memo
 
 /* It uses no cache, since the driver's compiler is under test too. */
 static gi_status compute_sums(gi_context *context, const gi_check *check, double *sums, gi_error *error) {
-    const gi_runner_options options = {.cache_folder = NULL};
+    const gi_runner_options options = {.programs = NULL};
     gi_plan *plan;
     gi_runner *runner = NULL;
     size_t size = 0;

@@ -96,6 +96,8 @@ const char *gi_fault_name(unsigned bit);
 uint32_t gi_set_compiler_threads(gi_context *context, uint32_t count);
 /* The driver compiles in the background between start and finish, so start them all first. */
 uint32_t gi_program_start(gi_context *context, const char *source, const char *vertex);
+/* Whether gi_program_finish would wait. A driver that cannot tell says no. */
+int gi_program_is_compiling(gi_context *context, uint32_t program);
 gi_status gi_program_finish(gi_context *context, uint32_t program, gi_error *error);
 /* The cache of program binaries, in a folder that may be NULL. Whatever goes wrong with it is only a miss: zero. */
 uint32_t gi_program_from_cache(gi_context *context, const char *folder, const char *source, const char *vertex);
@@ -189,8 +191,6 @@ typedef struct {
     /* Objects to borrow, one for each of the plan's. With NULL, the runner makes its own. */
     const uint32_t *programs, *buffers;
     int no_persistent_mapping;
-    /* For the programs that the runner makes itself. It may be NULL. */
-    const char *cache_folder;
 } gi_runner_options;
 
 typedef struct {

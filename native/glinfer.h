@@ -21,7 +21,7 @@ extern "C" {
 
 #if defined(_WIN32) && defined(GI_BUILDING_DLL)
 #define GLINFER_API __declspec(dllexport)
-#elif defined(__GNUC__) && !defined(_WIN32)
+#elif defined(__GNUC__) && !defined(_WIN32) && !defined(GI_BUILDING_EXTENSION)
 #define GLINFER_API __attribute__((visibility("default")))
 #else
 #define GLINFER_API
@@ -86,6 +86,28 @@ GLINFER_API void glinfer_destroy(glinfer_model *model);
 
 /** What the plan says under this key, such as "glinfer version", or NULL. It lives as long as the model. */
 GLINFER_API const char *glinfer_metadata(const glinfer_model *model, const char *key);
+
+/* Loading in the background */
+
+/** A plan on its way to becoming a model. One thread at a time may use it. */
+typedef struct glinfer_loader glinfer_loader;
+
+/** As glinfer_create_from_file, but it only opens the context. A thread of the library's reads the file, compiles the
+ * shaders and uploads the weights, so a fault of the file is reported by a later poll. `*loader` is NULL after a
+ * failure. */
+GLINFER_API glinfer_status glinfer_start_loading_file(const char *path, glinfer_context context,
+                                                      glinfer_loader **loader, glinfer_error *error);
+/** The same for the arguments of glinfer_create_with_cache. The bytes must stay until the loader is destroyed. */
+GLINFER_API glinfer_status glinfer_start_loading(const void *plan, size_t size, glinfer_context context,
+                                                 const char *cache_folder, glinfer_loader **loader,
+                                                 glinfer_error *error);
+/** Call it once a frame, until it fails or `*model` is no longer NULL. That model is then the caller's. `*progress`
+ * rises from 0, and is 1 just when the model comes; `progress` may be NULL. With GLINFER_CURRENT_CONTEXT, that context
+ * has to be current. Where it cannot be shared, as with GLX, each poll does a few milliseconds of the work. */
+GLINFER_API glinfer_status glinfer_poll_loader(glinfer_loader *loader, float *progress, glinfer_model **model,
+                                               glinfer_error *error);
+/** Frees the loader. An unfinished load is given up, which waits for the shader in hand. NULL is allowed. */
+GLINFER_API void glinfer_destroy_loader(glinfer_loader *loader);
 
 /* Signatures: a plan has one or more, which share its weights. The first is selected at the start. */
 

@@ -54,6 +54,12 @@ gi_status gi_context_headless(int device, gi_api api, gi_context **made, gi_erro
     return device < 0 ? create_on_best(count, api, made, error) : create(NULL, device, api, made, error);
 }
 
+#ifndef _WIN32
+gi_status gi_context_share_from_any_thread(const gi_context *parent, gi_context **made, gi_error *error) {
+    return create(parent, 0, GI_ANY_API, made, error);
+}
+#endif
+
 gi_status gi_context_share(gi_context *parent, gi_context **made, gi_error *error) {
     gi_previous previous;
     GI_TRY(gi_context_enter(parent, &previous, error));

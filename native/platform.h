@@ -18,7 +18,7 @@ typedef struct {
 int gi_platform_borrow(gi_context *context);
 /* How many headless devices there are to try, which may be one more than gi_count_devices: a default display. */
 gi_status gi_platform_count_candidates(int *count, gi_error *error);
-/* Each gives a new context handles of its own. `parent` is entered. */
+/* Each gives a new context handles of its own. On Windows `parent` is entered. */
 gi_status gi_platform_create(gi_context *context, int device, gi_api api, gi_error *error);
 gi_status gi_platform_share(gi_context *context, const gi_context *parent, gi_error *error);
 /* It also takes a context that was only partly made. */

@@ -51,6 +51,10 @@ static GLint program_integer(const gi_gl *gl, GLuint program, GLenum name) {
     return value;
 }
 
+int gi_program_is_compiling(gi_context *context, uint32_t program) {
+    return context->gl.MaxShaderCompilerThreads && !program_integer(&context->gl, program, GL_COMPLETION_STATUS);
+}
+
 gi_status gi_program_finish(gi_context *context, uint32_t program, gi_error *error) {
     const gi_gl *gl = &context->gl;
     char log[800] = "";

@@ -7,39 +7,68 @@
 
 #include "error.h"
 
-static gi_status make_programs(gi_runner *runner, const char *cache, gi_error *error) {
-    const gi_plan *plan = runner->plan;
-    char *is_new = calloc(plan->program_count + 1, 1);
-    if (!is_new) return gi_no_memory(error);
-    for (uint32_t i = 0; i < plan->program_count; i++) {
-        const gi_program *program = &plan->programs[i];
-        runner->programs[i] = gi_program_from_cache(runner->context, cache, program->source, program->vertex);
-        if ((is_new[i] = !runner->programs[i]))
-            runner->programs[i] = gi_program_start(runner->context, program->source, program->vertex);
-    }
-    gi_status status = GI_OK;
-    for (uint32_t i = 0; i < plan->program_count && !status; i++) {
-        const gi_program *program = &plan->programs[i];
-        if (is_new[i] && !(status = gi_program_finish(runner->context, runner->programs[i], error)))
-            gi_program_to_cache(runner->context, cache, program->source, program->vertex, runner->programs[i]);
-    }
-    free(is_new);
-    return status;
+/* A driver with compiler threads is given so many programs ahead of the one that is waited for. */
+enum { PROGRAMS_AHEAD = 64 };
+
+static void start_program(gi_runner *runner, gi_context *context, const char *cache) {
+    uint32_t i = runner->made.started_programs++;
+    const gi_program *program = &runner->plan->programs[i];
+    runner->programs[i] = gi_program_from_cache(context, cache, program->source, program->vertex);
+    if ((runner->is_compiled[i] = !runner->programs[i]))
+        runner->programs[i] = gi_program_start(context, program->source, program->vertex);
 }
 
-static gi_status make_buffers(gi_runner *runner, gi_error *error) {
+static gi_status finish_program(gi_runner *runner, gi_context *context, const char *cache, gi_error *error) {
+    uint32_t i = runner->made.programs++;
+    const gi_program *program = &runner->plan->programs[i];
+    if (!runner->is_compiled[i]) return GI_OK;
+    GI_TRY(gi_program_finish(context, runner->programs[i], error));
+    gi_program_to_cache(context, cache, program->source, program->vertex, runner->programs[i]);
+    return GI_OK;
+}
+
+static gi_status make_buffer(gi_runner *runner, gi_context *context, gi_error *error) {
+    uint32_t i = runner->made.buffers++;
+    const gi_buffer *buffer = &runner->plan->buffers[i];
+    if (buffer->messages) return GI_OK;
+    int is_constant = buffer->data_size == buffer->size && !buffer->is_state && runner->maps_persistently;
+    const void *constants = is_constant ? buffer->data : NULL;
+    GI_TRY(gi_buffer_new(context, buffer->size, constants, &runner->buffers[i], error));
+    if (buffer->data_size && !constants)
+        gi_buffer_write(context, runner->buffers[i], 0, buffer->data_size, buffer->data);
+    return GI_OK;
+}
+
+static int may_start_program(const gi_runner *runner) {
+    uint32_t started = runner->made.started_programs;
+    return started < runner->plan->program_count && started - runner->made.programs < PROGRAMS_AHEAD;
+}
+
+gi_status gi_runner_make_next(gi_runner *runner, gi_context *context, const char *cache, gi_error *error) {
+    if (may_start_program(runner)) return start_program(runner, context, cache), GI_OK;
+    if (runner->made.programs < runner->plan->program_count) return finish_program(runner, context, cache, error);
+    return make_buffer(runner, context, error);
+}
+
+int gi_runner_would_wait(const gi_runner *runner, gi_context *context) {
+    uint32_t next = runner->made.programs;
+    return !may_start_program(runner) && next < runner->plan->program_count &&
+           gi_program_is_compiling(context, runner->programs[next]);
+}
+
+uint64_t gi_runner_work_left(const gi_runner *runner) {
+    uint64_t all = 2 * (uint64_t)runner->plan->program_count + runner->plan->buffer_count;
+    return all - runner->made.started_programs - runner->made.programs - runner->made.buffers;
+}
+
+/* A context keeps a list of its status words, so no other context can make them. */
+static gi_status make_status_words(gi_runner *runner, gi_error *error) {
     for (uint32_t i = 0; i < runner->plan->buffer_count; i++) {
-        const gi_buffer *buffer = &runner->plan->buffers[i];
-        if (buffer->messages) {
-            GI_TRY(gi_buffer_new_status_word(runner->context, buffer->messages, runner->maps_persistently,
-                                             &runner->buffers[i], error));
-            continue;
-        }
-        int is_constant = buffer->data_size == buffer->size && !buffer->is_state && runner->maps_persistently;
-        const void *constants = is_constant ? buffer->data : NULL;
-        GI_TRY(gi_buffer_new(runner->context, buffer->size, constants, &runner->buffers[i], error));
-        if (buffer->data_size && !constants)
-            gi_buffer_write(runner->context, runner->buffers[i], 0, buffer->data_size, buffer->data);
+        const char *messages = runner->plan->buffers[i].messages;
+        runner->has_assertions |= messages != NULL;
+        if (messages && runner->owns_buffers)
+            GI_TRY(gi_buffer_new_status_word(runner->context, messages, runner->maps_persistently, &runner->buffers[i],
+                                             error));
     }
     return GI_OK;
 }
@@ -63,15 +92,9 @@ static void make_samplers(gi_runner *runner) {
     }
 }
 
-static gi_status load(gi_runner *runner, const gi_runner_options *options, gi_error *error) {
+gi_status gi_runner_complete(gi_runner *runner, gi_error *error) {
     const gi_plan *plan = runner->plan;
-    GI_TRY(gi_check_steps(runner, error));
-    for (uint32_t i = 0; i < plan->parameter_count; i++) runner->parameters[i] = plan->parameters[i];
-    if (options->programs) memcpy(runner->programs, options->programs, plan->program_count * sizeof(GLuint));
-    else GI_TRY(make_programs(runner, options->cache_folder, error));
-    if (options->buffers) memcpy(runner->buffers, options->buffers, plan->buffer_count * sizeof(GLuint));
-    else GI_TRY(make_buffers(runner, error));
-    for (uint32_t i = 0; i < plan->buffer_count; i++) runner->has_assertions |= plan->buffers[i].messages != NULL;
+    GI_TRY(make_status_words(runner, error));
     if (plan->reach.texture_units) make_samplers(runner);
     if (plan->reach.draws) {
         runner->gl->GenFramebuffers(1, &runner->framebuffer);
@@ -102,12 +125,12 @@ static void unload(gi_runner *runner) {
 static void release(gi_runner *runner) {
     for (uint32_t i = 0; runner->owns_buffers && runner->buffers && i < runner->plan->buffer_count; i++)
         if (runner->buffers[i]) gi_buffer_delete(runner->context, runner->buffers[i]);
-    free(runner->programs), free(runner->buffers), free(runner->textures);
+    free(runner->programs), free(runner->is_compiled), free(runner->buffers), free(runner->textures);
     free(runner->bindings), free(runner->parameters), free(runner);
 }
 
-gi_status gi_runner_new(gi_context *context, const gi_plan *plan, const gi_runner_options *options, gi_runner **made,
-                        gi_error *error) {
+gi_status gi_runner_begin(gi_context *context, const gi_plan *plan, const gi_runner_options *options, gi_runner **made,
+                          gi_error *error) {
     gi_runner *runner = malloc(sizeof *runner);
     if (!runner) return gi_no_memory(error);
     *runner = (gi_runner){
@@ -115,6 +138,7 @@ gi_status gi_runner_new(gi_context *context, const gi_plan *plan, const gi_runne
         .gl = &context->gl,
         .plan = plan,
         .programs = calloc(plan->program_count + 1, sizeof(GLuint)),
+        .is_compiled = calloc(plan->program_count + 1, 1),
         .buffers = calloc(plan->buffer_count + 1, sizeof(GLuint)),
         .textures = calloc(plan->texture_count + 1, sizeof(GLuint)),
         .bindings = calloc(plan->slot_count + 1, sizeof(gi_binding)),
@@ -123,15 +147,35 @@ gi_status gi_runner_new(gi_context *context, const gi_plan *plan, const gi_runne
         .owns_buffers = !options->buffers,
         .maps_persistently = context->gl.BufferStorage && !options->no_persistent_mapping,
     };
-    gi_previous previous;
-    int complete = runner->programs && runner->buffers && runner->textures && runner->bindings && runner->parameters;
-    gi_status status = complete ? gi_context_enter(context, &previous, error) : gi_no_memory(error);
-    if (!status) {
-        if ((status = load(runner, options, error))) unload(runner);
-        gi_context_leave(context, &previous);
+    int has_memory = runner->programs && runner->is_compiled && runner->buffers && runner->textures &&
+                     runner->bindings && runner->parameters;
+    gi_status status = has_memory ? gi_check_steps(runner, error) : gi_no_memory(error);
+    if (status) return release(runner), status;
+
+    for (uint32_t i = 0; i < plan->parameter_count; i++) runner->parameters[i] = plan->parameters[i];
+    if (options->programs) {
+        memcpy(runner->programs, options->programs, plan->program_count * sizeof(GLuint));
+        runner->made.started_programs = runner->made.programs = plan->program_count;
     }
-    if (status) release(runner);
+    if (options->buffers) {
+        memcpy(runner->buffers, options->buffers, plan->buffer_count * sizeof(GLuint));
+        runner->made.buffers = plan->buffer_count;
+    }
+    *made = runner;
+    return GI_OK;
+}
+
+gi_status gi_runner_new(gi_context *context, const gi_plan *plan, const gi_runner_options *options, gi_runner **made,
+                        gi_error *error) {
+    gi_runner *runner = NULL;
+    gi_previous previous;
+    GI_TRY(gi_context_enter(context, &previous, error));
+    gi_status status = gi_runner_begin(context, plan, options, &runner, error);
+    while (!status && gi_runner_work_left(runner)) status = gi_runner_make_next(runner, context, NULL, error);
+    if (!status) status = gi_runner_complete(runner, error);
+    if (status) gi_runner_free(runner);
     else *made = runner;
+    gi_context_leave(context, &previous);
     return status;
 }
 

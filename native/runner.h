@@ -27,6 +27,11 @@ struct gi_runner {
     const gi_plan *plan;
     GLuint *programs, *buffers, *textures;
     int owns_programs, owns_buffers, maps_persistently, has_assertions;
+    /* How many of each are there so far, and for each program whether it was not in the cache. */
+    struct {
+        uint32_t started_programs, programs, buffers;
+    } made;
+    char *is_compiled;
     GLuint samplers[2], framebuffer, vertex_array;
     /* The programs, the buffer and the samplers of external.c, which makes them on first use. */
     struct {
@@ -41,6 +46,21 @@ struct gi_runner {
     int unfenced_runs;
     gi_traffic traffic;
 };
+
+/* gi_runner_new in parts, so that the slow ones can be spread over time or done on another thread. */
+
+/* Makes no GL call. After it succeeds, gi_runner_free takes the runner at any stage. */
+gi_status gi_runner_begin(gi_context *context, const gi_plan *plan, const gi_runner_options *options, gi_runner **made,
+                          gi_error *error);
+/* How many calls of gi_runner_make_next are still needed. */
+uint64_t gi_runner_work_left(const gi_runner *runner);
+/* Starts or finishes a program, or makes a buffer. `context` is entered, and is the runner's or shares with it. The
+ * folder of the program cache may be NULL. */
+gi_status gi_runner_make_next(gi_runner *runner, gi_context *context, const char *cache, gi_error *error);
+/* Whether that call would wait for the driver's compiler threads. */
+int gi_runner_would_wait(const gi_runner *runner, gi_context *context);
+/* Makes what contexts do not share, which is quick. The runner's own context is entered. */
+gi_status gi_runner_complete(gi_runner *runner, gi_error *error);
 
 /* These are called with the context entered and its state guarded. */
 

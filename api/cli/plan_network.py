@@ -2,20 +2,16 @@
 
 import argparse
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
-from ..converters.object_def import DTYPES, DataLayout, DataType, ObjectDef, ObjectType
 from ..converters.texture_formats import TEXELS_BY_FORMAT, TEXTURE_EXTERNAL_OES, Texel
-from ..core.errors import ArgumentError, DeviceError
-from ..core.plan import TEXTURE_2D, Plan, Slot, SlotKind
+from ..core.errors import ArgumentError
+from ..core.plan import TEXTURE_2D, Plan, SlotKind
 from ..core.quantization import Quantization
 from ..delegate.runtime.gl.context import Context
-from ..delegate.runtime.gl.runner import Runner
-from ..delegate.runtime.gl.textures import OwnedTexture
-from ..delegate.runtime.tensors.allocation import allocate
-from ..delegate.runtime.tensors.handles import OpenGlBuffer, OpenGlTexture
+from ..delegate.runtime.gl.plan_file import Port
 from ..delegate.runtime.tensors.tensor import GpuTensor
 from ..interpreter.graph import Tensor, printable
 from ..interpreter.readers.input_pictures import choose_normalisation, picture_axes
@@ -23,21 +19,45 @@ from ..interpreter.readers.metadata import TensorMetadata
 from ..native.plans import read_plans
 from ..pipelines import xp
 from ..pipelines.array import TracedArray
+from ..pipelines.loaded_plan import LoadedPlan, PlanSignature, load_plan
+from ..pipelines.plan_objects import format_of, is_picture, new_tensor
 from .outputs import given_labels
-from .terminal import note
+from .terminal import note, share_done
 from .views.scene import Scene, Size, Yuv
 from .views.view import OutputInfo, Subject
 
+T = TypeVar("T")
 
-def read_plan(options: argparse.Namespace) -> Plan:
-    if options.cpu or options.shape or options.member or options.precision != "float32":
+
+def check_options(options: argparse.Namespace) -> None:
+    if getattr(options, "cpu", False) or options.shape or options.member or options.precision != "float32":
         raise ArgumentError(
             "expected no --cpu, --shape, --member or --precision with a plan, which is compiled already"
         )
-    plans = read_plans(Path(options.model).read_bytes())
-    plan = next((each for each in plans if options.signature in (None, each.name)), None)
-    if plan is None:
-        raise ArgumentError(f"expected one of the signatures {[p.name for p in plans]}, but got {options.signature!r}")
+
+
+def open_plan(options: argparse.Namespace, context: Context) -> tuple[LoadedPlan, PlanSignature]:
+    with share_done("Loading the plan") as show:
+        plan = load_plan(options.model, context=context, on_progress=show)
+    return plan, _chosen(plan.signatures, options)
+
+
+def new_input(context: Context, port: Port, size: Size) -> GpuTensor:
+    """An object that the plan takes as it is. `size` is that of a picture which may have any."""
+    format = format_of(port)
+    if format.texture and format.texture.is_external:
+        raise ArgumentError(f"{printable(port.name)} is an external texture: compile the plan with --picture rgba8")
+    if format.texture and not format.texture.width:
+        height, width = (-(-length // 2) for length in size) if port.plane else size
+        texture = format.texture._replace(width=width, height=height)
+        format = format._replace(shape=(1, height, width, texture.texel.channels), texture=texture)
+    return new_tensor(context, format)
+
+
+def read_plan(options: argparse.Namespace) -> Plan:
+    """Refuses a plan that cannot take a picture, before any file is opened for it."""
+    check_options(options)
+    plan = _chosen({each.name: each for each in read_plans(Path(options.model).read_bytes())}, options)
     inputs = [slot for slot in plan.slots if not slot.is_output and not slot.plane]
     if len(inputs) != 1:
         names = ", ".join(printable(slot.name) for slot in inputs)
@@ -53,32 +73,29 @@ def read_plan(options: argparse.Namespace) -> Plan:
 
 
 class PlanNetwork:
-    def __init__(self, plan: Plan, options: argparse.Namespace, size: Size, context: Context) -> None:
-        if plan.loop_budget > context.limits.max_loop_iterations:
-            raise DeviceError("the plan was compiled for a device with longer loops than this one: compile it here")
-        self._context, self._size, self._bgr = context, size, options.bgr
-        self._runner = Runner(context, plan)
-        self._textures: list[OwnedTexture] = []
-        self._inputs = [slot for slot in plan.slots if not slot.is_output]
-        first, outputs = self._inputs[0], [slot for slot in plan.slots if slot.is_output]
+    def __init__(self, _: Plan, options: argparse.Namespace, size: Size, context: Context) -> None:
+        self._plan, self._signature = open_plan(options, context)
+        self._bgr, first = options.bgr, self._signature.inputs[0]
         given = tuple(options.value_range) if options.value_range else None, options.mean, options.std
-        self._takes_texture = _is_picture(first)
+        self._takes_texture = _takes_pixels(first)
         if self._takes_texture and (any(given) or options.bgr):
             raise ArgumentError("expected no --value-range, --mean, --std or --bgr: the plan normalises pixels itself")
-        self._normalisation = choose_normalisation(_tensor_of(first), TensorMetadata(), *given)
         with context:
-            self.targets: list[Any] = [
-                self._picture_for(slot) if self._takes_texture else self._tensor_for(slot) for slot in self._inputs
-            ]
-            self._outputs = [self._tensor_for(slot) for slot in outputs]
-        if not (self._takes_texture or any(given)) and _tensor_of(first).dtype.kind == "f":
+            self._inputs = [new_input(context, port, size) for port in self._signature.inputs]
+            self.targets: list[Any] = [each.object if self._takes_texture else each for each in self._inputs]
+            self._signature.bind(self.targets)
+            self._outputs = [new_tensor(context, format_of(port)) for port in self._signature.outputs]
+        held = self._inputs[0]
+        tensor = Tensor(0, first.name, held.shape, held.dtype, quantization_of(held))
+        self._normalisation = choose_normalisation(tensor, TensorMetadata(), *given)
+        if not (self._takes_texture or any(given)) and held.dtype.kind == "f":
             note("the plan does not say how to normalise pixels, so they go from 0 to 1: see --value-range")
-        shape = first.contents.shape
-        axes = picture_axes(shape)
+        shape = tuple(first.tensor.shape[0 : first.tensor.rank])
+        axes = picture_axes(shape) if all(shape) else None
         self.subject = Subject(
             [
-                OutputInfo(slot.name, each.shape, each.dtype.kind == "f" or bool(each.quantization))
-                for slot, each in zip(outputs, self._outputs, strict=True)
+                OutputInfo(port.name, each.shape, each.dtype.kind == "f" or bool(each.quantization))
+                for port, each in zip(self._signature.outputs, self._outputs, strict=True)
             ],
             (shape[axes[0]], shape[axes[1]]) if axes else size,
             (0, 1),
@@ -88,10 +105,10 @@ class PlanNetwork:
         )
 
     def prepare(self, scene: Scene) -> list[TracedArray]:
-        first = self._inputs[0]
+        shape = self._inputs[0].shape
         if not self._takes_texture:
-            return [scene.as_input(first.contents.shape, self._normalisation, self._bgr)]
-        texel, size = TEXELS_BY_FORMAT[first.format], self._size_of(first)
+            return [scene.as_input(shape, self._normalisation, self._bgr)]
+        texel, size = TEXELS_BY_FORMAT[self._signature.inputs[0].tensor.texture_format], (shape[1], shape[2])
         if len(self._inputs) == 1:
             pictures = [scene.resized(size, channels="l" if texel.channels == 1 else "rgba"[: texel.channels])]
         else:
@@ -101,55 +118,28 @@ class PlanNetwork:
         return [_as_texels(picture, texel) for picture in pictures]
 
     def run(self) -> list[Any]:
-        with self._context:
-            self._runner.run()
-        return self._outputs
+        return self._signature.run(self.targets, self._outputs, {})
 
     def close(self) -> None:
-        self._runner.close()
-        for texture in self._textures:
-            texture.close()
-
-    def _size_of(self, slot: Slot) -> Size:
-        height, width = (-(-length // 2) for length in self._size) if slot.plane else self._size
-        return slot.height or height, slot.width or width
-
-    def _picture_for(self, slot: Slot) -> OpenGlTexture:
-        height, width = self._size_of(slot)
-        target = slot.target or TEXTURE_2D
-        self._textures.append(OwnedTexture(self._context, target, slot.format, (width, height, slot.layers or 1)))
-        self._runner.bind_texture(slot, self._textures[-1].id)
-        return OpenGlTexture(self._textures[-1].id, target=target, size=(width, height))
-
-    def _tensor_for(self, slot: Slot) -> GpuTensor:
-        held, is_texture = slot.contents, slot.kind == SlotKind.TEXTURE
-        kind = ObjectType.OPENGL_TEXTURE if is_texture else ObjectType.OPENGL_SSBO
-        object_def = ObjectDef(DataType(held.data_type), DataLayout(held.layout), kind)
-        obj = self._picture_for(slot) if is_texture else allocate(self._context, held.shape, object_def)
-        if isinstance(obj, OpenGlBuffer):
-            self._runner.bind_buffer(slot, obj.id)
-        tensor = GpuTensor(obj, object_def, held.shape, quantization=(held.scale, held.zero_point))
-        tensor.home = self._context
-        return tensor
+        self._plan.close()
 
 
 def quantization_of(tensor: GpuTensor) -> Quantization | None:
     return Quantization((tensor.quantization[0],), (tensor.quantization[1],)) if tensor.quantization else None
 
 
-def _is_picture(slot: Slot) -> bool:
+def _chosen(signatures: dict[str, T], options: argparse.Namespace) -> T:
+    if options.signature not in (None, *signatures):
+        raise ArgumentError(f"expected one of the signatures {[*signatures]}, but got {options.signature!r}")
+    return signatures[next(iter(signatures)) if options.signature is None else options.signature]
+
+
+def _takes_pixels(port: Port) -> bool:
     """Whether it is the texture of `--picture` or of a pipeline, with a texel for each pixel."""
-    if slot.kind != SlotKind.TEXTURE or slot.target != TEXTURE_2D:
+    shape, _, _, texture, *_ = format_of(port)
+    if not texture or texture.target != TEXTURE_2D:
         return False
-    texels = 1, slot.height, slot.width, TEXELS_BY_FORMAT[slot.format].channels
-    return not (slot.contents.layout and slot.width) or slot.contents.shape == texels
-
-
-def _tensor_of(slot: Slot) -> Tensor:
-    held = slot.contents
-    dtype = DTYPES[DataType(held.data_type)] if held.data_type else np.dtype(np.float32)
-    quantization = Quantization((held.scale,), (held.zero_point,)) if held.scale and dtype.kind != "f" else None
-    return Tensor(0, slot.name, held.shape, dtype, quantization)
+    return is_picture(port) or shape == (1, texture.height, texture.width, texture.texel.channels)
 
 
 def _as_texels(picture: TracedArray, texel: Texel) -> TracedArray:

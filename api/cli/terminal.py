@@ -5,7 +5,7 @@ import json
 import math
 import sys
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from tqdm import tqdm
@@ -53,6 +53,14 @@ def note(message: str) -> None:
 def progress(items: Iterable[T], description: str, total: int | None = None, unit: str = "it") -> Iterable[T]:
     """Shows a bar if standard error is a terminal."""
     return tqdm(items, description, total, leave=False, disable=None, unit=unit, delay=_PATIENCE_SECONDS)
+
+
+@contextlib.contextmanager
+def share_done(description: str) -> Iterator[Callable[[float], object]]:
+    """Gives a function that moves a bar to a share from 0 to 1."""
+    form = "{l_bar}{bar}| {elapsed}"
+    with tqdm(desc=description, total=100, bar_format=form, leave=False, disable=None, delay=_PATIENCE_SECONDS) as bar:
+        yield lambda share: bar.update(int(100 * share) - bar.n)
 
 
 @contextlib.contextmanager

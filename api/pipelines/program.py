@@ -42,6 +42,7 @@ class TracedFunction:
         context: Context | None = None,
     ) -> None:
         """The last of the arguments are passed by the names in `keywords`."""
+        self.function, self.types = function, types
         self._captured = Snapshot(function)
         self._trace = Trace(settings, context)
         self._textures: dict[Tensor, TextureType] = {}

@@ -11,6 +11,7 @@ from ..delegate.runtime.outputs import OutputPool, given_sink
 from ..delegate.runtime.settings import Settings
 from .arguments import Arguments
 from .loaded import targets_of
+from .plan_calls import call_metadata
 from .program import TracedFunction
 
 
@@ -36,6 +37,7 @@ def saved_plan(context: Context, program: TracedFunction, arguments: Arguments, 
         slot.plane = plane if format.texture and _is_chroma(ends[number - plane].format.shape, format.shape) else 0
         if is_open[number] and is_open[number - plane]:
             slot.width = slot.height = slot.layers = 0
+    plan.metadata |= call_metadata(program)
     return plan_file([plan], settings)
 
 

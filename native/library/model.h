@@ -22,12 +22,16 @@ typedef struct {
 struct glinfer_model {
     gi_context *context;
     gi_plan *plan;
-    int is_headless;
+    int is_headless, owns_context;
     gi_signature *signatures, *selected;
     size_t signature_count;
 };
 
 gi_status gi_open_context(glinfer_context kind, gi_context **made, gi_error *error);
+/* Gives a model that has its plan the signatures, of which the first has a runner that is only begun. */
+gi_status gi_model_begin(glinfer_model *model, gi_error *error);
+/* Makes it ready to run, once that runner has no work left. The model's context is entered. */
+gi_status gi_model_complete(glinfer_model *model, gi_error *error);
 /* Lists the inputs, outputs and parameters of a signature that has its plan. */
 gi_status gi_describe(gi_signature *signature, gi_error *error);
 /* The slot of an input, output or plane of the selected signature, if that is a texture. */
