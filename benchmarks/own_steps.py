@@ -40,10 +40,11 @@ def by_slices(picture, guide):
 
 def texture(context, size, *, is_blank=False):
     shape, place = (1, *size, 4), {"layout": glinfer.DataLayout.BHWC4, "object_type": glinfer.ObjectType.OPENGL_TEXTURE}
-    tensor = glinfer.GpuTensor.empty(shape, np.uint8, context=context, **place)
-    if not is_blank:
-        tensor.write(np.random.default_rng(0).integers(0, 256, shape, np.uint8))
-    return tensor.object
+    if is_blank:
+        return glinfer.GpuTensor.empty(shape, np.uint8, context=context, **place).object
+    return glinfer.GpuTensor.from_numpy(
+        np.random.default_rng(0).integers(0, 256, shape, np.uint8), context=context, **place
+    ).object
 
 
 def measure(context, name, function, *arguments, out=None, limits=None):

@@ -341,7 +341,8 @@ CONTROL = [
         "long scan",
         """y, y2 = Scan(a, rows) <num_scan_inputs = 1, scan_input_axes = [1], scan_input_directions = [1],
             scan_output_directions = [1], scan_output_axes = [-1],
-            body = b (float[3] h, float[3] item) => (float[3] next, float[3] row) { next = Add(h, item) row = Mul(next, h) }>""",
+            body = b (float[3] h, float[3] item) => (float[3] next, float[3] row) {
+            next = Add(h, item) row = Mul(next, h) }>""",
         a=x(3),
         rows=x(3, 18),
     ),
