@@ -126,7 +126,7 @@ class Model:
 
     @property
     def metadata(self) -> dict[str, bytes]:
-        """The file's metadata by name: ONNX's `metadata_props`, or TFLite's entries and those that Ultralytics packs."""
+        """The file's metadata by name: ONNX's `metadata_props`, or TFLite's entries and what Ultralytics packs."""
         return named_metadata(self._entry)
 
     def structure(self, *shapes: Shape) -> tuple[Entry, Graph]:

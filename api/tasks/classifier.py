@@ -17,7 +17,7 @@ from .task import Task
 #: The side of the input of a model that takes any size.
 _USUAL_SIZE = 224
 #: Ultralytics' classifiers see the middle of a picture, and TFLite's all of it.
-_CROPPED, _STRETCHED = Framing("crop", antialias=True), Framing(antialias=True)
+_CROPPED, _STRETCHED = Framing("crop", antialias=True), Framing(antialias=True, has_usual_scale=False)
 
 
 class Classes(NamedTuple):
@@ -30,8 +30,8 @@ class Classes(NamedTuple):
 class Classifier(Task):
     """Gives the `top` likeliest `Classes`. Logits become probabilities by a softmax.
 
-    Pixels are scaled as the metadata says, or else to a quantised input's range, or else from 0 to 1. The other
-    arguments are those of `Detector`.
+    Pixels are scaled as the metadata says, or else to a quantised input's range, unless `value_range`, or `mean`
+    and `std`, are given. The other arguments are those of `Detector`.
     """
 
     #: The names of the classes by number, or None.

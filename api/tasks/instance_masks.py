@@ -10,7 +10,7 @@ from ..pipelines import xp
 _LEAST_SIDE = 160
 #: How fast a mask's logit falls at the side of its box, for each of the mask's pixels.
 _BOX_SLOPE = 3.0
-#: A mask rises from 0 to 1 over this range of logits. Unlike a sigmoid's, a ramp's outline stays put when it is enlarged.
+#: A mask rises from 0 to 1 over this range of logits. A sigmoid's outline would move when it is enlarged.
 _RAMP = 8.0
 
 

@@ -13,22 +13,39 @@ from .detector import USUAL_SIZE, Detector, hints_for
 from .face_landmarker import FaceLandmarker
 from .hand_landmarker import HandLandmarker
 from .heads import fitting_heads
+from .heads.head import Head
+from .image_to_image import ImageToImage
+from .map_choice import map_tasks_for
+from .landmarker import Landmarker
 from .network import Network, Source
 from .pose_landmarker import PoseLandmarker
+from .segmenter import Segmenter
 from .task import Task
 from .tracker import Tracker
 
-_LANDMARKERS = {"face": FaceLandmarker, "hand": HandLandmarker, "pose": PoseLandmarker}
-_TASKS: dict[str, Any] = {"classifier": Classifier, "detector": Detector, "tracker": Tracker, **_LANDMARKERS}
+_LANDMARKERS: dict[str, type[Landmarker]] = {"face": FaceLandmarker, "hand": HandLandmarker, "pose": PoseLandmarker}
+_TASKS: dict[str, Any] = {
+    "classifier": Classifier,
+    "detector": Detector,
+    "tracker": Tracker,
+    **_LANDMARKERS,
+    "segmenter": Segmenter,
+    "image_to_image": ImageToImage,
+}
 #: By the `task` in Ultralytics' metadata.
-_STATED = {"classify": "classifier", **dict.fromkeys(("detect", "segment", "pose", "obb"), "detector")}
+_STATED = {
+    "classify": "classifier",
+    "semantic": "segmenter",
+    "depth": "image_to_image",
+    **dict.fromkeys(("detect", "segment", "pose", "obb"), "detector"),
+}
 
 
 def load(model: Source, /, task: str | None = None, **arguments: Any) -> Task:
     """The task for a `.tflite`, `.onnx` or `.task` file, made with these arguments.
 
     It goes by the metadata, and by the outputs where those leave no doubt. Otherwise the error names the values of
-    `task` that fit. A tracker's arguments go to its detector, except `patience`.
+    `task` or `head` that fit. A tracker's arguments go to its detector, except `patience`.
     """
     if task is None:
         task, model = _recognised(model, arguments)
@@ -54,7 +71,9 @@ def _recognised(source: Source, arguments: dict[str, Any]) -> tuple[str, Source]
         source = Model(source)
     names = [name for name, kind in _LANDMARKERS.items() if kind.takes(source)]
     if len(names) > 1:
-        raise ArgumentError(f"the bundle has models for several tasks: pass {' or '.join(f'task={n!r}' for n in names)}")
+        raise ArgumentError(
+            f"the bundle has models for several tasks: pass {' or '.join(f'task={n!r}' for n in names)}"
+        )
     if names:
         return names[0], source
     if not isinstance(source, Model):
@@ -64,25 +83,57 @@ def _recognised(source: Source, arguments: dict[str, Any]) -> tuple[str, Source]
                 f"{', '.join(map(printable, members))}: pass one as glinfer.Model(path, member=...)"
             )
         source = Model(source)
-    return _by_outputs(Network(source, arguments.get("size"), USUAL_SIZE), arguments), source
+    return _by_outputs(source, arguments), source
 
 
-def _by_outputs(network: Network, arguments: dict[str, Any]) -> str:
-    if stated := _STATED.get(network.metadata.get("task", "")):
+def _by_outputs(model: Model, arguments: dict[str, Any]) -> str:
+    if stated := _STATED.get(model.metadata.get("task", b"").decode(errors="replace")):
         return stated
-    heads = fitting_heads(network, hints_for(network, arguments.get("labels"), arguments.get("kpt_shape")))
-    if "head" in arguments or any(head.is_certain for head in heads):
+    if "head" in arguments:
         return "detector"
-    choices = [f"head={head.name!r}" for head in heads]
-    if count_classes(network):
+    heads, network = [], None
+    if len(model.inputs) == 1:
+        network = Network(model, arguments.get("size"), USUAL_SIZE)
+        heads = fitting_heads(network, hints_for(network, arguments.get("labels"), arguments.get("kpt_shape")))
+    if any(head.is_certain for head in heads):
+        return "detector"
+    kinds = map_tasks_for(model, arguments.get("size"), arguments.get("inputs"))
+    names = [name for name, kind in _TASKS.items() if kind in kinds]
+    if names == ["segmenter"] and network and heads and _may_be_heat_maps(network, arguments):
+        raise _doubt(network.describe_outputs(), names, heads)
+    if len(names) == 1:
+        return names[0]
+    if names and not network:
+        raise _doubt(", ".join(str(list(each.shape)) for each in model.outputs), names, [])
+    if not network:
+        shapes = ", ".join(str(list(each.shape)) for each in model.inputs)
+        raise ModelError(
+            f"expected a model whose inputs are a picture and perhaps its states, but got {shapes}: for a model of "
+            "pictures, give the values of the others with `inputs`"
+        )
+    if not names and count_classes(network):
         # An embedding is a row too.
         if network.labels(arguments.get("labels")) or network.ends_in(0, "SOFTMAX", "LOGISTIC"):
             return "classifier"
-        choices.append("task='classifier'")
-    outputs = network.describe_outputs()
-    if not choices:
-        raise ModelError(
-            f"expected the outputs of a classifier, a detector, a landmarker or a segmenter, or a picture, but got "
-            f"{outputs}: glinfer.Model gives their values"
-        )
-    raise ArgumentError(f"the model's metadata does not say what its outputs {outputs} mean: pass {' or '.join(choices)}")
+        names = ["classifier"]
+    if names or heads:
+        raise _doubt(network.describe_outputs(), names, [] if names else heads)
+    raise ModelError(
+        f"expected the outputs of a classifier, a detector, a landmarker or a segmenter, or a picture, but got "
+        f"{network.describe_outputs()}: glinfer.Model gives their values"
+    )
+
+
+def _may_be_heat_maps(network: Network, arguments: dict[str, Any]) -> bool:
+    """A pose model's maps are many, have no labels, and are coarser than its input."""
+    shape = network.shapes[0]
+    rows, _, channels = (*shape[2:], shape[1]) if network.is_channels_first else shape[1:]
+    are_classes = network.labels(arguments.get("labels")) or network.ends_in(0, "SOFTMAX")
+    return channels > 2 and rows < network.size[0] and not are_classes
+
+
+def _doubt(outputs: str, names: list[str], heads: list[Head]) -> ArgumentError:
+    choices = [*(f"task={name!r}" for name in names), *(f"head={head.name!r}" for head in heads)]
+    return ArgumentError(
+        f"the model's metadata does not say what its outputs {outputs} mean: pass {' or '.join(choices)}"
+    )

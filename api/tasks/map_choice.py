@@ -1,5 +1,8 @@
 """Which task suits a model whose outputs have values for each pixel."""
 
+from collections.abc import Sequence
+from typing import Any
+
 from ..core.errors import ModelError, OpError
 from ..pipelines.model import Model
 from .image_to_image import ImageToImage
@@ -8,10 +11,12 @@ from .segmenter import Segmenter
 from .task import Task
 
 
-def map_tasks_for(model: Model) -> list[type[Task]]:
+def map_tasks_for(
+    model: Model, size: Sequence[int] | None = None, inputs: Sequence[Any] | None = None
+) -> list[type[Task]]:
     """None, one, or both where only the user can tell a mask from a map such as depth."""
     try:
-        network = MapNetwork(model)
+        network = MapNetwork(model, size, inputs)
     except (ModelError, OpError):
         return []
     if network.has_tables or not network.maps:

@@ -37,6 +37,8 @@ class Framing(NamedTuple):
     border: float = 0
     is_bgr: bool = False
     antialias: bool = False
+    #: False for models of no one family. Their pixels' scale has to be given, unless a quantised input shows it.
+    has_usual_scale: bool = True
 
 
 class Network:
@@ -120,6 +122,12 @@ class Network:
 
     def normalisation(self, framing: Framing, value_range: Any, mean: Any, std: Any) -> Normalisation:
         """The user's options, or else the file's, or else the family's."""
+        is_given = self.model.std or any(part is not None for part in (value_range, mean, std))
+        if not (framing.has_usual_scale or is_given) and self._input.dtype.kind == "f":
+            raise ArgumentError(
+                "the model's metadata does not say how its pixels are scaled: pass value_range, such as (0, 1), (-1, 1) "
+                "or (0, 255), or mean and std"
+            )
         stated = TensorMetadata(self.model.mean or (framing.mean,), self.model.std or (framing.std,))
         given = (None if part is None else tuple(np.ravel(part).tolist()) for part in (value_range, mean, std))
         return choose_normalisation(self._input, stated, *given)

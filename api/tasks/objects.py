@@ -40,7 +40,7 @@ class Objects(NamedTuple):
     boxes: Any
     scores: Any
     classes: Any
-    count: Any  # type: ignore[assignment]
+    count: Any
     points: Any = None
     masks: Any = None
     regions: Any = None

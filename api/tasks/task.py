@@ -6,10 +6,10 @@ from typing import Any, Self
 import numpy as np
 
 from .. import vision
-from ..pipelines.arguments import as_array
-from ..pipelines.model import NeedsCpu
 from ..delegate.runtime.report import Report
 from ..delegate.runtime.tensors.tensor import is_on_gpu
+from ..pipelines.arguments import as_array
+from ..pipelines.model import NeedsCpu
 from ..pipelines.pipeline import Pipeline
 from ..pipelines.structures import flatten, unflatten
 from ..pipelines.trace import active_trace
@@ -18,8 +18,8 @@ from ..pipelines.trace import active_trace
 class Task:
     """Call it on a frame, alone or inside a pipeline. The options are those of `GpuDelegate`.
 
-    A texture or a GpuTensor gives GpuTensors with no wait, and an array or a video frame gives arrays. Only those can go
-    to a model with ops that have no GPU kernel.
+    A texture or a GpuTensor gives GpuTensors with no wait, and an array or a video frame gives arrays. Only those
+    can go to a model with ops that have no GPU kernel.
     """
 
     def __init__(self, **options: Any) -> None:

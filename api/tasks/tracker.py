@@ -140,7 +140,7 @@ class Tracker(Task):
         """For each track and detection: 0 if they cannot match, and else up to 3, the more the better they fit.
 
         Each of ByteTrack's three passes has a unit of that range, so that one matching does them in their order.
-        Unlike there, a hidden track may take an unsure detection, as an object is when it comes out from behind another.
+        Unlike there, a hidden track may take an unsure detection, as an object gives when it comes into view again.
         """
         centres, sizes = expected[:, None, :2], expected[:, None, 2:]
         iou = vision.box_iou(xp.concat([centres - sizes / 2, centres + sizes / 2], axis=-1), boxes)

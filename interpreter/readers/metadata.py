@@ -33,7 +33,7 @@ _SCALES, _IS_EXPONENTIAL, _HAS_LOGITS = range(6, 10), 10, 11
 
 _MOST_LABEL_BYTES = 16 << 20
 #: The files that Ultralytics packs with a .tflite export, newest first. The older ones hold a dict as Python prints it.
-_EXPORTER_FILES = {"metadata.json": json.loads, "temp_meta.txt": ast.literal_eval, "meta.txt": ast.literal_eval}
+_EXPORTER_FILES = "metadata.json", "temp_meta.txt", "meta.txt"
 _MOST_EXPORTER_BYTES = 1 << 21
 
 
@@ -59,11 +59,11 @@ class StoredAnchors(NamedTuple):
 
 def named_metadata(entry: Entry) -> dict[str, bytes]:
     """The file's own entries, and those of Ultralytics' packed file as the text that its ONNX exports have for them."""
-    for name, parse in _EXPORTER_FILES.items():
+    for name in _EXPORTER_FILES:
         if (content := _packed(entry.content, name, _MOST_EXPORTER_BYTES)) is None:
             continue
         try:
-            fields = parse(content.decode())
+            fields = json.loads(content) if name.endswith(".json") else ast.literal_eval(content.decode())
         except (SyntaxError, TypeError, ValueError, MemoryError, RecursionError):
             continue  # other tools pack files of these names too
         if isinstance(fields, dict) and "names" in fields:

@@ -32,7 +32,7 @@ def heat_map_heads(network: Network, hints: Hints) -> Iterator[Head]:
     shape = network.shapes[0]
     if len(shape) == 4 and shape[0] == 1 and min(shape[2:] if network.is_channels_first else shape[1:3]) > 1:
         decode = partial(_decode_heat_maps, network.size, network.is_channels_first)
-        yield Head("heatmaps", Framing(), decode, MIN_POINT_SCORE, None, is_certain=False)
+        yield Head("heatmaps", Framing(has_usual_scale=False), decode, MIN_POINT_SCORE, None, is_certain=False)
 
 
 def _decode_heat_maps(size: tuple[int, int], is_channels_first: bool, outputs: list[Any]) -> Candidates:
