@@ -16,9 +16,11 @@ from .task import Task
 
 #: The guided filter's radius as a share of the model's input, and the square of the least contrast that is an edge.
 _RADIUS, _EPSILON = 1 / 64, 1e-3
-#: A probability is no opacity. The first of these becomes clear and the second solid. They lie towards the foreground,
-#: since a rim of the old background shows more than a foreground that is a little thin.
-_CLEAR, _SOLID = 0.4, 0.8
+#: A matte is nearly right already, and a wide or smoothing filter would blur its fine parts.
+_MATTE_RADIUS, _MATTE_EPSILON = 1, 1e-4
+#: A probability is no opacity, so the first of these becomes clear and the second solid. They lie towards the
+#: foreground, since a rim of the old background shows more than a foreground that is a little thin.
+_CLEAR, _SOLID = 0.4, 0.85
 #: The share of the last mask that a pixel keeps while its colour stays the same, to within about this distance.
 _MEMORY, _NOISE = 0.75, 0.05
 
@@ -99,9 +101,9 @@ class Segmenter(Task):
             confidence = _steadied(confidence, small, self._last.value)
         if self._smooths or self._network.channels == 4:
             self._last.value = xp.concat([small, confidence], axis=-1)
-        # A matte is nearly right already, and a wide filter would blur its fine parts.
-        radius = 1 if self._is_matting else max(round(_RADIUS * max(size)), 1)
-        mask = vision.guided_filter(confidence, small, radius, _EPSILON, full_guide=in_colour(frame))
+        usual = max(round(_RADIUS * max(size)), 1), _EPSILON
+        radius, epsilon = (_MATTE_RADIUS, _MATTE_EPSILON) if self._is_matting else usual
+        mask = vision.guided_filter(confidence, small, radius, epsilon, full_guide=in_colour(frame))
         mask = _from_0_to_1(mask if self._is_matting else (mask - _CLEAR) / (_SOLID - _CLEAR))
         return Segmentation(mask[0, ..., 0], confidence[0, ..., 0], xp.astype(classes, np.int32))
 

@@ -89,16 +89,20 @@ def test_classes_are_chosen_by_name_and_tinted_apart(es):
 
 
 @pytest.mark.parametrize("limits", [None, glinfer.DeviceLimits()], ids=["own", "least"])
-def test_a_new_background_has_no_halo_of_the_old_one(es, limits):
+def test_a_new_background_has_no_halo_of_the_old_one(es, limits, monkeypatch, capsys):
+    monkeypatch.setenv("GLINFER_DEBUG", "1")
     segmenter, target = Segmenter(PLAIN), make_texture("RGBA8", (96, 128))
     frame, backdrop = (
         make_texture("RGBA8", np.insert(each, 3, 255, axis=2)) for each in (scene(), scene(0 * DISC[:50], GREEN))
     )
     with glinfer.pipeline(lambda a, b: segmenter.draw(a, segmenter(a), background=b), limits=limits) as replace:
         replace(frame, backdrop, out=target)
+        if not limits:  # nothing of the frame's size is stored
+            assert sum("96, 128" in line for line in capsys.readouterr().err.splitlines()) == 1
     picture = read_texture(target, "RGBA8")
     check(picture[~IS_NEAR_EDGE, :3], scene(behind=GREEN)[~IS_NEAR_EDGE], 1)
-    assert picture[..., 2].max() <= 0.21 * 255 and (picture[..., 3] == 255).all()
+    # A plain blend by the true cover would leave a quarter of the old blue. A pixel is solid from 85% on.
+    assert picture[..., 2].max() <= 0.16 * 255 and (picture[..., 3] == 255).all()
 
 
 def test_flicker_is_damped_but_motion_and_cuts_are_followed(es):
@@ -118,7 +122,7 @@ def test_a_recurrent_model_hands_its_state_on(es):
     with Segmenter(recurrent(), size=(24, 32)) as segmenter:
         assert [round(float(segmenter(scene()).mask[48, 60]), 3) for _ in range(3)] == [0.5, 0.75, 0.875]
         segmenter.reset()
-        check(segmenter(scene()).mask, DISC / 2, 0.02)
+        check(segmenter(scene()).mask, DISC / 2, 0.05)  # its edge stays soft, and is far finer than the model's pixels
 
 
 def test_a_fourth_channel_takes_the_last_mask(es):
