@@ -42,14 +42,11 @@ def compare_objects(model: Path, photos: list[Path]) -> None:
     for photo in photos:
         pixels = np.asarray(Image.open(photo).convert("RGB"))
         found, (expected,) = ours(pixels), theirs.predict(pixels[..., ::-1].copy(), retina_masks=True, rect=False)
-        for i, row in enumerate((expected.obb or expected.boxes or Boxes(np.zeros((0, 6)), (1, 1))).data[:COMPARED]):
-            row = np.asarray(row)
-            if found.regions is not None:
-                overlaps = np.array([turned_iou(row, each) for each in found.regions])
-            elif (row[2:4] > row[:2]).all():
-                overlaps = vision.box_iou(row[:4], found.boxes)
-            else:
-                continue  # it lies in the bars
+        is_turned = found.regions is not None
+        for i, row in enumerate((expected.obb if is_turned else expected.boxes).data[:COMPARED].numpy()):
+            if not (row[2:4] > (0 if is_turned else row[:2])).all():
+                continue  # an empty box overlaps nothing
+            overlaps = [turned_iou(row, each) for each in found.regions] if is_turned else vision.box_iou(row[:4], found.boxes)
             overlaps = np.where(found.classes == row[-1], overlaps, 0)
             j = np.argmax(overlaps - abs(found.scores - row[-2]))
             figures["boxes"].append(overlaps[j])

@@ -39,9 +39,9 @@ def test_pixels_are_scaled_by_the_metadata_and_logits_become_probabilities():
 
 def test_ultralytics_classifiers_see_the_middle():
     frame = FRAME.copy()
-    frame[:, :20, 0], frame[:, 20:76, 2] = 255, 255
+    frame[:, :20, 0], frame[:, 20:76, 2] = 255, 102
     found = tasks.load(exported(mean_colour(), "classify", "rgb"))._run_on_host(frame)
-    np.testing.assert_allclose(found.scores, softmax([1, 0, 0]), atol=1e-5)
+    np.testing.assert_allclose(found.scores, softmax([0.4, 0, 0]), atol=1e-5)
 
 
 def test_independent_probabilities_are_left_alone():

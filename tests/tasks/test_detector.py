@@ -22,6 +22,7 @@ SIZE = 64, 64
 #: Centre, size, score and class in the input. The second is the first again, and the last is too unlikely.
 OBJECTS = [(16, 24, 16, 12, 0.9, 0), (17, 24, 16, 12, 0.8, 0), (44, 36, 20, 16, 0.6, 1), (8, 50, 4, 4, 0.2, 1)]
 BOXES = [[16, 20, 48, 44], [68, 40, 108, 72]]
+DISC = 8 - np.hypot(4 * np.arange(16) + 2 - 16, 4 * np.arange(16)[:, None] + 2 - 24)
 SHARES = np.float32([1 / 64] * 4 + [1, 1])
 
 
@@ -113,8 +114,7 @@ def test_turned_boxes_suppress_by_their_own_overlap(is_end_to_end):
 
 def segmenting(channels_first=False):
     """The first mask is a disc about (16, 24) in the input, and the second is all of its box."""
-    y, x = 4 * np.indices((16, 16)) + 2
-    maps = np.stack([8 - np.hypot(x - 16, y - 24), np.ones_like(x)], axis=0 if channels_first else 2)
+    maps = np.stack([DISC, np.ones_like(DISC)], axis=0 if channels_first else 2)
     objects = [(16, 24, 24, 24, 0.9, 0, 2, 0), (*OBJECTS[2], 0, 9)]
     content = giving(SIZE, maps[None], yolo_columns(objects, 2, 2), channels_first=channels_first)
     return exported(content, "segment", "ab")
@@ -123,7 +123,7 @@ def segmenting(channels_first=False):
 @pytest.mark.parametrize("channels_first", [False, True])
 def test_masks_span_the_frame_and_end_at_their_boxes(channels_first):
     found, (y, x) = detect(segmenting(channels_first), capacity=3), np.indices((96, 128)) + 0.5
-    expected = np.hypot(x - 32, y - 32) < 15.8, (abs(x - 88) < 20) & (abs(y - 56) < 16)
+    expected = cv2.resize(DISC, (128, 128))[16:112] > 0, (abs(x - 88) < 20) & (abs(y - 56) < 16)
     for mask, shape in zip(found.masks, expected, strict=True):
         inside = vision.resize(mask, (96, 128)) > 0.5
         assert (inside & shape).sum() / (inside | shape).sum() > 0.97
@@ -275,13 +275,12 @@ def test_ultralytics_metadata_in_its_three_forms():
 def test_a_model_with_ops_on_the_cpu_takes_arrays(es):
     m, table = ModelBuilder(), yolo_columns(OBJECTS, 2)
     content = m.build(m.op("GiveTable", m.add(f(1, 64, 64, 3)), shape=table.shape))
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("glinfer.interpreter.custom._REGISTRY", {})
-        glinfer.custom_op("GiveTable")(lambda picture: table)
-        with tasks.Detector(content, head="yolo") as detector:
+    glinfer.custom_op("GiveTable", shapes=lambda picture, options: [table.shape])(lambda picture, options: table)
+    with tasks.Detector(content, head="yolo") as detector:
+        for _ in range(2):
             check(valid(detector(FRAME)))
-            with pytest.raises(glinfer.OpError, match="GiveTable"):
-                detector(glinfer.GpuTensor.from_numpy(FRAME))
+        with pytest.raises(glinfer.OpError, match="GiveTable"):
+            detector(glinfer.GpuTensor.from_numpy(FRAME))
 
 
 def test_a_detector_runs_draws_and_saves_at_the_minimum_limits(es, tmp_path):

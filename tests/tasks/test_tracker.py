@@ -50,6 +50,7 @@ def test_newcomers_wait_for_a_free_slot(tracker):
     assert full == [*range(41, 65), *[0] * 16]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("people", "most_switches", "least_matches"), [(12, 4, 9830), (30, 38, 23602)])
 def test_no_more_switches_than_bytetrack(tracker, people, most_switches, least_matches):
     """The limits are what Ultralytics 8.4's ByteTrack gives, as benchmarks/detector_accuracy.py prints them."""

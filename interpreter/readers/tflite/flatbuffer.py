@@ -15,7 +15,7 @@ from ....core.errors import ModelError
 #: Tables may share their vectors, so a small file could be made to take hours. No real one comes near this.
 _MOST_READS_OF_A_BYTE = 16
 _MOST_SLOTS = 16
-_unpack = {code: struct.Struct("<" + code).unpack_from for code in "bBHiIQ"}
+_unpack = {code: struct.Struct("<" + code).unpack_from for code in "bBHiIQf"}
 _uint, _int = _unpack["I"], _unpack["i"]
 
 
@@ -64,7 +64,7 @@ class Table:
         return bool(self.offsets[slot])
 
     def number(self, slot: int, code: str = "i") -> int:
-        """An integer field of this `struct` type, 0 if absent."""
+        """A field of this `struct` type, 0 if absent."""
         offset = self.offsets[slot]
         return _unpack[code](self._content, self.position + offset)[0] if offset else 0
 
