@@ -7,7 +7,6 @@ With a model, it gives the least and the median IoU of Ultralytics' best objects
 switches on generated clips.
 """
 
-# ruff: noqa: E402
 import argparse
 import sys
 from pathlib import Path
@@ -30,7 +29,9 @@ COMPARED = 50
 
 
 def turned_iou(first, second) -> float:
-    outlines = (cv2.boxPoints((each[:2].tolist(), each[2:4].tolist(), float(np.degrees(each[4])))) for each in (first, second))
+    outlines = (
+        cv2.boxPoints((each[:2].tolist(), each[2:4].tolist(), float(np.degrees(each[4])))) for each in (first, second)
+    )
     shared = cv2.intersectConvexConvex(*outlines)[0]
     return shared / (first[2] * first[3] + second[2] * second[3] - shared)
 
@@ -53,7 +54,10 @@ def compare_objects(model: Path, photos: list[Path]) -> None:
             j = np.argmax(overlaps - abs(found.scores - row[-2]))
             figures["boxes"].append(overlaps[j])
             if found.masks is not None:
-                first, second = vision.resize(found.masks[j], pixels.shape[:2]) > 0.5, expected.masks.data[i].numpy() > 0
+                first, second = (
+                    vision.resize(found.masks[j], pixels.shape[:2]) > 0.5,
+                    expected.masks.data[i].numpy() > 0,
+                )
                 figures["masks"].append((first & second).sum() / (first | second).sum())
             if found.points is not None:
                 apart = np.hypot(*(found.points[j, :, :2] - expected.keypoints.data[i, :, :2].numpy()).T)

@@ -51,7 +51,9 @@ def measure(name: str, pipeline, frame, screen, seconds: float) -> None:
     moved = after.bytes_uploaded - before.bytes_uploaded, after.bytes_downloaded - before.bytes_downloaded
     count = None if screen else getattr(run(), "count", None)
     found = f", {int(count)} found" if isinstance(count, glinfer.GpuTensor) else ""
-    print(f"{name:<6}{milliseconds:8.3f} ms, {after.dispatches} dispatches, {moved[0]} bytes up, {moved[1]} down{found}")
+    print(
+        f"{name:<6}{milliseconds:8.3f} ms, {after.dispatches} dispatches, {moved[0]} bytes up, {moved[1]} down{found}"
+    )
 
 
 def main() -> None:
@@ -64,7 +66,9 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=1.0)
     parser.add_argument("-o", "--output", type=Path, help="also write the drawn frame")
     options = parser.parse_args()
-    photo = np.asarray(ImageOps.pad(Image.open(options.photo or assets.portrait()).convert("RGB"), SIZE).convert("RGBA"))
+    photo = np.asarray(
+        ImageOps.pad(Image.open(options.photo or assets.portrait()).convert("RGB"), SIZE).convert("RGBA")
+    )
     with glinfer.Context.headless() as context:
         task = glinfer.tasks.load(options.model, options.task, **dict(options.set))
         print(f"{type(task).__name__} on {context.renderer}")

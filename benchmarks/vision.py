@@ -36,7 +36,9 @@ def cases(height, width):
     random = np.random.default_rng(0)
     corners = random.uniform(0, 0.9, (100, 2)) * (width, height)
     found = np.hstack([corners, corners + height / 10]), random.integers(0, 80, 100), random.uniform(0, 1, 100)
-    found = [glinfer.GpuTensor.from_numpy(each.astype(np.float32 if each.dtype.kind == "f" else np.int32)) for each in found]
+    found = [
+        glinfer.GpuTensor.from_numpy(each.astype(np.float32 if each.dtype.kind == "f" else np.int32)) for each in found
+    ]
     mask = glinfer.GpuTensor.from_numpy(random.uniform(0, 1, (256, 256)).astype(np.float32))
     flow = glinfer.GpuTensor.from_numpy(random.uniform(-4, 4, (height, width, 2)).astype(np.float32))
     backdrop = stage.make_texture(random.integers(0, 256, (720, 1280, 4), np.uint8))

@@ -35,9 +35,9 @@ def blurred_background(picture: Any, small: Any, confidence: Any, strength: floa
     size = small.shape[1:3]
     # The model sees the frame stretched, but the blur has to be round.
     shares = frame_size / xp.maximum(frame_size[:1], frame_size[1:])
-    own = np.float32(size[::-1])
+    own = np.array(size[::-1], np.float32)
     how: dict[str, Any] = {"channels": "rgba", "border": "replicate"}
-    weighted, centre = _weighted(small, 1 - confidence), np.float32([_BLUR_SIZE / 2] * 2)
+    weighted, centre = _weighted(small, 1 - confidence), np.array([_BLUR_SIZE / 2] * 2, np.float32)
     square, _ = vision.image_to_tensor(
         weighted, (_BLUR_SIZE, _BLUR_SIZE), region=xp.concat([own / 2, own / shares]), antialias=True, **how
     )
@@ -67,7 +67,9 @@ def over_background(picture: Any, mask: Any, small: Any, confidence: Any, backgr
 def _weighted(small: Any, share: Any) -> Any:
     """The colours times a weight, and that weight. It is never zero, so that a mean exists everywhere."""
     weight = share * np.full(4, 8, np.float32) - 7
-    return (small * np.float32([1, 1, 1, 0]) + np.float32([0, 0, 0, 1])) * xp.where(weight > 1e-4, weight, 1e-4)
+    return (small * np.array([1, 1, 1, 0], np.float32) + np.array([0, 0, 0, 1], np.float32)) * xp.where(
+        weight > 1e-4, weight, 1e-4
+    )
 
 
 def _mean_colours(sums: Any, picture: Any) -> Any:

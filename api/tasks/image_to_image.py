@@ -11,11 +11,10 @@ from ..core.errors import ArgumentError
 from ..pipelines import xp
 from ..pipelines.state import State
 from .network import Source
-from .pixel_maps import MapNetwork, in_colour, in_type_of
+from .pixel_maps import BYTES, SIGNED, UNIT, USUAL_RANGES, MapNetwork, in_colour, in_type_of
 from .task import Task
+from .upscaler_ranges import upscaler_ranges
 
-#: What black and white usually are in an output. The likeliest comes last.
-_BYTES, _SIGNED, _UNIT = _USUAL_RANGES = (0, 255), (-1, 1), (0, 1)
 #: A model that takes any size may halve it five times, so the frame is padded to a multiple of this.
 _MULTIPLE = 32
 #: A picture's range is judged by the means of small blocks of a thumbnail, in which a model's overshoot cancels.
@@ -43,7 +42,8 @@ class ImageToImage(Task):
       so far: 0 to 1, -1 to 1 or 0 to 255. If none does, as with depth, their least and greatest.
     - output: the position of the output to use, where there are several.
     - inputs: an array for each input after the picture, such as a style. By default those are recurrent states.
-    - value_range, mean, std: as for `image_to_tensor`. By default the file's, or else 0 to 1.
+    - value_range, mean, std: as for `image_to_tensor`. By default the file's, or else 0 to 1. An upscaler is tried
+      once when it is loaded, and gets the usual range with which it works.
     """
 
     #: How many times as wide and high as the frame the result is.
@@ -79,6 +79,9 @@ class ImageToImage(Task):
         self._runs_whole = keeps_detail and network.takes_any_size and size is None
         self._has_tiles = bool(tiles) or (keeps_detail and not self._runs_whole)
         self._range = self._stated_range(output_range)
+        is_open = network.scaling.origin != "options" and network.has_float_input
+        if self.scale > 1 and can_tile and is_open and (found := upscaler_ranges(network, place.position, inputs)):
+            network.scaling, self._range = found[0], found[1] if output_range is None else self._range
         #: Of all frames so far: the output's least value negated, its greatest, and the input's greatest.
         self._extremes = State(np.full(3, -1e30, np.float32))
 
@@ -119,9 +122,9 @@ class ImageToImage(Task):
                 raise ArgumentError(f"expected an output_range of two different numbers, but got {given}")
             return ends
         if self._network.model.outputs[self._place.position].dtype == np.uint8:
-            return _BYTES
+            return BYTES
         last = {op.kind for op, _ in self._network.last_ops(self._place.position)}
-        return _UNIT if last == {"LOGISTIC"} else _SIGNED if last == {"TANH"} else None
+        return UNIT if last == {"LOGISTIC"} else SIGNED if last == {"TANH"} else None
 
     def _seen_range(self, values: Any, frame: Any) -> tuple[Any, Any]:
         """All frames so far count, so that the brightness does not flicker."""
@@ -135,9 +138,9 @@ class ImageToImage(Task):
         is_bright = most > (64 if not self._is_picture else xp.minimum(32 * brightest, 4.0) - 1e-3)
         low, high, own = least, xp.maximum(most, least + 1e-6), self._network.scaling.ends()
         # A picture most likely has the input's range. The last range that fits wins.
-        for ends in sorted(_USUAL_RANGES, key=lambda r: self._is_picture and np.allclose(own.T, r, atol=0.02)):
+        for ends in sorted(USUAL_RANGES, key=lambda r: self._is_picture and np.allclose(own.T, r, atol=0.02)):
             black, white = ends
             fits = xp.maximum(black - least, most - white) <= (white - black) / 4
-            fits = fits & is_bright if ends == _BYTES else fits
+            fits = fits & is_bright if ends == BYTES else fits
             low, high = xp.where(fits, float(black), low), xp.where(fits, float(white), high)
         return low, high

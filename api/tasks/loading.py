@@ -54,7 +54,9 @@ def _recognised(source: Source, arguments: dict[str, Any]) -> tuple[str, Source]
         source = Model(source)
     names = [name for name, kind in _LANDMARKERS.items() if kind.takes(source)]
     if len(names) > 1:
-        raise ArgumentError(f"the bundle has models for several tasks: pass {' or '.join(f'task={n!r}' for n in names)}")
+        raise ArgumentError(
+            f"the bundle has models for several tasks: pass {' or '.join(f'task={n!r}' for n in names)}"
+        )
     if names:
         return names[0], source
     if not isinstance(source, Model):
@@ -85,4 +87,6 @@ def _by_outputs(network: Network, arguments: dict[str, Any]) -> str:
             f"expected the outputs of a classifier, a detector, a landmarker or a segmenter, or a picture, but got "
             f"{outputs}: glinfer.Model gives their values"
         )
-    raise ArgumentError(f"the model's metadata does not say what its outputs {outputs} mean: pass {' or '.join(choices)}")
+    raise ArgumentError(
+        f"the model's metadata does not say what its outputs {outputs} mean: pass {' or '.join(choices)}"
+    )

@@ -15,6 +15,8 @@ from .network import Framing, Network, Source, checked_count
 
 #: The side of the input of a model that takes any size.
 USUAL_SIZE = 512
+#: What black and white usually are in a model's tensor. The likeliest comes last.
+BYTES, SIGNED, UNIT = USUAL_RANGES = (0, 255), (-1, 1), (0, 1)
 #: The coarsest map is so many times smaller than the input. A smaller output is a table.
 _MOST_STRIDE = 32
 
@@ -59,6 +61,11 @@ class MapNetwork(Network):
     def channels(self) -> int:
         """Of the input picture."""
         return self._channels
+
+    @property
+    def has_float_input(self) -> bool:
+        """Whether the input's type and quantisation leave its range open."""
+        return self._input.dtype.kind == "f"
 
     @property
     def is_recurrent(self) -> bool:
@@ -131,7 +138,7 @@ class MapNetwork(Network):
 
 
 def in_colour(frame: Any) -> Any:
-    """One RGB or RGBA array with four axes. A frame that is such an array already is not converted, and so not copied."""
+    """One RGB or RGBA array with four axes. A frame that is such an array already is not copied."""
     if isinstance(frame, tuple) or frame.ndim < 3 or frame.shape[-1] < 3:
         return vision.as_picture(frame)
     return frame[None] if frame.ndim == 3 else frame

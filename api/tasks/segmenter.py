@@ -30,7 +30,8 @@ class Segmentation(NamedTuple):
 
     - mask: (H, W) at the frame's size, from 0 for the background to 1 for the foreground.
     - confidence: the same before its edges are refined, at the model's size. It spans the frame.
-    - classes: the likeliest class of each pixel, as int32 at the size of the model's output. A model of one mask has 0 and 1.
+    - classes: the likeliest class of each pixel, as int32 at the size of the model's output.
+      A model of one mask has the classes 0 and 1.
     """
 
     mask: Any
@@ -90,7 +91,7 @@ class Segmenter(Task):
         self._background, self._blur = _checked_background(background), checked_share("blur", blur)
         self._smooths = bool(smooth) and not network.is_recurrent
         #: The last frame at the model's size, and its confidence. No frame has the colour that it starts with.
-        self._last = State(np.broadcast_to(np.float32([-1, -1, -1, 0]), (1, *network.size, 4)))
+        self._last = State(np.broadcast_to(np.array([-1, -1, -1, 0], np.float32), (1, *network.size, 4)))
 
     def _run(self, frame: Any) -> Segmentation:
         size = self._network.size

@@ -6,10 +6,10 @@ from typing import Any, Self
 import numpy as np
 
 from .. import vision
-from ..pipelines.arguments import as_array
-from ..pipelines.model import NeedsCpu
 from ..delegate.runtime.report import Report
 from ..delegate.runtime.tensors.tensor import is_on_gpu
+from ..pipelines.arguments import as_array
+from ..pipelines.model import NeedsCpu
 from ..pipelines.pipeline import Pipeline
 from ..pipelines.structures import flatten, unflatten
 from ..pipelines.trace import active_trace

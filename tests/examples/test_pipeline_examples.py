@@ -5,15 +5,13 @@ import sys
 
 import numpy as np
 import pytest
-from flatbuffers import flexbuffers
 from PIL import Image
 
 import glinfer
 from support.commands import ROOT, call, make, save
 from support.detectors import giving, post_processed_ssd
-from support.gl_models import doubler
 from support.models import ModelBuilder
-from support.operands import F32, f
+from support.operands import f
 
 
 @pytest.fixture(scope="module")

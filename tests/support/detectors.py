@@ -23,7 +23,9 @@ def giving(size, *tables, last=None, channels_first=False):
 
     def output(table):
         flat = np.float32(table).ravel()
-        y = m.op("RESHAPE", m.op("CONV_2D", corner, np.zeros((len(flat), 1, 1, 3), np.float32), flat), np.int32(table.shape))
+        y = m.op(
+            "RESHAPE", m.op("CONV_2D", corner, np.zeros((len(flat), 1, 1, 3), np.float32), flat), np.int32(table.shape)
+        )
         if last == "MUL":
             return m.op("MUL", m.op("MUL", y, np.float32(2)), np.float32(0.5))
         return m.op(last, y, **({"beta": 1.0} if last == "SOFTMAX" else {})) if last else y

@@ -46,6 +46,14 @@ def test_an_upscaler_runs_by_tiles_from_a_texture_to_a_texture(es):
     check(read_texture(target, "RGBA8"), pixels.repeat(2, 0).repeat(2, 1), 0)
 
 
+def test_an_upscaler_whose_metadata_is_wrong_gets_the_range_with_which_it_works(es):
+    def for_bytes(m, x):
+        return doubled(m, m.op("MAXIMUM", x, np.float32([2])))
+
+    with ImageToImage(with_metadata(model(for_bytes, channels_first=True), [0], [255])) as upscale:
+        check(upscale(BYTES).picture, np.maximum(RGB, 2 / 255).repeat(2, 0).repeat(2, 1))
+
+
 def any_size(function):
     return model(function, open_axes=(1, 2))
 

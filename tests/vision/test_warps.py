@@ -121,6 +121,13 @@ def test_a_blur_of_a_texture_is_one_dispatch(es):
     check(read_texture(target, "RGBA8"), expected, 0.501)
 
 
+def test_a_texture_is_blurred_onto_itself(es):
+    frame = make_texture("RGBA8", BYTES)
+    vision.blur(frame, 3, out=frame)
+    expected = cv2.GaussianBlur(np.float32(BYTES), (19, 19), 3, borderType=cv2.BORDER_REPLICATE)
+    check(read_texture(frame, "RGBA8"), expected, 0.501)
+
+
 def test_pictures_larger_than_a_storage_block_are_bound_in_parts(es):
     tall = RANDOM.integers(0, 256, (200, 40, 4), np.uint8) / np.float32(255)
     limits = glinfer.DeviceLimits(max_block_bytes=1 << 16)

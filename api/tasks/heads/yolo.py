@@ -67,9 +67,13 @@ def _fitting(network: Network, hints: Hints, layout: _Layout) -> Iterator[Head]:
     if columns in strides and (classes := rows - 4 - extra) > 0 and hints.classes in (None, classes):
         # Only the number of classes tells their scores from key points or an angle.
         is_certain = is_stated or layout.task == "segment" or bool(hints.classes)
-        yield Head(name, _ULTRALYTICS, partial(_decode_columns, layout), 0.25, 0.7, classes, is_certain, clips_points=True)
+        yield Head(
+            name, _ULTRALYTICS, partial(_decode_columns, layout), 0.25, 0.7, classes, is_certain, clips_points=True
+        )
     elif columns == 6 + extra and (is_stated or not (rows in strides or rows / 3 in strides)):
-        yield Head(name, _ULTRALYTICS, partial(_decode_chosen, layout), 0.25, None, hints.classes, is_stated, clips_points=True)
+        yield Head(
+            name, _ULTRALYTICS, partial(_decode_chosen, layout), 0.25, None, hints.classes, is_stated, clips_points=True
+        )
     elif (classes := columns - 5 - extra) > 0 and layout.task in ("detect", "segment"):
         with_objectness = Head("yolov5", _ULTRALYTICS, partial(_decode_rows, layout), 0.25, 0.45, classes)
         if rows / 3 in strides:

@@ -8,7 +8,7 @@ from ....core.sizes import lifted
 from ....interpreter.graph.windows import Window
 from ..ir.constants import Constant
 from ..ir.filters import FitToGuide, PartialHistograms, SeparableFilter, Warp
-from ..ir.index import Index
+from ..ir.index import Index, as_index
 from ..ir.reductions import reduce
 from ..ir.value import Value
 from ..ir.views import View, broadcast, shifted, view
@@ -32,7 +32,8 @@ def _extended(batch: Value, shape: Sequence[int], top: int, left: int, mode: str
     def inside(index: Index, size: int) -> Index:
         if mode == "edge":
             return index.clamp(0, size - 1)
-        return size - 1 - abs(size - 1 - abs(index) % lifted(max, 2 * size - 2, 1))
+        last = as_index(size - 1)
+        return (last - abs(last - abs(index) % lifted(max, 2 * size - 2, 1))).clamp(0, size - 1)
 
     _, height, width, _ = batch.shape
     return view(batch, shape, lambda at: [at[0], inside(at[1] - top, height), inside(at[2] - left, width), at[3]])
