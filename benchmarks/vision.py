@@ -24,7 +24,7 @@ from timing import median_milliseconds
 
 import glinfer
 from glinfer import vision
-from glinfer.tasks.segmenter import Segmenter
+from glinfer.tasks import Segmenter
 
 STREAM = 20
 LABELS = [f"class {number}" for number in range(80)]

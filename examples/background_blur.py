@@ -7,7 +7,7 @@ import assets
 import stage
 
 import glinfer
-from glinfer.tasks.segmenter import Segmenter
+from glinfer.tasks import Segmenter
 
 
 def make_pipeline(**options):
