@@ -46,7 +46,9 @@ def compare_objects(model: Path, photos: list[Path]) -> None:
         for i, row in enumerate((expected.obb if is_turned else expected.boxes).data[:COMPARED].numpy()):
             if not (row[2:4] > (0 if is_turned else row[:2])).all():
                 continue  # an empty box overlaps nothing
-            overlaps = [turned_iou(row, each) for each in found.regions] if is_turned else vision.box_iou(row[:4], found.boxes)
+            overlaps = (
+                [turned_iou(row, each) for each in found.regions] if is_turned else vision.box_iou(row[:4], found.boxes)
+            )
             overlaps = np.where(found.classes == row[-1], overlaps, 0)
             j = np.argmax(overlaps - abs(found.scores - row[-2]))
             figures["boxes"].append(overlaps[j])

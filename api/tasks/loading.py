@@ -15,8 +15,8 @@ from .hand_landmarker import HandLandmarker
 from .heads import fitting_heads
 from .heads.head import Head
 from .image_to_image import ImageToImage
-from .map_choice import map_tasks_for
 from .landmarker import Landmarker
+from .map_choice import map_tasks_for
 from .network import Network, Source
 from .pose_landmarker import PoseLandmarker
 from .segmenter import Segmenter

@@ -36,7 +36,9 @@ def _write(builder, value):
     return builder.EndObject()
 
 
-def with_metadata(content, mean=(0,), std=(1,), labels=None, kind=AXIS_LABELS, cut=None, name="labels.txt", detector=None):
+def with_metadata(
+    content, mean=(0,), std=(1,), labels=None, kind=AXIS_LABELS, cut=None, name="labels.txt", detector=None
+):
     """For a model of one input and one output. `cut` truncates the metadata. `detector` is MediaPipe's own table."""
     source = {4: [{0: 1, 1: {0: np.float32(mean), 1: np.float32(std)}}]}
     result = {6: [{0: name, 2: kind}, {0: "translated.txt", 2: kind}]}

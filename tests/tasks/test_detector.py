@@ -55,7 +55,9 @@ def chosen(objects, extra=0, *, as_corners=True):
     return table
 
 
-@pytest.mark.parametrize(("cells", "in_shares"), [(CELLS, False), (CELLS, True), (CELLS + 1, False), (CELLS + 256, True)])
+@pytest.mark.parametrize(
+    ("cells", "in_shares"), [(CELLS, False), (CELLS, True), (CELLS + 1, False), (CELLS + 256, True)]
+)
 def test_yolo_in_pixels_or_shares_and_with_a_fourth_grid(cells, in_shares):
     table = yolo_columns(OBJECTS, 2, cells=cells) * (SHARES[:, None] if in_shares else 1)
     found = detect(exported(giving(SIZE, table, channels_first=not in_shares), "detect", "ab"))
@@ -95,12 +97,18 @@ def test_key_points_are_not_classes(form):
         table[0, [0, 1, 2, 3] + [5, 6, 8, 9] * (form == "shares")] /= 64
     found = detect(exported(giving(SIZE, table), "pose", ["person"], kpt_shape=[2, values]))
     check(found, BOXES[:1], [0.9], [0])
-    np.testing.assert_allclose(found.points[0], [[20, 24, 0.9], [40, 0, 0.2]] if values == 3 else [[20, 24, 1], [40, 0, 1]])
+    np.testing.assert_allclose(
+        found.points[0], [[20, 24, 0.9], [40, 0, 0.2]] if values == 3 else [[20, 24, 1], [40, 0, 1]]
+    )
 
 
 def turned(is_end_to_end=False):
     """Two bars that cross, whose upright boxes are the same, and a second detection of the first."""
-    objects = [(32, 32, 40, 4, 0.9, 0, np.pi / 4), (32, 32, 40, 4, 0.8, 0, -np.pi / 4), (32.5, 32.5, 40, 4, 0.7, 0, 0.8)]
+    objects = [
+        (32, 32, 40, 4, 0.9, 0, np.pi / 4),
+        (32, 32, 40, 4, 0.8, 0, -np.pi / 4),
+        (32.5, 32.5, 40, 4, 0.7, 0, 0.8),
+    ]
     table = chosen(objects[:2], 1, as_corners=False) if is_end_to_end else yolo_columns(objects, 2, 1)
     return exported(giving(SIZE, table), "obb", "ab")
 
@@ -129,7 +137,9 @@ def test_masks_span_the_frame_and_end_at_their_boxes(channels_first):
         assert (inside & shape).sum() / (inside | shape).sum() > 0.97
 
 
-@pytest.mark.parametrize("order", [(0, 1, 2, 3), (2, 0, 3, 1), (0, 2, 1, 3)], ids=["tensorflow_1", "tensorflow_2", "other"])
+@pytest.mark.parametrize(
+    "order", [(0, 1, 2, 3), (2, 0, 3, 1), (0, 2, 1, 3)], ids=["tensorflow_1", "tensorflow_2", "other"]
+)
 def test_ssd_with_its_outputs_in_any_order(order):
     found = detect(post_processed_ssd(order), FRAME + np.uint8([255, 0, 0]))
     check(found, [[16, 12, 48, 36], [80, 24, 112, 72]], [0.9, 0.7])
@@ -284,7 +294,9 @@ def test_a_model_with_ops_on_the_cpu_takes_arrays(es):
 
 
 def test_a_detector_runs_draws_and_saves_at_the_minimum_limits(es, tmp_path):
-    with pickle.loads(pickle.dumps(tasks.Detector(people_and_cars(), capacity=4, limits=glinfer.DeviceLimits()))) as detector:
+    with pickle.loads(
+        pickle.dumps(tasks.Detector(people_and_cars(), capacity=4, limits=glinfer.DeviceLimits()))
+    ) as detector:
         found = detector(frame := glinfer.GpuTensor.from_numpy(FRAME), min_score=0.5)
         check(valid(found))
         assert int(detector(frame, min_score=0.7).count) == 1
@@ -305,5 +317,7 @@ def test_the_gpu_agrees_with_numpy_and_draws_all_that_is_found(es, kind):
         for got, expected in zip(found, detector._run_on_host(FRAME), strict=True):
             assert got is expected is None or np.allclose(got, expected, atol=1e-3)
         picture = detector.draw(FRAME, found, text=False)
-    marked, clear = {"masks": ((32, 32), (10, 10)), "turned": ((68, 89), (48, 94)), "points": ((44, 64), (60, 64))}[kind]
+    marked, clear = {"masks": ((32, 32), (10, 10)), "turned": ((68, 89), (48, 94)), "points": ((44, 64), (60, 64))}[
+        kind
+    ]
     assert picture[marked].any() and not picture[clear].any()

@@ -10,13 +10,18 @@ from support.detectors import people_and_cars
 @pytest.fixture(scope="module")
 def tracker(context):
     """In float16 mode, which must not round the filters."""
-    with tasks.Tracker(patience=30, capacity=64, context=context, limits=glinfer.DeviceLimits(), precision="float16") as made:
+    with tasks.Tracker(
+        patience=30, capacity=64, context=context, limits=glinfer.DeviceLimits(), precision="float16"
+    ) as made:
         yield made
 
 
 def ids(tracker, *frames):
     """Each frame lists the x and the score of its boxes, and gets the ids of each, or 0."""
-    clip = [np.float32([[x, 0, x + 40, 80, score, i] for i, (x, score) in enumerate(frame)]).reshape(-1, 6) for frame in frames]
+    clip = [
+        np.float32([[x, 0, x + 40, 80, score, i] for i, (x, score) in enumerate(frame)]).reshape(-1, 6)
+        for frame in frames
+    ]
     for number, rows in enumerate(clip):
         rows[:, 5] += 100 * number
     given = dict(tracked(tracker, clip))
@@ -40,7 +45,9 @@ def test_objects_that_cross_keep_their_ids(tracker):
 
 
 def test_boxes_that_are_empty_or_not_finite_are_passed_over(tracker):
-    rows = np.float32([[np.nan, 0, 9, 9, 0.9, 0], [5, 5, 5, 9, 0.9, 1], [0, 0, np.inf, 9, 0.9, 2], [0, 0, 9, 9, 0.9, 3]])
+    rows = np.float32(
+        [[np.nan, 0, 9, 9, 0.9, 0], [5, 5, 5, 9, 0.9, 1], [0, 0, np.inf, 9, 0.9, 2], [0, 0, 9, 9, 0.9, 3]]
+    )
     assert [*tracked(tracker, [rows] * 3)] == [(3, 1)] * 3
 
 
@@ -54,7 +61,9 @@ def test_newcomers_wait_for_a_free_slot(tracker):
 @pytest.mark.parametrize(("people", "most_switches", "least_matches"), [(12, 4, 9830), (30, 38, 23602)])
 def test_no_more_switches_than_bytetrack(tracker, people, most_switches, least_matches):
     """The limits are what Ultralytics 8.4's ByteTrack gives, as benchmarks/detector_accuracy.py prints them."""
-    switches, matches = np.sum([switches_and_matches(tracked(tracker, crowd(seed, people))) for seed in range(100, 106)], 0)
+    switches, matches = np.sum(
+        [switches_and_matches(tracked(tracker, crowd(seed, people))) for seed in range(100, 106)], 0
+    )
     assert switches <= most_switches and matches >= least_matches
 
 

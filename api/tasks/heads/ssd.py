@@ -8,8 +8,8 @@ import numpy as np
 
 from ... import vision
 from ...core.arrays import Array
-from ...interpreter.readers.metadata import StoredAnchors, stored_anchors
 from ...interpreter.graph import Shape
+from ...interpreter.readers.metadata import StoredAnchors, stored_anchors
 from ...pipelines import xp
 from ..network import Framing, Network
 from .head import Candidates, Head, Hints, box_scale, corners, grid_cells
@@ -121,7 +121,9 @@ def _decode_ultraface(size: tuple[int, int], place: int, is_decoded: bool, outpu
 
 def yunet_heads(network: Network, hints: Hints) -> Iterator[Head]:
     shapes, size = network.shapes, network.size
-    wanted: list[Shape] = [(1, len(grid_cells(size, stride)), width) for stride in _YUNET_STRIDES for width in _YUNET_WIDTHS]
+    wanted: list[Shape] = [
+        (1, len(grid_cells(size, stride)), width) for stride in _YUNET_STRIDES for width in _YUNET_WIDTHS
+    ]
     if sorted(shapes) == sorted(wanted):
         # The two scores are multiplied, so it does not matter which is which.
         order = sorted(range(len(shapes)), key=lambda position: wanted.index(shapes[position]))
