@@ -125,8 +125,8 @@ class Network:
         is_given = self.model.std or any(part is not None for part in (value_range, mean, std))
         if not (framing.has_usual_scale or is_given) and self._input.dtype.kind == "f":
             raise ArgumentError(
-                "the model's metadata does not say how its pixels are scaled: pass value_range, such as (0, 1), (-1, 1) "
-                "or (0, 255), or mean and std"
+                "the model's metadata does not say how its pixels are scaled: pass value_range, such as (0, 1), "
+                "(-1, 1) or (0, 255), or mean and std"
             )
         stated = TensorMetadata(self.model.mean or (framing.mean,), self.model.std or (framing.std,))
         given = (None if part is None else tuple(np.ravel(part).tolist()) for part in (value_range, mean, std))
