@@ -64,6 +64,7 @@ def cases(height, width):
         "filter2d 5x5": (lambda x: vision.filter2d(x, np.full((5, 5), 0.04)), True),
         "dilate, radius 2": (lambda x: vision.dilate(x, 2), True),
         "blend over a smaller texture": (lambda x, other, mask: vision.blend(other, x, mask), True, backdrop, mask),
+        "bilateral, radius 4": (lambda x: vision.bilateral(x), True),
         "warp_perspective": (lambda x: vision.warp_perspective(x, TILT), True),
         "remap": (lambda x, flow: vision.remap(x, flow), True, flow),
         "guided_filter, a mask of 256": (refined, False, mask),

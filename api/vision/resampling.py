@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..core.arrays import Array
+from ..core.sizes import has_symbols
 from ..interpreter.graph.ops.pictures import Sampling
 from ..pipelines import xp
 from ..pipelines.anywhere import anywhere
@@ -24,10 +25,9 @@ MOST_SHRINKING = 250
 def size_of(picture: Any) -> TracedArray:
     """Its width and height, as two floats. Unlike `shape`, this leaves a saved plan open to frames of any size."""
     picture = as_plane("picture", picture[0] if isinstance(picture, tuple) else picture)
-    is_input = picture.texel_bits is not None
-    return (
-        apply("PictureSize", picture, dtype=np.float32) if is_input else xp.asarray(picture.shape[2:0:-1], dtype=float)
-    )
+    if picture.texel_bits is not None or has_symbols(picture.tensor.shape):
+        return apply("PictureSize", picture, dtype=np.float32)
+    return xp.asarray(picture.shape[2:0:-1], dtype=float)
 
 
 def sample(

@@ -24,6 +24,9 @@ def everything(frame, backdrop):
         vision.guided_filter(small[..., 3:], small, 1, full_guide=frame),
         vision.warp_perspective(frame, np.diag([1.0, 1, 1.1])),
         vision.histogram(frame, 4),
+        vision.size_of(frame[:, 1:] * 2),
+        vision.draw_text(vision.draw_boxes(frame, [2, 15, 9, 19]), (2, 15), "a"),
+        vision.blend(backdrop * 0.5, frame * 0.5, 0.5),
     )
 
 

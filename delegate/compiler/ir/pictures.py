@@ -7,20 +7,22 @@ from typing import NamedTuple
 from ....core.shaders import render
 from ....core.sizes import nominal
 from ....interpreter.graph.ops.pictures import Atlas, Sampling
-from .index import Box, whole
+from .index import Box, as_index, whole
 from .maps import broadcast_read
-from .value import Accessors, Primitive, Use, Value
+from .value import Accessors, Primitive, TextureInput, Use, Value
 from .views import reshape
 
 
 class PictureSize(Value):
-    """The width and height of a texture, which a plan may leave open until it runs."""
+    """A picture's width and height. Only a texture is asked for them, so any other picture need not be computed."""
 
     def __init__(self, picture: Value) -> None:
-        super().__init__((2,), uses=[Use(picture)])
+        self._extent = picture.shape[2:0:-1]
+        super().__init__((2,), uses=[Use(picture)] if isinstance(picture, TextureInput) else [])
 
     def vector_code(self, shader: Accessors) -> str:
-        return f"vec4 v = vec4({shader.size_of(self.source)}, 0, 0);"
+        size = shader.size_of(self.source) if self.inputs else ", ".join(str(as_index(each)) for each in self._extent)
+        return f"vec4 v = vec4({size}, 0, 0);"
 
 
 class Sample(Value):
