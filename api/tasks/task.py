@@ -22,7 +22,11 @@ class Task:
     can go to a model with ops that have no GPU kernel.
     """
 
+    #: The options of `GpuDelegate` that it was made with.
+    options: dict[str, Any]
+
     def __init__(self, **options: Any) -> None:
+        self.options = options
         self._running = Pipeline(self._run, **options)
         self._drawing = Pipeline(self._draw_on_frame, **options)
         self._needs_cpu = False
@@ -54,7 +58,7 @@ class Task:
             result = self._run(frame, **settings)
             return {"picture": self._draw_on_frame(frame, result), **result._asdict()}
 
-        Pipeline(run_and_draw, **self._running.options).save(path, frame, out=out, **settings)
+        Pipeline(run_and_draw, **self.options).save(path, frame, out=out, **settings)
 
     def reset(self) -> None:
         """Forgets the earlier frames, as a new video needs."""

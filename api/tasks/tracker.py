@@ -47,7 +47,7 @@ class Tracker(Task):
     ) -> None:
         if detector is not None and not isinstance(detector, Detector):
             detector = Detector(detector)
-        options = (detector._running.options if detector else {}) | options
+        options = (detector.options if detector else {}) | options
         super().__init__(**options)
         self._detector, self._updating = detector, Pipeline(self._update, **options)
         usual = detector.min_score if detector else 0.5
@@ -88,11 +88,11 @@ class Tracker(Task):
     def _run(self, frame: Any) -> Objects:
         if not self._detector:
             raise ArgumentError("a Tracker with no detector takes no frames: give it one, or call update(detections)")
-        return self._update(self._detector._run(frame, min(_LOW_SCORE, self._min_score)))
+        return self._update(self._detector(frame, min_score=min(_LOW_SCORE, self._min_score)))
 
     def _draw(self, frame: Any, result: Objects, text: bool = True, thickness: Any = None) -> Any:
         if self._detector:
-            return self._detector._draw(frame, result, text, thickness)
+            return self._detector.draw(frame, result, text=text, thickness=thickness)
         return draw_objects(frame, result, Lettering(shows_numbers=False), text, thickness)
 
     def _update(self, found: Objects | vision.Detections) -> Objects:
