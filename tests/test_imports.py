@@ -89,7 +89,7 @@ def test_no_module_reaches_into_the_private_attributes_of_another():
 
 
 #: Each of the compiler's folders may import those before it.
-COMPILER = ["devices", "options", "ir", "codegen", "kernels", "lowering", "passes", "emit", "compile"]
+COMPILER = ["devices", "options", "ir", "codegen", "kernels", "lowering", "passes", "work", "emit", "compile"]
 IMPURE = re.compile(r"(os|sys|threading|concurrent|time|glinfer\.core\.(debug|disk_cache|hashing|switches))\b")
 
 

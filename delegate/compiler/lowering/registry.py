@@ -1,21 +1,20 @@
 """The table of ops that the GPU takes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import NamedTuple, Protocol, TypeVar
 
 from ....core.arrays import Array
 from ....interpreter.graph import Op, Options, Shape, printable
 from ....interpreter.graph.windows import Window
 from ..ir.constants import Constant
+from ..ir.module import Fallback
 from ..ir.value import Value
 from ..ir.views import concat
 from ..ir.windows import Sliding
 from ..options import CompileOptions, Unsupported
+from .tensors import Values
 from .weights import PackedWeights
-
-if TYPE_CHECKING:
-    from .lower import Lowerer
 
 #: `function(call, *inputs)` returns the value of the op's output, or a list with one for each output. Its inputs hold
 #: real values, or stored ones if the op is defined with `stored=True`. A result may have any shape of the right size,
@@ -51,13 +50,24 @@ def lowers(*kinds: str, moves_data: bool = False, is_verbatim: bool = False) -> 
     return register
 
 
+class SubgraphLowerer(Protocol):
+    """What a lowering needs for an op's subgraphs. `Lowerer` in lower.py describes each member."""
+
+    fallbacks: Mapping[Op | None, Fallback]
+    depth: int
+    pinned: list[Value]
+
+    def lower(self, ops: Sequence[Op], values: Values) -> None: ...
+    def for_loop(self) -> "SubgraphLowerer": ...
+
+
 @dataclass(frozen=True)
 class Call:
     """What a lowering is told besides its inputs."""
 
     op: Op
     compile_options: CompileOptions
-    lowerer: "Lowerer"
+    lowerer: SubgraphLowerer
     #: If this is set, the op's weights are integers, and the lowering has to apply these scales.
     packed: PackedWeights | None = None
 

@@ -231,7 +231,7 @@ class _Fusion:
         blocks = len(group.results) + reads + 1  # the last is for private constants
         fits = blocks <= self._options.limits.max_storage_blocks or reads < len(group.reads)
         fits |= reads == len(group.reads) and isinstance(group.main, Attention) and value in group.main.operand_views
-        if group.main or not isinstance(value, Map | View):
+        if group.main or _must_be_main(value):
             return fits and len(group.members) < MOST_MEMBERS
         others = sum(not isinstance(member, Map) for member in group.members)
         return fits and others < MOST_MEMBERS and len(group.members) < _MOST_MAPS

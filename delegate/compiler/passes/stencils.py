@@ -132,6 +132,7 @@ class _Finder:
         self.found = dict(taps)
         #: For a stack of such values, as in `stack(taps)`, the axis and the items.
         self._stacks: dict[Value, tuple[int, list[_Pixels]]] = {}
+        self._slices: dict[object, Slice] = {}
         self._reads: dict[tuple[Value, tuple[int, ...]], Term] = {}
 
     def visit(self, value: Value) -> None:
@@ -182,6 +183,8 @@ class _Finder:
     def _read(self, value: Value, shape: tuple[int, ...]) -> Term:
         """A weight that is one number is computed in the stencil, so that dozens of them need no storage blocks."""
         source = unreshaped(value)
+        if isinstance(source, Slice):  # a loop over taps often takes the same slice anew for each
+            source = self._slices.setdefault((source.source, *source.spans), source)
         if (source, shape) not in self._reads:
             term: Term = Read(value.type, shape[-1], reshape(source, shape))
             if source.size == 1 and isinstance(source, Slice):
