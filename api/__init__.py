@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from .pipelines.loaded_plan import load_plan
     from .pipelines.loops import map, scan
     from .pipelines.model import Model
+    from .pipelines.pictures import Picture
     from .pipelines.pipeline import pipeline
     from .pipelines.state import State
     from .vision.sampling import image_to_tensor
@@ -47,6 +48,7 @@ _GL_NAMES = {
     "draw": ".delegate.runtime.tensors.drawing",
     "image_to_tensor": ".vision.sampling",
     "Model": ".pipelines.model",
+    "Picture": ".pipelines.pictures",
     "State": ".pipelines.state",
     "cond": ".pipelines.control",
     "kernel": ".pipelines.kernels",
@@ -78,6 +80,7 @@ __all__ = [
     "OpError",
     "OpenGlBuffer",
     "OpenGlTexture",
+    "Picture",
     "State",
     "StateError",
     "cond",

@@ -23,7 +23,6 @@ BILATERAL = glinfer.kernel(
         }
         return total / total.a;
     }""",
-    radius=4,
 )
 
 

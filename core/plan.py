@@ -1,11 +1,14 @@
 """A Plan: all that the C executor needs to replay some GPU work, as plain data."""
 
 import enum
+import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from .arrays import Array
+from .packing import Packing
+from .sizes import holds_for_pictures
 
 #: The largest offset alignment that GL lets a driver ask of a storage block.
 ALIGNMENT = 256
@@ -49,6 +52,8 @@ class Buffer:
     #: If there are any, it is a status word: a shader whose assertion fails stores the number of its message, counted
     #: from 1. The next download or wait for a fence raises that message.
     messages: tuple[str, ...] = ()
+    #: If they were asked for: how the parts of `data` are made, each with its offset.
+    packings: tuple[tuple[int, Packing], ...] = ()
 
     @property
     def is_constant(self) -> bool:
@@ -121,8 +126,8 @@ class Range(NamedTuple):
         return (
             self.owner is other.owner
             and (self.written or other.written)
-            and self.offset < other.offset + other.size
-            and other.offset < self.offset + self.size
+            and not holds_for_pictures(operator.ge, self.offset, other.offset + other.size)
+            and not holds_for_pictures(operator.ge, other.offset, self.offset + self.size)
         )
 
 
@@ -149,6 +154,8 @@ class Origin(enum.IntEnum):
     SHIFT = 2
     #: The iteration of a REPEAT around the step. The outermost is number 0.
     COUNTER = 3
+    #: The first work group of a part of a DISPATCH that the executor splits.
+    FIRST_GROUP = 4
 
 
 class Uniform(NamedTuple):
@@ -160,7 +167,7 @@ class Uniform(NamedTuple):
 
 
 class StepKind(enum.IntEnum):
-    #: Arguments: the work groups along x, y and z.
+    #: Arguments: the work groups along x, y and z; and perhaps the most along x, beyond which the executor splits it.
     DISPATCH = 0
     #: From the first range to the second.
     COPY = 1
@@ -231,6 +238,14 @@ class NamedParameter(NamedTuple):
     is_int: bool
 
 
+class OpenPicture(NamedTuple):
+    """An input whose size others follow from, as `PictureSymbol`s. Its sides may go from `least` to `most`."""
+
+    slot: Slot
+    least: int
+    most: int
+
+
 @dataclass(eq=False)
 class Plan:
     slots: list[Slot] = field(default_factory=list)
@@ -243,6 +258,7 @@ class Plan:
     name: str = ""
     named_parameters: list[NamedParameter] = field(default_factory=list)
     metadata: dict[str, str] = field(default_factory=dict)
+    pictures: list[OpenPicture] = field(default_factory=list)
 
     @property
     def programs(self) -> list[Program]:

@@ -42,7 +42,7 @@ def number_in_glsl(value: float, *, is_parameter: bool = False, is_size: bool = 
     """A literal, or a placeholder for a symbol or a parameter."""
     table, is_size = _placeholders.get(), is_size or isinstance(value, sizes.Symbol)
     if table is not None and (is_size or is_parameter):
-        key = (type(value), sizes.variants(value)) if is_size else len(table)
+        key = (type(value), sizes.variants(value), getattr(value, "formula", None)) if is_size else len(table)
         return f"${{n{table.setdefault(key, (len(table), Placeholder(value, is_size)))[0]}}}"
     if isinstance(value, float):
         return float_literal(value)

@@ -171,6 +171,8 @@ typedef struct gi_plan gi_plan;
 
 /* Checks everything, and gives the first signature. Shader sources, constants and labels point into `bytes`. */
 gi_status gi_plan_parse(const void *bytes, size_t size, gi_plan **made, gi_error *error);
+/* Replaces the plan by its version for the GPU of a context that is entered, if the file has one. */
+gi_status gi_plan_choose(gi_plan **plan, const gi_context *context, gi_error *error);
 void gi_plan_free(gi_plan *plan);
 
 /* Runners: a plan loaded in a context. These calls enter the context themselves. */

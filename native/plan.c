@@ -7,95 +7,12 @@
 
 #include "error.h"
 #include "gl_constants.h"
+#include "plan_cursor.h"
 
 enum { NEWEST_VERSION = 3, HEADER_SIZE = 20, REQUIRED = 1 };
 
 /* No record of a kind is shorter than this, so a false count cannot ask for much memory. */
 enum { PROGRAM_SIZE = 24, BUFFER_SIZE = 16, TEXTURE_SIZE = 12, SLOT_SIZE = 72, STEP_SIZE = 40, NAMED_SIZE = 24 };
-
-/* After the first fault every read gives zero, so the caller checks once, at the end. */
-typedef struct {
-    const unsigned char *at;
-    size_t left;
-    const char *fault;
-    uint32_t version;
-    void *allocations;
-} cursor;
-
-static void fault(cursor *in, const char *what) {
-    if (!in->fault) in->fault = what;
-    in->left = 0;
-}
-
-static const unsigned char *take(cursor *in, uint64_t size) {
-    if (size > in->left) return fault(in, "a field runs past the end"), NULL;
-    in->at += size, in->left -= size;
-    return in->at - size;
-}
-
-static uint32_t u32(cursor *in) {
-    const unsigned char *b = take(in, 4);
-    return b ? b[0] | (uint32_t)b[1] << 8 | (uint32_t)b[2] << 16 | (uint32_t)b[3] << 24 : 0;
-}
-
-static uint64_t u64(cursor *in) {
-    uint64_t low = u32(in);
-    return low | (uint64_t)u32(in) << 32;
-}
-
-static uint32_t at_most(cursor *in, uint64_t limit) {
-    uint32_t value = u32(in);
-    return value <= limit ? value : (fault(in, "a count or kind is out of range"), 0);
-}
-
-static uint64_t byte_count(cursor *in) {
-    uint64_t value = u64(in);
-    return value <= INTPTR_MAX / 4 ? value : (fault(in, "a size is too large"), 0);
-}
-
-static const void *blob(cursor *in, uint64_t *size) {
-    *size = byte_count(in);
-    return take(in, gi_whole_words(*size));
-}
-
-static const char *text(cursor *in) {
-    uint64_t size;
-    const char *start = blob(in, &size);
-    return start && size && !start[size - 1] ? start : (fault(in, "a text has no end"), "");
-}
-
-/* Each allocation begins with a pointer to the one before, so that a plan is freed in one loop. */
-static void *allocate(cursor *in, size_t size) {
-    max_align_t *link = calloc(1, sizeof *link + size);
-    if (!link) return fault(in, "there is no memory for it"), NULL;
-    memcpy(link, &in->allocations, sizeof in->allocations);
-    in->allocations = link;
-    return link + 1;
-}
-
-static void free_all(void *allocations) {
-    for (void *earlier; allocations; allocations = earlier) {
-        memcpy(&earlier, allocations, sizeof earlier);
-        free(allocations);
-    }
-}
-
-static void *array(cursor *in, uint32_t *count, size_t item_size) {
-    void *items = allocate(in, *count * item_size);
-    if (!items) *count = 0;
-    return items;
-}
-
-/* For what a loaded model still needs after the file's bytes are gone. */
-static const void *copy_of(cursor *in, const void *data, size_t size) {
-    void *copy = data ? allocate(in, size) : NULL;
-    return copy ? memcpy(copy, data, size) : "";
-}
-
-static const char *kept_text(cursor *in) {
-    const char *found = text(in);
-    return copy_of(in, found, strlen(found) + 1);
-}
 
 static void read_slot(cursor *in, gi_slot *slot) {
     slot->name = kept_text(in);
@@ -122,7 +39,7 @@ static void read_slot(cursor *in, gi_slot *slot) {
 static void read_uniforms(cursor *in, gi_uniform *uniforms, uint32_t count) {
     for (gi_uniform *uniform = uniforms; count--; uniform++) {
         uniform->value = (int32_t)u32(in);
-        uniform->origin = at_most(in, GI_COUNTER);
+        uniform->origin = at_most(in, GI_FIRST_GROUP);
         uniform->index = u32(in);
     }
 }
@@ -238,8 +155,6 @@ static void read_steps(cursor *in, gi_plan *plan) {
     for (uint32_t i = 0; i < plan->step_count; i++) read_step(in, &plan->steps[i]);
 }
 
-static uint32_t count_of(cursor *in, size_t record_size) { return at_most(in, in->left / record_size); }
-
 /* Format 1 has one signature: the counts, and then the tables. */
 static void read_version_1(cursor *in, gi_plan *plan) {
     plan->program_count = count_of(in, PROGRAM_SIZE);
@@ -264,7 +179,7 @@ static int read_shared_section(cursor *in, const void *tag, gi_plan *plan) {
     else if (!memcmp(tag, "TEXT", 4)) plan->texture_count = count_of(in, TEXTURE_SIZE), read_textures(in, plan);
     else if (!memcmp(tag, "META", 4)) plan->note_count = count_of(in, NAMED_SIZE), read_notes(in, plan);
     else if (!memcmp(tag, "LOOP", 4)) plan->loop_budget = u32(in);
-    else return 0;
+    else return gi_read_shared_bulk(in, tag, plan);
     return 1;
 }
 
@@ -274,12 +189,13 @@ static int read_signature_section(cursor *in, const void *tag, gi_plan *plan) {
     else if (!memcmp(tag, "NAME", 4))
         plan->named_parameter_count = count_of(in, NAMED_SIZE), read_named_parameters(in, plan);
     else if (!memcmp(tag, "STEP", 4)) plan->step_count = count_of(in, STEP_SIZE), read_steps(in, plan);
-    else return 0;
+    else return gi_read_sizes(in, tag, plan);
     return 1;
 }
 
-/* From format 2 on it is a list of sections. The shared ones come first, and then each SIGN begins a signature. */
-static void read_sections(cursor *in, gi_plan *first) {
+/* From format 2 on it is a list of sections. The shared ones come first, and then each SIGN begins a signature.
+ * A WHEN holds all the sections of another version, which replace those after it if it suits the context. */
+static void read_sections(cursor *in, gi_plan *first, const gi_context *context) {
     gi_plan shared = *first, *signature = NULL;
     while (in->left) {
         const unsigned char *tag = take(in, 4);
@@ -290,7 +206,13 @@ static void read_sections(cursor *in, gi_plan *first) {
         const unsigned char *after = in->at;
         size_t left = in->left;
         in->at = contents, in->left = (size_t)size;
-        if (!memcmp(tag, "SIGN", 4)) {
+        if (!signature && !memcmp(tag, "WHEN", 4)) {
+            if (gi_version_suits(in, context)) {
+                context = NULL;
+                continue;
+            }
+            in->left = 0, shared.sections = contents;
+        } else if (!memcmp(tag, "SIGN", 4)) {
             signature = signature ? (signature->next = allocate(in, sizeof *signature)) : first;
             if (signature) *signature = shared, signature->name = kept_text(in);
         } else if (!(signature ? read_signature_section(in, tag, signature) : read_shared_section(in, tag, &shared))) {
@@ -323,19 +245,37 @@ static gi_status read_header(cursor *in, gi_error *error) {
     return GI_OK;
 }
 
-gi_status gi_plan_parse(const void *bytes, size_t size, gi_plan **made, gi_error *error) {
-    cursor in = {.at = bytes, .left = size};
-    GI_TRY(read_header(&in, error));
+static gi_status read_plan(cursor in, const gi_context *context, gi_plan **made, gi_error *error) {
+    const cursor start = in;
     gi_plan *first = allocate(&in, sizeof *first);
     if (!first) return gi_no_memory(error);
     first->version = in.version;
-    (in.version == 1 ? read_version_1 : read_sections)(&in, first);
+    if (in.version == 1) read_version_1(&in, first);
+    else read_sections(&in, first, context);
+    if (first->sections) first->sections = start.at, first->sections_size = start.left;
+
     gi_status status = in.fault ? gi_fail(error, GI_BAD_PLAN, "the plan cannot be read: %s", in.fault) : GI_OK;
-    for (gi_plan *plan = first; plan && !status; plan = plan->next) status = gi_plan_check(plan, error);
+    for (gi_plan *plan = first; plan && !status; plan = plan->next)
+        status = plan->picture_count ? gi_plan_begin_sizes(plan, error) : gi_plan_check(plan, error);
     first->allocations = in.allocations;
     if (status) gi_plan_free(first);
     else *made = first;
     return status;
+}
+
+gi_status gi_plan_parse(const void *bytes, size_t size, gi_plan **made, gi_error *error) {
+    cursor in = {.at = bytes, .left = size};
+    GI_TRY(read_header(&in, error));
+    return read_plan(in, NULL, made, error);
+}
+
+gi_status gi_plan_choose(gi_plan **plan, const gi_context *context, gi_error *error) {
+    gi_plan *portable = *plan;
+    if (!portable->sections) return GI_OK;
+    const cursor in = {.at = portable->sections, .left = portable->sections_size, .version = portable->version};
+    GI_TRY(read_plan(in, context, plan, error));
+    gi_plan_free(portable);
+    return GI_OK;
 }
 
 void gi_plan_free(gi_plan *plan) {

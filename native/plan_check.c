@@ -45,7 +45,7 @@ static int has_program(const gi_plan *plan, const gi_step *step) {
 
 static int has_right_parts(const gi_plan *plan, const gi_step *step) {
     switch (step->kind) {
-    case GI_DISPATCH: return has_program(plan, step) && step->argument_count == 3;
+    case GI_DISPATCH: return has_program(plan, step) && step->argument_count >= 3 && step->argument_count <= 4;
     case GI_COPY: return step->range_count == 2 && !step->texture_count && step->ranges[0].size == step->ranges[1].size;
     case GI_UPLOAD: return step->range_count == 1 && step->texture_count == 1 && step->argument_count == 2;
     case GI_REPEAT: return !step->range_count && !step->texture_count && step->argument_count == 3;
@@ -92,7 +92,9 @@ static const char *step_fault(const gi_plan *plan, const gi_step *step) {
     if (!uniforms_fit(plan, step, step->arguments, step->argument_count) ||
         !uniforms_fit(plan, step, step->uniforms, step->uniform_count))
         return "names a parameter or block that does not exist";
-    if (step->kind == GI_DISPATCH && !are_literal(step->arguments, 3)) return "has no fixed number of work groups";
+    if (step->kind == GI_DISPATCH && !are_literal(step->arguments, step->argument_count))
+        return "has no fixed number of work groups";
+    if (gi_is_split(step) && (!step->arguments[0].value || !step->arguments[3].value || step->indirect.size)) return "cannot be split into parts";
     if (step->kind == GI_REPEAT && !(are_literal(step->arguments, 3) && gi_repeated(step)))
         return "has no fixed number of iterations, or no steps to repeat";
     if (step->indirect.size && !indirect_fits(plan, step)) return "takes its work groups from outside a buffer";

@@ -32,7 +32,7 @@ def parse(content: bytes) -> Any:
 
 
 def read_plans(content: bytes) -> list[Plan]:
-    """One for each signature. Raises a ModelError if the file is damaged."""
+    """One for each signature of the portable version. Raises a ModelError if the file is damaged."""
     first = parse(content)
     programs = [Program(_text(p.source), _text(p.vertex)) for p in _items(first, "program")]
     buffers = [_buffer(buffer) for buffer in _items(first, "buffer")]
@@ -65,6 +65,10 @@ def _text(pointer: Any) -> str:
 
 def _buffer(buffer: Any) -> Buffer:
     data = np.frombuffer(ffi.buffer(buffer.data, buffer.data_size), np.uint8).copy() if buffer.data_size else None
+    if buffer.piece_count and not lib.gi_buffer_fill(
+        ffi.addressof(buffer), ffi.from_buffer(data := np.zeros(buffer.size, np.uint8))
+    ):
+        raise MemoryError
     messages = tuple(_text(buffer.messages).split("\n")) if buffer.messages else ()
     return Buffer(buffer.size, data, _text(buffer.name), bool(buffer.is_state), messages)
 

@@ -22,16 +22,24 @@ typedef struct {
     uint64_t count;
 } queue;
 
+static gi_status check_slots(gi_runner *runner, uint32_t are_resized, gi_error *error) {
+    for (uint32_t i = 0; i < runner->plan->slot_count; i++) {
+        gi_binding *binding = &runner->bindings[i];
+        if (runner->plan->slots[i].is_resized == are_resized)
+            GI_TRY(gi_check_object(runner, &runner->plan->slots[i], &binding->object, &binding->texture, error));
+    }
+    return GI_OK;
+}
+
 static gi_status check_objects(gi_runner *runner, gi_error *error) {
     const gi_gl *gl = runner->gl;
     if (gi_integer(gl, GL_TRANSFORM_FEEDBACK_ACTIVE) && !gi_integer(gl, GL_TRANSFORM_FEEDBACK_PAUSED))
         return gi_fail(error, GI_BAD_STATE,
                        "GL cannot change programs during transform feedback: pause or end it first");
-    for (uint32_t i = 0; i < runner->plan->slot_count; i++) {
-        gi_binding *binding = &runner->bindings[i];
-        GI_TRY(gi_check_object(runner, &runner->plan->slots[i], &binding->object, &binding->texture, error));
-    }
-    return GI_OK;
+    GI_TRY(check_slots(runner, 0, error));
+    if (!runner->plan->picture_count) return GI_OK;
+    GI_TRY(gi_follow_pictures(runner, error));
+    return check_slots(runner, 1, error);
 }
 
 static int is_idle(const gi_runner *runner) {

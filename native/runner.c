@@ -27,16 +27,27 @@ static gi_status finish_program(gi_runner *runner, gi_context *context, const ch
     return GI_OK;
 }
 
+static gi_status new_buffer(const gi_runner *runner, gi_context *context, const gi_buffer *buffer, uint32_t *made,
+                            gi_error *error) {
+    int is_constant = buffer->data_size == buffer->size && !buffer->is_state && runner->maps_persistently;
+    const void *constants = is_constant ? buffer->data : NULL;
+    GI_TRY(gi_buffer_new(context, buffer->size, constants, made, error));
+    if (buffer->data_size && !constants) gi_buffer_write(context, *made, 0, buffer->data_size, buffer->data);
+    return GI_OK;
+}
+
 static gi_status make_buffer(gi_runner *runner, gi_context *context, gi_error *error) {
     uint32_t i = runner->made.buffers++;
     const gi_buffer *buffer = &runner->plan->buffers[i];
     if (buffer->messages) return GI_OK;
-    int is_constant = buffer->data_size == buffer->size && !buffer->is_state && runner->maps_persistently;
-    const void *constants = is_constant ? buffer->data : NULL;
-    GI_TRY(gi_buffer_new(context, buffer->size, constants, &runner->buffers[i], error));
-    if (buffer->data_size && !constants)
-        gi_buffer_write(context, runner->buffers[i], 0, buffer->data_size, buffer->data);
-    return GI_OK;
+    if (!buffer->piece_count) return new_buffer(runner, context, buffer, &runner->buffers[i], error);
+    gi_buffer filled = {.size = buffer->size, .data_size = buffer->size};
+    void *memory = calloc(1, (size_t)buffer->size + 1);
+    filled.data = memory;
+    gi_status status = memory && gi_buffer_fill(buffer, memory) ? GI_OK : gi_no_memory(error);
+    if (!status) status = new_buffer(runner, context, &filled, &runner->buffers[i], error);
+    free(memory);
+    return status;
 }
 
 static int may_start_program(const gi_runner *runner) {
@@ -194,22 +205,27 @@ gi_status gi_runner_bind(gi_runner *runner, uint32_t index, const gi_object *obj
     if (index >= runner->plan->slot_count)
         return gi_fail(error, GI_BAD_ARGUMENT, "expected a slot below %" PRIu32 ", but got %" PRIu32,
                        runner->plan->slot_count, index);
-    const gi_slot *slot = &runner->plan->slots[index];
-    const gi_reach reach = {.texture_units = slot->kind == GI_SLOT_TEXTURE};
+    gi_slot slot = runner->plan->slots[index];
+    /* The pictures may yet be replaced by others, so only a run checks such a size. */
+    if (slot.is_resized) slot.size = slot.texture.width = slot.texture.height = 0;
+    const gi_reach reach = {.texture_units = slot.kind == GI_SLOT_TEXTURE};
     gi_previous previous;
     gi_guard saved;
-    gi_texture found;
+    gi_texture found = {0};
     GI_TRY(gi_context_enter(runner->context, &previous, error));
     gi_guard_save(runner->gl, &reach, &saved);
-    gi_status status = gi_check_object(runner, slot, object, &found, error);
+    gi_status status = gi_check_object(runner, &slot, object, &found, error);
     gi_guard_restore(runner->gl, &reach, &saved);
+    if (!status) runner->bindings[index].texture = found;
+    if (!status && !slot.is_resized && !slot.is_output) status = gi_follow_pictures(runner, error);
     gi_context_leave(runner->context, &previous);
     if (!status) runner->bindings[index].object = *object;
     return status;
 }
 
 gi_status gi_runner_bind_lazily(gi_runner *runner, uint32_t index, const gi_object *object, gi_error *error) {
-    if (index >= runner->plan->slot_count || !runner->context->is_owned || gi_context_is_current(runner->context))
+    if (index >= runner->plan->slot_count || runner->plan->picture_count || !runner->context->is_owned ||
+        gi_context_is_current(runner->context))
         return gi_runner_bind(runner, index, object, error);
     runner->bindings[index].object = *object;
     return GI_OK;

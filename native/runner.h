@@ -41,6 +41,8 @@ struct gi_runner {
     int32_t *parameters;
     /* The iteration of each loop that is running. */
     int32_t counters[GI_MAX_COUNTERS];
+    /* Of the part of a dispatch that is being queued. */
+    int32_t first_group;
     /* The last two fences, and the runs queued since. A run that touches host memory always ends with one. */
     GLsync older_fence, newest_fence;
     int unfenced_runs;
@@ -69,6 +71,10 @@ gi_status gi_check_object(const gi_runner *runner, const gi_slot *slot, const gi
                           gi_error *error);
 /* The size of what the bound framebuffer object draws into, or zeros. It may change what texture unit 0 holds. */
 void gi_measure_framebuffer(const gi_gl *gl, GLint *width, GLint *height);
+
+/* resizing.c */
+/* Fits the plan and its buffers to the `texture`s of its pictures' bindings, once all have one. */
+gi_status gi_follow_pictures(gi_runner *runner, gi_error *error);
 
 /* external.c */
 /* Gives each external texture its `copy` for this run, if the driver needs that. */

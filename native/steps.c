@@ -4,6 +4,7 @@
 
 #include "buffers.h"
 #include "error.h"
+#include "plan.h"
 #include "runner.h"
 #include "textures.h"
 
@@ -41,6 +42,7 @@ static void resolve(const gi_runner *runner, const gi_step *step, const gi_unifo
         if (uniforms[i].origin == GI_PARAMETER) value += (uint32_t)runner->parameters[uniforms[i].index];
         if (uniforms[i].origin == GI_SHIFT) value += (uint32_t)shift_of(runner, &step->ranges[uniforms[i].index]) / 4;
         if (uniforms[i].origin == GI_COUNTER) value += (uint32_t)runner->counters[uniforms[i].index];
+        if (uniforms[i].origin == GI_FIRST_GROUP) value += (uint32_t)runner->first_group;
         values[i] = (GLint)value;
     }
 }
@@ -67,7 +69,7 @@ gi_status gi_check_steps(const gi_runner *runner, gi_error *error) {
                                step->label, size, gl->max_block_size);
         }
         for (int axis = 0; axis < 3; axis++)
-            if ((uint32_t)step->arguments[axis].value > (uint32_t)gl->max_groups[axis])
+            if ((uint32_t)step->arguments[!axis && gi_is_split(step) ? 3 : axis].value > (uint32_t)gl->max_groups[axis])
                 return gi_fail(error, GI_DEVICE_FAULT, "%s needs %" PRId32 " work groups, but the device allows %d",
                                step->label, step->arguments[axis].value, gl->max_groups[axis]);
     }
@@ -139,6 +141,13 @@ static void dispatch(const gi_runner *runner, const gi_step *step, const gi_step
     gl->DispatchComputeIndirect((intptr_t)step->indirect.offset);
 }
 
+static void dispatch_in_parts(gi_runner *runner, const gi_step *step, const gi_step *previous, const GLint *arguments) {
+    for (GLint left = arguments[0], most = arguments[3]; left > 0; left -= most, previous = step) {
+        runner->first_group = arguments[0] - left;
+        dispatch(runner, step, previous, (GLint[]){left < most ? left : most, arguments[1], arguments[2]});
+    }
+}
+
 static int is_same_place(const gi_runner *runner, const gi_range *a, const gi_range *b) {
     return buffer_of(runner, a) == buffer_of(runner, b) && offset_of(runner, a) == offset_of(runner, b);
 }
@@ -197,7 +206,10 @@ gi_status gi_run_step(gi_runner *runner, const gi_step *step, const gi_step *pre
     resolve(runner, step, step->arguments, step->argument_count, arguments);
     if (barrier) gi_memory_barrier(runner->gl, barrier);
     switch (step->kind) {
-    case GI_DISPATCH: dispatch(runner, step, previous, arguments); break;
+    case GI_DISPATCH:
+        if (gi_is_split(step)) dispatch_in_parts(runner, step, previous, arguments);
+        else dispatch(runner, step, previous, arguments);
+        break;
     case GI_COPY: copy(runner, &step->ranges[0], &step->ranges[1]); break;
     case GI_UPLOAD: upload(runner, step, (GLenum)arguments[0], (GLenum)arguments[1]); break;
     case GI_REPEAT: break;

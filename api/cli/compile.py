@@ -10,8 +10,10 @@ from ..converters.texture_formats import TEXELS, TEXTURE_2D, TEXTURE_EXTERNAL_OE
 from ..core.errors import ArgumentError
 from ..core.files import check_outputs, write_output
 from ..core.limits import DeviceLimits
+from ..core.plan import Plan
 from ..delegate.litert.embedding import embed_plan
-from ..delegate.runtime.export import PictureSpec, TensorSpec, export_plan, plan_file
+from ..delegate.runtime.export import PictureSpec, TensorSpec, export_plan
+from ..delegate.runtime.plan_files import plan_file
 from ..delegate.runtime.settings import Settings
 from ..interpreter.entry import Entry
 from ..interpreter.graph import Shape
@@ -31,7 +33,9 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add_model_options(parser)
     parser.add_argument("-o", "--output", required=True, metavar="FILE", help="such as model.glplan")
     parser.add_argument(
-        "--for-this-device", action="store_true", help="use all that it can do (default: any OpenGL ES 3.1 device)"
+        "--for-this-device",
+        action="store_true",
+        help="use all that it can do (default: any GPU, with programs for each family)",
     )
     parser.add_argument("--target", metavar="GPU", help="tile for one GPU, such as mali-g57, adreno-630 or videocore-6")
     parser.add_argument("--tune", action="store_true", help="also time several ways to run each kernel on it")
@@ -88,10 +92,16 @@ def execute(options: argparse.Namespace) -> Result:
         keys = list(entry.model.signatures) if options.all_signatures else []
         entries = [Entry(options.model, options.member, key) for key in keys] or [entry]
         settings = replace(settings, shares_weights=len(entries) > 1)
-        plan, *others = (export_plan(each, settings, {**defs, **specs}, outputs) for each in entries)
-    if not entry.graph.translate:  # LiteRT's delegates check a plan against its .tflite file
-        plan.metadata |= describe_source(entries, [plan, *others])
-    content = plan_file([plan, *others], settings)
+        versions: list[list[Plan]] = []
+
+        def compile_for(settings: Settings) -> list[Plan]:
+            versions.append(plans := [export_plan(each, settings, {**defs, **specs}, outputs) for each in entries])
+            if not entry.graph.translate:  # LiteRT's delegates check a plan against its .tflite file
+                plans[0].metadata |= describe_source(entries, plans)
+            return plans
+
+        content = plan_file(compile_for, settings, for_any_gpu=device is None)
+    plan, *others = versions[0]
     if options.embed:
         content = embed_plan(entry.content, content)
     write_output(options.output, content)

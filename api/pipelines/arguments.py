@@ -20,6 +20,7 @@ from ..delegate.runtime.tensors.handles import OpenGlBuffer, OpenGlTexture
 from ..delegate.runtime.tensors.tensor import GpuTensor, check_reach, is_foreign, is_on_gpu
 from ..interpreter.graph import Shape
 from .dtypes import DType, narrowed, stored_type, to_gpu_type
+from .pictures import Picture
 
 _FLOAT32 = np.dtype(np.float32)
 #: More would be slow to pass as uniforms.
@@ -79,6 +80,10 @@ class Arguments:
             return self._add_array(name, value)
         if is_input(value):
             return self._add_input(name, value)
+        if isinstance(value, Picture):
+            raise ArgumentError(
+                f"expected a texture or an array for {name}, but got a Picture, which is only for `save`"
+            )
         if isinstance(value, Static):
             return value
         if value is None or isinstance(value, bool | str | np.bool_):
@@ -113,6 +118,9 @@ class Arguments:
 
     def _add_input(self, name: str, value: Any) -> InputType:
         self.inputs.append(value)
+        if isinstance(value, TextureFormat):
+            self.locations.append(Location(format := picture_format(name, value), np.zeros(0)))
+            return texture_type(format)
         if isinstance(value, OpenGlTexture):
             check_reach(self._context, name, value)
             format = picture_format(name, value.describe(self._context, name))
@@ -149,7 +157,8 @@ def with_symbols(types: Sequence[tuple[str, ArgumentType]], sizes: OpenSizes) ->
 
 
 def is_input(value: object) -> bool:
-    return is_on_gpu(value) or is_on_host(value)
+    """A format stands for a texture when a pipeline is saved."""
+    return is_on_gpu(value) or is_on_host(value) or isinstance(value, TextureFormat)
 
 
 def is_on_host(value: object) -> bool:

@@ -23,18 +23,14 @@ from .kernel_source import UsersCode
 from .pipeline import context_of
 from .trace import Trace, active_trace
 
-_MOST_RADIUS = 32
-
 
 class Kernel:
     """What `kernel` makes of GLSL."""
 
     _internal = ("as_graph",)
 
-    def __init__(self, source: str, radius: int = 0) -> None:
-        if not isinstance(radius, int | np.integer) or not 0 <= radius <= _MOST_RADIUS:
-            raise ArgumentError(f"expected a whole radius from 0 to {_MOST_RADIUS}, but got {radius!r}")
-        self._code, self._radius = UsersCode(source), int(radius)
+    def __init__(self, source: str) -> None:
+        self._code = UsersCode(source)
 
     def __call__(self, /, *unnamed: Any, shape: Sequence[int], out: Any = None, **arguments: Any) -> Any:
         """Gives an array of `shape`: (N,), (H, W), (H, W, C) or (B, H, W, C). Arguments go by their GLSL names.
@@ -87,20 +83,19 @@ class Kernel:
                 inputs.append(elements)
             else:
                 constants[name] = f"{type}({', '.join(map(number_in_glsl, known.tolist()))})"
-        if trace and trace.context:
-            code.check(trace.context, arguments, constants)
-        source = KernelSource(code.text(arguments, constants), tuple(arguments), code.takes_slice, self._radius)
+        if context := trace and trace.checker():
+            code.check(context, arguments, constants)
+        source = KernelSource(code.text(arguments, constants), tuple(arguments), code.takes_slice)
         dtype = np.int32 if code.gives_ints else np.float32
         return xp.reshape(apply("UserKernel", *inputs, dtype=dtype, source=source, shape=extent), shape, copy=True)
 
 
-def kernel(source: str, *, radius: int = 0) -> Kernel:
+def kernel(source: str) -> Kernel:
     """Makes GLSL that defines `vec4 compute(int y, int x)`, which gives one pixel of the result, a step of a pipeline.
 
     An argument that the code calls is an accessor, which clamps to the array's edge. Any other is a variable.
-    `radius` only affects speed: pixels up to that far from (y, x) are then read from shared memory.
     """
-    return Kernel(source, radius)
+    return Kernel(source)
 
 
 def _checked_shape(shape: Any) -> Shape:

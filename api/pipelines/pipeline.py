@@ -6,7 +6,6 @@ import os
 import sys
 import threading
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any, Self, overload
 from weakref import WeakSet
 
@@ -19,9 +18,10 @@ from ..delegate.runtime.gpu_delegate import GpuDelegate
 from ..delegate.runtime.lines import Profile
 from ..delegate.runtime.open_sizes import OpenSizes
 from ..delegate.runtime.report import Report, make_report
+from ..delegate.runtime.settings import Settings, is_half
 from ..delegate.runtime.tensors.handles import OpenGlTexture, allocation_of
 from ..delegate.runtime.tensors.running import Recent
-from ..delegate.runtime.tensors.tensor import GpuTensor
+from ..delegate.runtime.tensors.tensor import GpuTensor, is_on_gpu
 from ..interpreter.delegation import Schedule
 from ..interpreter.graph import Graph
 from ..interpreter.readers.container import check_no_model_at
@@ -29,8 +29,9 @@ from .arguments import Arguments, with_symbols
 from .loaded import LoadedProgram
 from .profiling import profile_of
 from .program import trace_program
-from .saving import saved_plan
+from .saving import Saving
 from .state import State, reset_all
+from .structures import flatten
 from .trace import active_trace
 
 #: A pipeline stays loaded for this many sets of argument types.
@@ -116,17 +117,20 @@ class Pipeline:
     def save(self, path: str | os.PathLike[str], /, *examples: Any, out: Any = None, **keywords: Any) -> None:
         """Writes a plan for the C library, for calls like this one. Parameters start at the examples' values.
 
-        It is compiled for the pipeline's `limits`, and by default for any ES 3.1 device.
+        A `glinfer.Picture` stands for a texture of any size, and needs no GL. The plan runs on any ES 3.1 device, with
+        programs for each family of GPU. If the pipeline has `limits`, it is for those alone.
         """
-        environment = self.environment(*examples, *keywords.values(), out)
-        settings = replace(environment.settings, limits=self.options.get("limits") or DeviceLimits(), tuner=None)
+        if self._is_closed:
+            raise StateError("the pipeline is closed")
+        limits, objects = self.options.get("limits"), [*examples, *keywords.values(), out]
+        settings = Settings(limits or DeviceLimits(), is_half(self.options.get("precision", "float32")))
 
-        def compile_plan(context: Context) -> bytes:
-            arguments = self._arguments(context, examples, keywords)
-            program = trace_program(self.function, arguments.types, [*keywords], settings, context)
-            return saved_plan(context, program, arguments, out, settings)
+        def compile_plan(context: Context | None) -> bytes:
+            saving = Saving(self.function, self._named(examples, keywords), [*keywords], out, context)
+            return saving.to_file(settings, for_any_gpu=limits is None)
 
-        content = environment.context.within(compile_plan)
+        needs_gl = any(map(is_on_gpu, flatten(objects)))
+        content = self.environment(*objects).context.within(compile_plan) if needs_gl else compile_plan(None)
         check_no_model_at(path := os.path.expanduser(path))
         write_output(path, content)
 
@@ -175,7 +179,7 @@ class Pipeline:
                     if environment.settings.has_open_sizes
                     else arguments.types
                 )
-                program = trace_program(self.function, types, [*keywords], environment.settings, context)
+                program = trace_program(self.function, types, [*keywords], environment.settings, lambda: context)
                 self._states.update(program.states)
                 return LoadedProgram(environment, program)
 
@@ -186,8 +190,11 @@ class Pipeline:
         return environment.context.reserved(run)
 
     def _arguments(self, context: Context, given: tuple[Any, ...], keywords: dict[str, Any]) -> Arguments:
+        return Arguments(context, self._named(given, keywords))
+
+    def _named(self, given: tuple[Any, ...], keywords: dict[str, Any]) -> list[tuple[str, Any]]:
         names = [*self._names, *(f"input {i}" for i in range(len(self._names), len(given)))]
-        return Arguments(context, [*zip(names, given, strict=False), *keywords.items()])
+        return [*zip(names, given, strict=False), *keywords.items()]
 
     def environment(self, *objects: object) -> Environment:
         """The first call settles the context."""

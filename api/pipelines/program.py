@@ -39,12 +39,12 @@ class TracedFunction:
         types: Sequence[tuple[str, ArgumentType]],
         keywords: Sequence[str],
         settings: Settings,
-        context: Context | None = None,
+        checker: Callable[[], Context | None] = lambda: None,
     ) -> None:
         """The last of the arguments are passed by the names in `keywords`."""
         self.function, self.types = function, types
         self._captured = Snapshot(function)
-        self._trace = Trace(settings, context)
+        self._trace = Trace(settings, checker)
         self._textures: dict[Tensor, TextureType] = {}
         self._given: dict[Tensor, TracedArray] = {}
         #: For each input, its place in a tuple of planes.

@@ -3,7 +3,7 @@
 import contextlib
 import inspect
 import os
-from collections.abc import Iterator, Sequence, Sized
+from collections.abc import Callable, Iterator, Sequence, Sized
 from contextvars import ContextVar
 from typing import Any
 
@@ -11,7 +11,7 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..core.errors import OpError, StateError
-from ..core.sizes import has_symbols
+from ..core.sizes import PictureSymbol, has_symbols
 from ..delegate.compiler.compile import why_unsupported
 from ..delegate.runtime.gl.context import Context
 from ..delegate.runtime.settings import Settings
@@ -25,9 +25,10 @@ _OWN_PACKAGES = (__name__.partition(".")[0], "contextlib", "functools", "numpy")
 
 
 class Trace:
-    def __init__(self, settings: Settings, context: Context | None = None) -> None:
-        #: The context, if there is one, checks the GLSL of the user's kernels.
-        self.settings, self.context = settings, context
+    def __init__(self, settings: Settings, checker: Callable[[], Context | None] = lambda: None) -> None:
+        self.settings = settings
+        #: Gives the context that checks the GLSL of the user's kernels, if there is one.
+        self.checker = checker
         #: Whether some size of an input is a symbol.
         self.has_symbols = False
         self.ops: list[Op] = []
@@ -139,7 +140,7 @@ def add_op(kind: str, inputs: Sequence[Tensor | None], outputs: list[Tensor], **
     """Gives `outputs` their shapes, and their values too if those are known."""
     op = Op(kind, list(inputs), outputs, Options(options))
     infer_shapes(op)
-    if is_constant(op):
+    if is_constant(op) and not any(PictureSymbol in map(type, tensor.shape) for tensor in outputs):
         fold(op)
         return
     if not any(tensor.size for tensor in outputs):

@@ -1,6 +1,5 @@
 """The joint bilateral filter, which smooths a picture without crossing the edges of a guide."""
 
-import functools
 from typing import Any
 
 import numpy as np
@@ -8,12 +7,12 @@ import numpy as np
 from ..core.errors import ArgumentError
 from ..pipelines.anywhere import on_the_gpu
 from ..pipelines.array import TracedArray
-from ..pipelines.kernels import Kernel, kernel
+from ..pipelines.kernels import kernel
 from .operands import as_floats, floats, like
 from .resampling import resized
 
 _MOST_RADIUS = 32
-_SOURCE = """
+_BILATERAL = kernel("""
 vec4 compute(int y, int x) {
     vec3 centre = guide(y, x).rgb;
     vec4 total = vec4(0.0);
@@ -29,7 +28,7 @@ vec4 compute(int y, int x) {
         }
     }
     return total / weights;
-}"""
+}""")
 
 
 @on_the_gpu
@@ -47,13 +46,8 @@ def bilateral(
     edges = source if guide is None else as_floats("guide", guide)
     source = resized(source, edges.shape[1:3])
     factors = {"by_color": _factor("sigma_color", sigma_color), "by_space": _factor("sigma_space", sigma_space)}
-    smooth = _kernel(int(radius))(picture=source, guide=edges, radius=int(radius), shape=source.shape, **factors)
+    smooth = _BILATERAL(picture=source, guide=edges, radius=int(radius), shape=source.shape, **factors)
     return like(smooth, picture)
-
-
-@functools.cache
-def _kernel(radius: int) -> Kernel:
-    return kernel(_SOURCE, radius=radius)
 
 
 def _factor(name: str, given: Any) -> TracedArray:

@@ -1,11 +1,13 @@
 """The last stage: a shader for each fusion group, the blocks of constants, and the plan that holds them."""
 
+import itertools
 from collections import ChainMap
 
 import numpy as np
 from blake3 import blake3
 
 from ...core.arrays import Array
+from ...core.packing import Packing
 from ...core.plan import CONSTANTS, TRANSFORM_SIZE, Buffer, Plan, Range, Step, StepKind
 from .codegen.access import pack_constant
 from .codegen.dispatches import Dispatch
@@ -45,7 +47,11 @@ def emit(module: Module, options: CompileOptions) -> Plan:
     dispatches = [*dispatches_in(work)]
     constants = dict.fromkeys(constant for dispatch in dispatches for constant in dispatch.shader.shared_constants)
     buffers: dict[str, Buffer] = {}
-    shared = {constant: _block([pack_constant(constant)], buffers) for constant in constants}
+    packings = ((constant, pack_constant(constant)) for constant in constants)
+    shared = {
+        constant: _block([(each.packed(), each if options.keeps_packings else None)], buffers)
+        for constant, each in packings
+    }
     steps = {}
     for dispatch, printed in zip(dispatches, _printed(dispatches, options), strict=True):
         own = [_block(dispatch.shader.private_constants, buffers)] if dispatch.shader.private_bytes else []
@@ -63,12 +69,14 @@ def _printed(dispatches: list[Dispatch], options: CompileOptions) -> list[Printe
     return print_programs(records, may_share="shared_programs" not in options.disabled)
 
 
-def _block(parts: list[Array], buffers: dict[str, Buffer]) -> Range:
+def _block(parts: list[tuple[Array, Packing | None]], buffers: dict[str, Buffer]) -> Range:
     """Its name is a digest of its bytes, so every dispatch and plan that reads them can use one copy.
 
     It empties `parts`, so that the host never holds all the weights twice.
     """
-    data = parts[0] if len(parts) == 1 else np.concatenate(parts)
+    data = parts[0][0] if len(parts) == 1 else np.concatenate([part for part, _ in parts])
+    offsets = itertools.accumulate((part.size for part, _ in parts), initial=0)
+    packings = tuple((offset, packing) for (_, packing), offset in zip(parts, offsets, strict=False) if packing)
     parts.clear()
     name = CONSTANTS + blake3(data.data).hexdigest()
-    return Range(buffers.setdefault(name, Buffer(data.size, data, name)), 0, data.size)
+    return Range(buffers.setdefault(name, Buffer(data.size, data, name, packings=packings)), 0, data.size)

@@ -30,6 +30,8 @@ class CompileOptions:
     rejected: frozenset[Program] = frozenset()
     #: Picks a tiling for the dispatch with this label. A tuner puts its own choice here.
     choose_tiling: Callable[[Hashable, str, RankedTilings], tuple[int, ...]] = first_tiling
+    #: Each buffer of constants also says how it was packed, for a plan file that keeps the weights once.
+    keeps_packings: bool = False
 
     @property
     def family(self) -> Family:

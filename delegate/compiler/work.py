@@ -11,6 +11,7 @@ import numpy as np
 
 from ...core.limits import DeviceLimits
 from ...core.plan import Buffer, Range, Slot, Step, StepKind, Uniform
+from ...core.sizes import PictureSymbol
 from .codegen.dispatches import Dispatch, KernelWriter
 from .ir.constants import Constant
 from .ir.expressions import Operand
@@ -65,9 +66,15 @@ class Planner:
         for group in groups:
             if group not in made:
                 work.append(self._loop(group))
-            elif dispatch := made[group]:
+            elif (dispatch := made[group]) and dispatch.follows_pictures:
+                work.append(_Guarded(dispatch))  # it is never skipped, and a branch then ignores its result
+            elif dispatch:
                 if (guards := self._guards_of(group)) and guards not in places:
-                    alike = (each for other, each in made.items() if each and other.guard == group.guard)
+                    alike = (
+                        each
+                        for other, each in made.items()
+                        if each and other.guard == group.guard and not each.follows_pictures
+                    )
                     writer, places[guards] = self._work_groups(guards, [n for each in alike for n in each.group_counts])
                     work.append(_Guarded(writer))
                 work.append(_Guarded(dispatch, places.get(guards)))
@@ -137,9 +144,10 @@ def steps_of(work: list[Work], steps: Mapping[Dispatch, list[Step]]) -> Iterator
         loop = each.group.main
         assert isinstance(loop, Repeat)
         body = [*steps_of(each.body, steps)]
+        before, is_open = [*steps_of(each.before, steps)], isinstance(loop.count, PictureSymbol)
         swapped = [step.moved_to(each.swap) for step in body] if loop.carries and loop.count > 1 else []
-        before = [*steps_of(each.before, steps)]
-        yield from before if loop.count % 2 else (step.moved_to(each.swap) for step in before)
+        yield from before if is_open or loop.count % 2 else ()
+        yield from (step.moved_to(each.swap) for step in before if is_open or loop.count % 2 == 0)
         arguments = Uniform(loop.count), Uniform(len(body)), Uniform(1 + bool(swapped))
         yield from (Step(StepKind.REPEAT, each.group.label, arguments=arguments), *swapped, *body)
         yield from steps_of(each.after, steps)

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from importlib.metadata import version
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +12,7 @@ from ...converters.object_def import DTYPES, DataLayout, DataType, ObjectDef, Ob
 from ...converters.texture_formats import Texel, can_store
 from ...core.arrays import Array
 from ...core.errors import ArgumentError, OpError
-from ...core.plan import ARENA, Buffer, Plan, Slot
-from ...core.plan_format import to_bytes
+from ...core.plan import Plan
 from ...interpreter.delegation import Partition, Schedule
 from ...interpreter.entry import Entry
 from ...interpreter.graph import CarriedState, Graph, Op, Tensor, printable
@@ -23,7 +21,6 @@ from ...interpreter.partition import make_schedule
 from ..compiler.ir.storage import TextureType
 from .cache import unsupported_reasons
 from .linking import DirectAccess, Linked, compile_for_linking, link, state_name
-from .pools import PoolRange, pool_constants
 from .settings import Settings
 from .tensor_formats import format_for, implied_def, kernel_format, name_of, stored_format
 
@@ -120,25 +117,6 @@ def standalone_plan(
                 np.ascontiguousarray(values, DTYPES[kernel_format(state.before).data_type]).reshape(-1).view(np.uint8)
             )
     return linked
-
-
-def plan_file(signatures: Sequence[Plan], settings: Settings) -> bytes:
-    """The signatures share one arena. Weights, variables and other buffers of one name are stored once."""
-    arenas = [buffer for plan in signatures for buffer in plan.buffers if buffer.name == ARENA]
-    largest = max((arena.size for arena in arenas), default=0)
-    for arena in arenas:
-        arena.size = largest
-    named: dict[tuple[str, int], Buffer] = {}
-    places: dict[str, PoolRange] = {}
-    for plan in signatures:
-        places |= pool_constants(plan, places)
-        shared: dict[Buffer | Slot, Buffer | Slot] = {
-            buffer: named.setdefault((buffer.name, buffer.size), buffer) for buffer in plan.buffers if buffer.name
-        }
-        plan.steps = [step.moved_to(shared) for step in plan.steps]
-        plan.loop_budget = settings.limits.max_loop_iterations
-        plan.metadata |= {"glinfer version": version("glinfer"), "precision": "float16" if settings.half else "float32"}
-    return to_bytes(*signatures)
 
 
 def make_states_resident(graph: Graph) -> None:

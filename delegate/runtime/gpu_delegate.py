@@ -21,7 +21,7 @@ from .gl.fences import Fence
 from .gl.programs import default_cache_folder
 from .report import Report, make_report
 from .session import GpuSession
-from .settings import Settings
+from .settings import Settings, is_half
 from .tensors.handles import Object
 from .tensors.tensor import GpuTensor
 from .tuning import TimingTuner
@@ -47,8 +47,7 @@ class GpuDelegate:
         limits: DeviceLimits | None = None,
         tune: bool = False,
     ) -> None:
-        if precision not in ("float32", "float16"):
-            raise ArgumentError(f"expected precision to be 'float32' or 'float16', but got {precision!r}")
+        half = is_half(precision)
         for name, value, kind in (("context", context, Context), ("limits", limits, DeviceLimits)):
             if value is not None and not isinstance(value, kind):
                 raise ArgumentError(f"expected {name} to be None or a glinfer.{kind.__name__}, but got {value!r}")
@@ -59,7 +58,7 @@ class GpuDelegate:
         )
         self._owns_context = context is None and not has_current_context()
         context = Context.headless() if self._owns_context else context or Context.current()
-        settings = Settings(limits or context.limits, precision == "float16", cache_dir=folder)
+        settings = Settings(limits or context.limits, half, cache_dir=folder)
         if tune:
             cache = DiskCache(folder, namespace(context.driver.identity, settings.limits, sorted(settings.disabled)))
             settings = replace(settings, tuner=TimingTuner(context, cache))

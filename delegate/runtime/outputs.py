@@ -60,7 +60,7 @@ def given_sink(context: Context, tensor: Tensor, target: Any, sources: Sequence[
         return array_location(tensor.name, target)
     if isinstance(target, OpenGlTexture):
         check_reach(context, name, target)
-        obj, format = target, _texture_format(name, tensor, target.describe(context, name))
+        obj, format = target, texture_sink(name, tensor, target.describe(context, name))
     elif isinstance(target, GpuTensor):
         if not are_alike(tensor.shape, target.shape):
             raise ArgumentError(f"expected {name} to have the shape {tensor.shape}, but got {target.shape}")
@@ -72,7 +72,7 @@ def given_sink(context: Context, tensor: Tensor, target: Any, sources: Sequence[
 
 
 @functools.lru_cache(maxsize=16)
-def _texture_format(name: str, tensor: Tensor, texture: TextureFormat) -> Format:
+def texture_sink(name: str, tensor: Tensor, texture: TextureFormat) -> Format:
     shape = (1,) * (4 - len(tensor.shape)) + tensor.shape
     size, channels = (1, texture.height, texture.width), texture.texel.channels
     shape = (*size, 1) if tensor.shape == size[1:] else shape

@@ -58,4 +58,7 @@ def _pool(blocks: list[Buffer]) -> dict[str, PoolRange]:
         pool = Buffer(size, data := np.zeros(size, np.uint8), CONSTANTS + digest)
         for block, offset in zip(blocks, offsets, strict=True):
             data[offset : offset + block.size], block.data = block.data, None
+    pool.packings = tuple(
+        (start + at, each) for block, start in zip(blocks, offsets, strict=True) for at, each in block.packings
+    )
     return {block.name: PoolRange(pool, offset) for block, offset in zip(blocks, offsets, strict=True)}

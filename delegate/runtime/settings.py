@@ -37,6 +37,7 @@ class Settings:
     cache_dir: Path | None = None
     shares_weights: bool = False
     rejected: frozenset[Program] = frozenset()
+    keeps_packings: bool = False
     #: The switches that are off.
     disabled: frozenset[str] = field(default_factory=lambda: _known_switches())
 
@@ -47,7 +48,15 @@ class Settings:
 
     def compile_options(self, *, tuned: bool = True) -> CompileOptions:
         choose = self.tuner.choose if self.tuner and tuned else first_tiling
-        return CompileOptions(self.limits, self.half, self.disabled, self.shares_weights, self.rejected, choose)
+        return CompileOptions(
+            self.limits, self.half, self.disabled, self.shares_weights, self.rejected, choose, self.keeps_packings
+        )
+
+
+def is_half(precision: object) -> bool:
+    if precision not in ("float32", "float16"):
+        raise ArgumentError(f"expected precision to be 'float32' or 'float16', but got {precision!r}")
+    return precision == "float16"
 
 
 def _known_switches() -> frozenset[str]:

@@ -45,6 +45,8 @@ class Tensor:
     sparsity: dict[str, Any] | None = None
     #: For a small constant that was computed from symbols: `data`, and then its nominal and its generic values.
     variants: tuple[Array, ...] = ()
+    #: Its elements, flat, if it was made of symbols themselves. Unlike `variants` they keep their formulas.
+    symbols: Shape = ()
 
     @property
     def follows_sizes(self) -> bool:
@@ -56,7 +58,7 @@ class Tensor:
         self.data, self.shape = np.array(sizes, self.dtype), items.shape
         if has_symbols(items.flat):
             _, *others = np.array([*map(variants, items.flat)]).T.astype(self.dtype).reshape(3, *items.shape)
-            self.variants = self.data, *map(np.asarray, others)
+            self.variants, self.symbols = (self.data, *map(np.asarray, others)), tuple(items.flat)
         return self
 
     @property

@@ -80,7 +80,7 @@ def _fold_variants(op: Op) -> None:
         others = [evaluate(op, [_variant(t, i) for t in op.inputs]) for i in (1, 2)]
         for tensor, *variants in zip(op.outputs, *others, strict=True):
             if tensor.data is not None and not all(np.array_equal(tensor.data, each) for each in variants):
-                tensor.variants = tensor.data, *variants
+                tensor.variants, tensor.symbols = (tensor.data, *variants), ()
 
 
 def _variant(tensor: Tensor | None, number: int) -> Array | None:

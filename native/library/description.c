@@ -27,6 +27,17 @@ static glinfer_tensor tensor_of(const gi_slot *slot) {
     };
 }
 
+void gi_describe_sizes(const gi_signature *signature) {
+    const gi_plan *plan = signature->plan;
+    for (uint32_t i = 0; i < plan->slot_count; i++) {
+        if (!plan->slots[i].is_resized) continue;
+        const gi_slot none = {.size = 0}, *slot = plan->pictures->width ? &plan->slots[i] : &none;
+        glinfer_tensor *tensor = &signature->tensors[i];
+        tensor->size = (size_t)slot->size;
+        tensor->texture_width = slot->texture.width, tensor->texture_height = slot->texture.height;
+    }
+}
+
 gi_status gi_describe(gi_signature *signature, gi_error *error) {
     const gi_plan *plan = signature->plan;
     signature->tensors = calloc(plan->slot_count + 1, sizeof *signature->tensors);
@@ -52,6 +63,7 @@ gi_status gi_describe(gi_signature *signature, gi_error *error) {
         signature->parameters[i] =
             (glinfer_parameter){named->name, named->is_int ? GLINFER_INT32 : GLINFER_FLOAT32, named->count};
     }
+    gi_describe_sizes(signature);
     return GI_OK;
 }
 

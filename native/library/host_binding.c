@@ -24,7 +24,8 @@ static gi_status choose_size(const gi_slot *slot, uint32_t width, uint32_t heigh
         return gi_fail(error, GI_BAD_ARGUMENT,
                        "%s may have any size, so host memory needs a width and a height: use glinfer_set_host_picture",
                        slot->name);
-    if ((fixed->width && fixed->width != texture->width) || (fixed->height && fixed->height != texture->height))
+    int differs = (fixed->width && fixed->width != texture->width) || (fixed->height && fixed->height != texture->height);
+    if (differs && !slot->is_resized)
         return gi_fail(error, GI_BAD_ARGUMENT,
                        "%s needs %" PRIu32 " x %" PRIu32 " texels, but got %" PRIu32 " x %" PRIu32, slot->name,
                        fixed->width, fixed->height, width, height);
@@ -41,7 +42,7 @@ static gi_status replace_texture(glinfer_model *model, uint32_t index, const gi_
     gi_signature *signature = model->selected;
     gi_host_texture made;
     GI_TRY(gi_host_texture_new(model->context, texture, signature->plan->slots[index].is_output, &made, error));
-    gi_status status = gi_runner_bind(signature->runner, index, &(gi_object){.kind = GI_TEXTURE, .id = made.id}, error);
+    gi_status status = gi_bind(model, index, &(gi_object){.kind = GI_TEXTURE, .id = made.id}, error);
     gi_host_texture_delete(model->context, status ? &made : &signature->host_textures[index]);
     if (!status) signature->host_textures[index] = made;
     return status;

@@ -22,7 +22,7 @@ static gi_status replace_texture(glinfer_model *model, uint32_t slot, const gi_i
     gi_signature *signature = model->selected;
     gi_host_texture made = {0};
     GI_TRY(gi_texture_import(model->context, image, signature->plan->slots[slot].texture.target, &made.id, error));
-    gi_status status = gi_runner_bind(signature->runner, slot, &(gi_object){.kind = GI_TEXTURE, .id = made.id}, error);
+    gi_status status = gi_bind(model, slot, &(gi_object){.kind = GI_TEXTURE, .id = made.id}, error);
     gi_host_texture_delete(model->context, status ? &made : &signature->host_textures[slot]);
     if (!status) signature->host_textures[slot] = made;
     return status;

@@ -86,6 +86,7 @@ static gi_status parse(glinfer_loader *loader, gi_error *error) {
 static gi_status make_objects(glinfer_loader *loader, gi_context *context, uint64_t deadline, gi_error *error) {
     glinfer_model *model = loader->model;
     if (!model->signatures) {
+        GI_TRY(gi_plan_choose(&model->plan, context, error));
         GI_TRY(gi_model_begin(model, error));
         loader->all_work = gi_runner_work_left(model->signatures->runner);
     }

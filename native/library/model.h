@@ -34,6 +34,11 @@ gi_status gi_model_begin(glinfer_model *model, gi_error *error);
 gi_status gi_model_complete(glinfer_model *model, gi_error *error);
 /* Lists the inputs, outputs and parameters of a signature that has its plan. */
 gi_status gi_describe(gi_signature *signature, gi_error *error);
+/* Renews the sizes that follow from pictures, after one is bound. They are zero until all are. */
+void gi_describe_sizes(const gi_signature *signature);
+/* gi_runner_bind, for a slot of the selected signature. */
+gi_status gi_bind(glinfer_model *model, uint32_t slot, const gi_object *object, gi_error *error);
+
 /* The slot of an input, output or plane of the selected signature, if that is a texture. */
 gi_status gi_find_picture(const glinfer_model *model, const glinfer_tensor *picture, uint32_t *found, gi_error *error);
 /* Why host memory cannot replace a texture slot's object, or NULL. */

@@ -41,6 +41,12 @@ static gi_status translate(const glinfer_object *given, gi_object *object, gi_er
     return GI_OK;
 }
 
+gi_status gi_bind(glinfer_model *model, uint32_t slot, const gi_object *object, gi_error *error) {
+    gi_status status = gi_runner_bind(model->selected->runner, slot, object, error);
+    gi_describe_sizes(model->selected);
+    return status;
+}
+
 /* A size of 0 x 0 is the slot's own. */
 static gi_status bind_slot(glinfer_model *model, uint32_t slot, const glinfer_object *given, uint32_t width,
                            uint32_t height, gi_error *error) {
@@ -57,7 +63,7 @@ static gi_status bind_slot(glinfer_model *model, uint32_t slot, const glinfer_ob
                        tensor->name);
     if (tensor->object_type == GLINFER_OPENGL_TEXTURE && given->type == GLINFER_CPU_MEMORY)
         return gi_bind_host_texture(model, slot, &object, width, height, error);
-    GI_TRY(gi_runner_bind(model->selected->runner, slot, &object, error));
+    GI_TRY(gi_bind(model, slot, &object, error));
     gi_host_texture_delete(model->context, &model->selected->host_textures[slot]);
     return GI_OK;
 }

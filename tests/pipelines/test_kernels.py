@@ -23,10 +23,9 @@ def spread_of(mask, gain):
     return np.maximum(padded[:, :-2], padded[:, 2:]) * gain
 
 
-@pytest.mark.parametrize("radius", [0, 1])
 @pytest.mark.parametrize("shape", [(19, 37), (19, 37, 3)])
-def test_alone_on_arrays(context, shape, radius):
-    spread, mask = kernel(SPREAD, radius=radius), RANDOM.random(shape, np.float32)
+def test_alone_on_arrays(context, shape):
+    spread, mask = kernel(SPREAD), RANDOM.random(shape, np.float32)
     with context:
         for gain in (0.5, 2.0):
             assert_array_equal(spread(mask=mask, gain=gain, shape=shape), spread_of(mask, gain))
@@ -39,9 +38,8 @@ def test_it_fuses_with_the_maps_around_it(pipeline):
     assert run.report().dispatches == 1
 
 
-@pytest.mark.parametrize("radius", [0, 2])
-def test_any_index_gives_the_edge(pipeline, radius):
-    far = kernel("vec4 compute(int y, int x) { return a(y + by.y, x + by.x) + a(y, x, by.x); }", radius=radius)
+def test_any_index_gives_the_edge(pipeline):
+    far = kernel("vec4 compute(int y, int x) { return a(y + by.y, x + by.x) + a(y, x, by.x); }")
     run, a = pipeline(lambda a, by: far(a=a, by=by, shape=a.shape)), RANDOM.random((9, 40), np.float32)
     for across, down in [(2, -2), (3, 0), (-(2**31) + 50, 2**31 - 50), (0, -100)]:
         rows, columns = np.clip(np.arange(9) + down, 0, 8), np.clip(np.arange(40) + across, 0, 39)

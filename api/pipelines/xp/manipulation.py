@@ -1,6 +1,7 @@
 """Functions that move elements without changing them."""
 
 import contextlib
+import math
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
@@ -9,8 +10,9 @@ import numpy as np
 
 from ...core.arrays import Array
 from ...core.errors import ArgumentError
-from ...core.sizes import symbol, variants
+from ...core.sizes import PictureSymbol, symbol, variants
 from ...interpreter.graph import Shape
+from ...interpreter.graph.ops.slicing import Span
 from ..array import ArrayView, TracedArray, apply, ints, traced
 from ..trace import active_trace
 from .types import promoted
@@ -43,8 +45,23 @@ def shape_after(function: Callable[..., Array], x: TracedArray, *arguments: Any)
         raise ArgumentError(f"{x}: {error}") from None
     with contextlib.suppress(ValueError, IndexError):
         if (trace := active_trace()) and trace.has_symbols:
-            return tuple(symbol(*sizes) for sizes in zip(shape, shape_at(1), shape_at(2), strict=True))
+            sizes = [*zip(shape, shape_at(1), shape_at(2), strict=True)]
+            known = {variants(each): each for each in _picture_symbols(x.shape, arguments)}
+            return tuple(known.get(each) or symbol(*each) for each in sizes)
     return shape
+
+
+def _picture_symbols(shape: Shape, arguments: Any) -> list[int]:
+    """Those that a result's axes may be, which NumPy's numbers have lost the formulas of."""
+    if PictureSymbol not in map(type, shape) and not any(isinstance(each, tuple | list) for each in arguments):
+        return []
+    given = [item for each in arguments for item in (each if isinstance(each, tuple | list) else [each])]
+    sizes = [item for item in given if isinstance(item, int) and item > 0]
+    found = [math.prod(shape) // math.prod(sizes), *sizes, *shape]  # the first is what -1 stands for
+    slices = (item for item in given if isinstance(item, slice | int))
+    for size, item in zip(shape, slices, strict=False):
+        found += [Span.of(size, item.start, item.stop, item.step or 1).length] if isinstance(item, slice) else []
+    return [each for each in found if isinstance(each, PictureSymbol)]
 
 
 def _variant(item: Any, variant: int) -> Any:

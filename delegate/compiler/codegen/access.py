@@ -1,11 +1,12 @@
 """The GLSL that loads from a storage block or a texture, and stores to it."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ....core.arrays import Array
-from ....core.plan import Texture, aligned
+from ....core.packing import Packing
+from ....core.plan import Texture
 from ....core.shaders import number_in_glsl
 from ....core.sizes import at_most, has_symbols
 from ..ir.constants import Constant
@@ -161,23 +162,28 @@ def load_parameter(parameter: Parameter, first: int) -> str:
     return _gather_lanes(parameter, words if parameter.is_int else [f"intBitsToFloat({word})" for word in words])
 
 
-def pack_constant(constant: Constant) -> Array:
-    """Its bytes, in its own storage type, as whole uvec4s. They are not copied if the file has them in that form."""
-    data = constant.data.reshape(constant.pixels, -1)
-    if constant.channels % 4 and not _is_dense(constant):
-        data = np.pad(data, [(0, 0), (0, -constant.channels % 4)])
-    flat = to_bytes(data, constant.is_int4)
-    return np.pad(flat, (0, aligned(flat.size, 16) - flat.size)) if flat.size % 16 else flat
+def pack_constant(constant: Constant) -> Packing:
+    """In its own storage type, as whole uvec4s."""
+    data, spare = constant.data.reshape(1, 1, constant.pixels, -1), -constant.channels % 4 * (not _is_dense(constant))
+
+    def arrange(source: Array) -> Array:
+        return in_whole_words(np.pad(source, [(0, 0)] * 3 + [(0, spare)]) if spare else source, data.dtype)
+
+    packing = Packing(data, data.dtype, arrange)
+    return Packing.of_bytes(two_a_byte(packing.packed())) if constant.is_int4 else packing
 
 
-def to_bytes(data: Array, is_int4: bool) -> Array:
-    """Of two int4s, the first takes the low bits of their byte."""
-    flat = np.ascontiguousarray(data).reshape(-1).view(np.uint8)
-    if not is_int4:
-        return flat
-    pairs = flat[1::2] << 4
-    pairs |= flat[::2] & 15
-    return np.asarray(pairs)
+def in_whole_words(elements: Array, dtype: np.dtype[Any]) -> Array:
+    """Flat, and padded to what fills uvec4s in this type."""
+    flat, spare = elements.reshape(-1), -elements.size % (16 // dtype.itemsize)
+    return np.pad(flat, (0, spare)) if spare else flat
+
+
+def two_a_byte(int4s: Array) -> Array:
+    """Of two, the first takes the low bits of their byte."""
+    pairs = int4s[1::2] << 4
+    pairs |= int4s[::2] & 15
+    return in_whole_words(pairs, pairs.dtype)
 
 
 def load_constant(constant: Constant, array: str, first: int) -> str:

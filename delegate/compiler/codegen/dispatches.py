@@ -19,7 +19,7 @@ from ....core.plan import (
     Uniform,
 )
 from ....core.shaders import collecting_placeholders
-from ....core.sizes import Symbol
+from ....core.sizes import PictureSymbol, Symbol, planned
 from ..ir.index import Box, flatten, spanning, whole
 from ..ir.module import FusionGroup
 from ..ir.storage import Storage
@@ -48,10 +48,14 @@ class Dispatch:
         with collecting_placeholders() as self.placeholders:
             self.shader = shader = Shader(group, storage, options, self._in_parts)
             self._kernel = kernel = write(group, shader, options)
-        products = int(sum(value.products for value in group.members))
-        within_time = limits.max_dispatch_products * int(kernel.groups) // max(products, 1)
+        products = sum(planned(value.products) for value in group.members)
+        within_time = limits.max_dispatch_products * planned(kernel.groups) // max(products, 1)
         self._most_groups = min(limits.max_groups, max(within_time, 1))
-        self._parts = list(self._split(0, int(kernel.groups)))
+        #: If so, only the executor knows the work groups, and splits them itself.
+        self.follows_pictures = isinstance(kernel.groups, PictureSymbol)
+        self._parts = (
+            [(0, kernel.groups, self._spans(0, 0))] if self.follows_pictures else [*self._split(0, int(kernel.groups))]
+        )
         if (size := shader.private_bytes) > (most := limits.max_block_bytes):
             raise Unsupported(f"expected constants of at most {most:,} bytes when packed, but got {size:,}")
         blocks = len(shader.blocks) + len(shader.shared_constants) + bool(shader.private_bytes)
@@ -88,7 +92,12 @@ class Dispatch:
                 StepKind.DISPATCH,
                 self.group.label,
                 printed.program,
-                arguments=(Uniform(count), Uniform(1), Uniform(1)),
+                arguments=(
+                    Uniform(count),
+                    Uniform(1),
+                    Uniform(1),
+                    *[Uniform(self._most_groups)] * self.follows_pictures,
+                ),
                 ranges=(*ranges, *constants),
                 textures=tuple(_use_of(unit) for unit in shader.textures),
                 uniforms=(*(self._uniform(use, first, ranges, slots) for use in shader.uniforms), *printed.uniforms),
@@ -96,7 +105,7 @@ class Dispatch:
 
     def _uniform(self, use: UniformUse, first_group: int, ranges: list[Range], slots: Sequence[Slot]) -> Uniform:
         if use.meaning == "first group":
-            return Uniform(first_group)
+            return Uniform(first_group, Origin.FIRST_GROUP if self.follows_pictures else Origin.NONE)
         if use.meaning == "parameter":
             return Uniform(0, Origin.PARAMETER, len(slots) + use.position)
         if use.meaning == "counter":

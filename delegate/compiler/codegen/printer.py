@@ -91,7 +91,7 @@ def _print(record: ProgramRecord, versions: list[Sequence[Placeholder]]) -> list
 def _bits(placeholder: Placeholder) -> int:
     value = placeholder.value
     with np.errstate(over="ignore"):
-        return int(np.float32(value).view(np.int32) if isinstance(value, float) else value)
+        return int(np.float32(value).view(np.int32)) if isinstance(value, float) else value
 
 
 def uniform_at(position: int | Index) -> str:

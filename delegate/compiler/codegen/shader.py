@@ -3,9 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from ....core.arrays import Array
+from ....core.packing import Packing
 from ....core.plan import TRANSFORM_SIZE
 from ....core.sizes import lifted
 from ..ir.constants import Constant
@@ -64,8 +63,9 @@ class Shader:
         self.blocks: list[Block] = []
         self.textures: list[TextureUnit] = []
         self.shared_constants: list[Constant] = []
-        self.private_constants: list[Array] = []
+        self.private_constants: list[tuple[Array, Packing | None]] = []
         self.private_bytes = 0
+        self._keeps_packings = options.keeps_packings
         self.halo_value: Value | None = None
         #: Those that the shader uses if the driver has them.
         self.optional_extensions: set[str] = set()
@@ -144,10 +144,10 @@ class Shader:
     def declare(self, code: str) -> None:
         self._definitions.append(code)
 
-    def add_constants(self, data: Array) -> int:
+    def add_constants(self, packing: Packing) -> int:
         """Gives the index in `uvec4 constants[]` at which these bytes begin. Their number is a multiple of 16."""
-        first = self.private_bytes // 16
-        self.private_constants.append(np.ascontiguousarray(data).reshape(-1).view(np.uint8))
+        first, data = self.private_bytes // 16, packing.packed()
+        self.private_constants.append((data, packing if self._keeps_packings else None))
         self.private_bytes += data.nbytes
         return first
 

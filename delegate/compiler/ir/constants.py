@@ -20,6 +20,8 @@ class Constant(Value):
     is_shared = False
     #: For a single number: whether it follows from the input's size, and whether it is a quantisation parameter.
     is_size = is_parameter = False
+    #: That number, if it is a symbol.
+    symbol: int | None = None
 
     def __init__(self, data: Array, type: ElementType | None = None, *, is_int4: bool = False) -> None:
         """Quantised weights are int8 `data` of the type FLOAT. With `is_int4` the GPU stores two in a byte."""
@@ -50,11 +52,16 @@ class Constant(Value):
         """
         result = Constant(data, self.type, is_int4=self.is_int4)
         result.is_shared, result.is_size, result.shape = self.is_shared, self.is_size, tuple(shape or result.shape)
+        result.symbol = self.symbol
         return result
 
     def splat(self) -> str:
         """GLSL for a slice with its one number in every lane."""
-        return self.literal(self.data.item(), is_size=self.is_size, is_parameter=self.is_parameter)
+        return self.literal(
+            self.data.item() if self.symbol is None else self.symbol,
+            is_size=self.is_size,
+            is_parameter=self.is_parameter,
+        )
 
     def attributes(self) -> str:
         return f"{self.data.item():g}" if self.size == 1 else self.storage_type + ", shared" * self.is_shared
@@ -68,7 +75,8 @@ def quantised_weights(data: Array) -> Constant:
 
 def constant(data: float | Sequence[float] | Array) -> Constant:
     result = Constant(np.asarray(data))
-    result.is_size = isinstance(data, Symbol)
+    if isinstance(data, Symbol):
+        result.is_size, result.symbol = True, data
     return result
 
 

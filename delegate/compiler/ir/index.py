@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from ....core.sizes import at_most, divides, lifted, same, variants
+from ....core.sizes import at_most, common_factor, divides, lifted, same
 from .expressions import INT, Expression, Name, Number, Operation, fn, integer_in_glsl
 
 #: The lowest and highest coordinate along each axis.
@@ -49,7 +49,7 @@ class Index:
         if self.lanes:
             raise LanesSplit
         low, high = (end * factor for end in (self.low, self.high)[:: -1 if factor < 0 else 1])
-        return _index(self.expression * factor, low, high, self.multiple_of * math.gcd(*variants(factor)))
+        return _index(self.expression * factor, low, high, self.multiple_of * common_factor(factor))
 
     __radd__ = __add__
     __rmul__ = __mul__
@@ -74,7 +74,7 @@ class Index:
         turns = self.low // divisor
         if same(turns, self.high // divisor):
             return self - turns * divisor
-        multiple_of = math.gcd(self.multiple_of, *variants(divisor))
+        multiple_of = math.gcd(self.multiple_of, common_factor(divisor))
         return _index(fn.rem(self.expression, divisor), 0, divisor - multiple_of, multiple_of, self.lanes)
 
     def __abs__(self) -> "Index":
@@ -121,7 +121,7 @@ def _with_parameters(expression: Expression, is_offset: bool) -> Expression:
 
 def _index(expression: Expression, low: int, high: int, multiple_of: int = 1, lanes: bool = False) -> Index:
     if same(low, high):
-        return Index(Number(low), low, low, math.gcd(*variants(low)), lanes)
+        return Index(Number(low), low, low, common_factor(low), lanes)
     return Index(expression, low, high, multiple_of, lanes)
 
 

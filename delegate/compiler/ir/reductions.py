@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ....core.sizes import divides, nominal
+from ....core.sizes import divides, nominal, planned
 from .expressions import Expression, X, Y, fn
 from .index import Box
 from .value import Primitive, Use, Value
@@ -64,15 +64,15 @@ def reduce(kind: str, source: Value, axes: Iterable[int]) -> Value:
 
 def in_stages(result: Value) -> Value:
     """A reduction with too many terms for one work group as several smaller ones. Any other value as it is."""
-    if not isinstance(result, Reduce) or max(result.terms, nominal(result.terms)) <= _MOST_TERMS:
+    if not isinstance(result, Reduce) or max(planned(result.terms), nominal(result.terms)) <= _MOST_TERMS:
         return result
     kind, source, axes, rank = result.kind, result.source, result.axes, len(result.shape)
     # The last axes go first, so that a group reads one stretch of memory, even of a tensor that is bound in parts.
     axis, *later = axes
     size, later_terms = source.shape[axis], math.prod(result.extent[1:])
-    if later_terms >= _PART // 8:
+    if planned(later_terms) >= _PART // 8:
         return in_stages(reduce(kind, in_stages(reduce(kind, source, later)), axes))
-    part = _PART // int(later_terms) * (4 if axis == rank - 1 else 1)
+    part = _PART // planned(later_terms) * (4 if axis == rank - 1 else 1)
     if not divides(part, size):
         amounts = [(0, -size % part if i == axis else 0) for i in range(rank)]
         source = Pad(source, amounts, COMBINERS[kind].identity(source))

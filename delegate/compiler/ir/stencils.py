@@ -99,10 +99,5 @@ class UserKernel(Stencil):
 
     def __init__(self, shape: Sequence[int], type: ElementType, code: KernelSource, inputs: Sequence[Value]) -> None:
         self.code, pixels = code, nominal(shape[0] * shape[1] * shape[2])
-        around = Reach(-code.radius, code.radius, -code.radius, code.radius) if code.radius and shape[3] <= 4 else None
-        reaches = [
-            around if argument.is_accessor and value.shape[1:3] == tuple(shape[1:3]) and value.channels <= 4 else None
-            for argument, value in zip(code.arguments, inputs, strict=True)
-        ]
         uses = [Use(value, repeats=2 * pixels / nominal(value.pixels)) for value in inputs]
-        super().__init__(shape, type, uses, reaches)
+        super().__init__(shape, type, uses, [None] * len(inputs))

@@ -174,7 +174,8 @@ class Value:
 
     def literal(self, number: float, **kind: bool) -> str:
         """GLSL for a slice that holds this number in every lane. `kind` is for `number_in_glsl`."""
-        return f"{self.vector_type}({number_in_glsl(int(number) if self.is_int else float(number), **kind)})"
+        typed = number if isinstance(number, Symbol) else int(number) if self.is_int else float(number)
+        return f"{self.vector_type}({number_in_glsl(typed, **kind)})"
 
     def vector_code(self, shader: Accessors) -> str:
         """Statements that declare `v` and set it to slice `s`. Lanes past the last channel may hold anything."""

@@ -12,9 +12,9 @@ from ..ir.windows import Sliding, window_loads
 from ..options import CompileOptions
 from .conv_layout import EpilogueWindow, Layout, Problem, Tiling
 from .conv_tiling import ranked_tilings
-from .halves import as_pairs, define_pairs, may_multiply_in_float16, multiplies_pairs
+from .halves import define_pairs, may_multiply_in_float16, multiplies_pairs
 from .kernel import ceil_div, choose_tiling, render_kernel
-from .weights import define_weights, pack_weights
+from .weights import define_weights
 
 
 def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel:
@@ -82,11 +82,7 @@ def _problem(conv: Product, window: Sliding | None, group: FusionGroup, options:
 
 def _define_weights(conv: Product, shader: Shader, layout: Layout, in_pairs: bool) -> None:
     if isinstance(conv.weights, Constant) and not conv.weights.is_shared:
-        weights = conv.weights.data.reshape(conv.sets, conv.taps, *conv.weights.shape[3:])
-        packed = pack_weights(
-            as_pairs(weights) if in_pairs else weights, layout.chunks * layout.chunk, layout.tiling.slices
-        )
-        define_weights(shader, packed, is_int4=conv.weights.is_int4)
+        define_weights(shader, conv.weights, layout.chunks * layout.chunk, layout.tiling.slices, in_pairs=in_pairs)
     else:
         shader.declare(render_kernel("conv_weights", conv=conv, layout=layout, read=shader.function(conv.weights)))
 

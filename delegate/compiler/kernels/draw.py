@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 
+from ....core.packing import Packing
 from ....interpreter.graph.ops.pictures import FARTHEST, Atlas
 from ..codegen.shader import Kernel, Shader
 from ..ir.index import Box, whole
@@ -52,4 +53,4 @@ def _packed(atlas: Atlas, shader: Shader) -> int:
     first = shader.private_bytes // 4
     header = np.array([atlas.height, atlas.margin, 4 * (first + 3 + len(atlas.starts)), *atlas.starts], np.int32)
     data = np.frombuffer(header.tobytes() + atlas.cover, np.uint8)
-    return 4 * shader.add_constants(np.pad(data, (0, -data.size % 16)))
+    return 4 * shader.add_constants(Packing.of_bytes(np.pad(data, (0, -data.size % 16))))

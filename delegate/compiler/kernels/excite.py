@@ -12,7 +12,7 @@ from ..ir.reductions import Reduce
 from ..ir.value import Value
 from ..options import CompileOptions
 from .kernel import render_kernel
-from .weights import define_weights, pack_weights
+from .weights import define_weights
 
 #: The most vec4s that a layer may read. Past that, one work group takes longer than another dispatch would.
 _MOST_READS = 16384
@@ -87,9 +87,7 @@ def _define_weights(shader: Shader, dense: Product, name: str) -> None:
     weights, slices = dense.weights, dense.slices
     assert isinstance(weights, Constant)
     if not weights.is_shared:
-        define_weights(
-            shader, pack_weights(weights.data[0], dense.source.slices, slices), name, is_int4=weights.is_int4
-        )
+        define_weights(shader, weights, dense.source.slices, slices, name)
         return
     # A channel past the last is multiplied by zero, so it may read the last one's weights.
     channel = f"min(quot(position, {slices}) * 4 + lane, {dense.source.channels - 1})"

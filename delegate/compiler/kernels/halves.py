@@ -8,7 +8,6 @@ chunk is added up in float16, and the chunks in float32.
 
 import numpy as np
 
-from ....core.arrays import Array
 from ....core.shaders import float_literal
 from ....core.sizes import nominal
 from ..codegen.shader import Shader
@@ -16,7 +15,6 @@ from ..ir.constants import Constant
 from ..ir.module import FusionGroup
 from ..ir.value import Input, Value
 from ..options import CompileOptions
-from .kernel import ceil_div
 
 PAIRS_EXTENSION = "GL_NV_gpu_shader5"
 #: Multiplications for each compute unit. A smaller product is not bound by its arithmetic.
@@ -62,14 +60,3 @@ def define_pairs(shader: Shader, source: Value, name: str = "paired_input", scal
     halves = (f"to_halves({part}{f' * {float_literal(scale)}' * (scale != 1)})" for part in (low, high))
     shader.declare(f"vec4 {name}({parameters}) {{ return to_pairs({', '.join(halves)}); }}\n")
     return name
-
-
-def as_pairs(weights: Array) -> Array:
-    """[sets, taps, inputs, outputs] as bits, for `pack_weights`, which takes them for half as many float32 inputs.
-
-    `weight(block, i, position)` then gives eight inputs of output i, where it otherwise gives four outputs of input i.
-    """
-    sets, taps, inputs, outputs = weights.shape
-    padded = np.pad(weights.astype(np.float16), [(0, 0), (0, 0), (0, -inputs % 8), (0, -outputs % 4)])
-    blocks = padded.reshape(sets, taps, ceil_div(inputs, 8), 8, ceil_div(outputs, 4), 4).transpose(0, 1, 2, 5, 4, 3)
-    return np.ascontiguousarray(blocks).view(np.float32).reshape(sets, taps, 4 * ceil_div(inputs, 8), -1)

@@ -5,7 +5,12 @@ void main() {
     for (int i = THREAD; i < {{ tile.rows * tile.columns }}; i += {{ threads }}) {
         int y = corner.y + quot(i, {{ tile.columns }}) + ({{ tile.reach.top }});
         int x = corner.x + rem(i, {{ tile.columns }}) + ({{ tile.reach.left }});
-        {{ tile.name }}[i] = {{ read }};
+        {{ tile.value.vector_type }} v = {{ read }};
+%   for lane in range(tile.floats)
+        {{ tile.name }}[i + {{ lane * tile.rows * tile.columns }}] = v[{{ lane }}];
+%   else
+        {{ tile.name }}[i] = v;
+%   endfor
     }
 % endfor
 % if fills

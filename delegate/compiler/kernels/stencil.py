@@ -27,18 +27,25 @@ class _Tile(NamedTuple):
     columns: int
 
     @property
-    def element_type(self) -> str:
-        return self.value.scalar_type if self.value.channels == 1 else self.value.vector_type
+    def floats(self) -> int:
+        """Of a pixel. Four are one vector, and fewer lie apart, which makes less to read for each tap."""
+        return self.value.channels % 4
 
     @property
     def size(self) -> int:
-        return self.rows * self.columns * (4 if self.value.channels == 1 else 16)
+        return 4 * self.rows * self.columns * self.value.channels
 
-    def at(self, down: str | int, across: str | int) -> str:
+    @property
+    def declaration(self) -> str:
+        type = self.value.scalar_type if self.floats else self.value.vector_type
+        return f"shared {type} {self.name}[{self.rows * self.columns * (self.floats or 1)}];\n"
+
+    def at(self, down: int, across: int) -> str:
         """GLSL for the slice at this offset from the thread's pixel."""
-        row, column = f"within.y + {down} - ({self.reach.top})", f"within.x + {across} - ({self.reach.left})"
-        element = f"{self.name}[({row}) * {self.columns} + {column}]"
-        return f"{self.value.vector_type}({element}, 0, 0, 0)" if self.value.channels == 1 else element
+        offset = (down - self.reach.top) * self.columns + across - self.reach.left
+        pixel = f"within.y * {self.columns} + within.x + {offset}"
+        lanes = [f"{self.name}[{pixel} + {lane * self.rows * self.columns}]" for lane in range(self.floats or 1)]
+        return f"{self.value.vector_type}({', '.join([*lanes, '0', '0', '0'][:4])})" if self.floats else lanes[0]
 
 
 def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel:
@@ -51,14 +58,14 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
     shader.declare("int item, slice;\nivec2 here, within;\n")
     fills = []
     for tile in tiles.values():
-        shader.declare(f"shared {tile.element_type} {tile.name}[{tile.rows * tile.columns}];\n")
+        shader.declare(tile.declaration)
         at = _clamped(tile.value, variable("item", batch), "y", "x")
-        fills.append((tile, shader.vector(tile.value, [*at, "0"]) + ".x" * (tile.value.channels == 1)))
+        fills.append((tile, shader.vector(tile.value, [*at, "0"])))
     if isinstance(value, TapStencil):
         _define_taps(value, shader, tiles)
     else:
         assert isinstance(value, UserKernel)
-        _define_user_kernel(value, shader, tiles)
+        _define_user_kernel(value, shader)
     shader.provide(value, "computed()")
     shader.define_finish(value)
     count = grid[0] * grid[1] * grid[2] * grid[3]
@@ -122,13 +129,13 @@ def _define_taps(value: TapStencil, shader: Shader, tiles: dict[int, _Tile]) -> 
     shader.declare(f"{value.vector_type} computed() {{\n{''.join(lines)}    return {names[value.terms[-1]]};\n}}\n")
 
 
-def _define_user_kernel(value: UserKernel, shader: Shader, tiles: dict[int, _Tile]) -> None:
+def _define_user_kernel(value: UserKernel, shader: Shader) -> None:
     accessors, variables, item = [], [], variable("item", value.shape[0])
-    for position, (argument, source) in enumerate(zip(value.code.arguments, value.inputs, strict=True)):
+    for argument, source in zip(value.code.arguments, value.inputs, strict=True):
         if argument.is_accessor:
             slice = variable("s", 2**31, -1).clamp(0, source.slices - 1)
             read = shader.vector(source, [*_clamped(source, item, "y", "x"), slice])
-            accessors.append((argument, read, source.shape, tiles.get(position)))
+            accessors.append((argument, read, source.shape))
         else:
             elements = (shader.scalar(source, [as_index(i)]) for i in range(source.size))
             variables.append((argument, ", ".join(elements)))

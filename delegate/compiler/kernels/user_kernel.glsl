@@ -1,14 +1,7 @@
 {# Defines what api/pipelines/kernel_source.py has declared ahead of the user's code. -#}
-% for argument, read, shape, tile in accessors
+% for argument, read, shape in accessors
 {{ argument.type }} user_{{ argument.name }}(int y, int x, int s) { return {{ read }}; }
-{{ argument.type }} user_{{ argument.name }}(int y, int x) {
-%   if tile
-    ivec2 away = ivec2(x, y) - here;
-    if (uint(away.x + {{ value.code.radius }}) <= {{ 2 * value.code.radius }}u && uint(away.y + {{ value.code.radius }}) <= {{ 2 * value.code.radius }}u)
-        return {{ tile.at("away.y", "away.x") }};
-%   endif
-    return user_{{ argument.name }}(y, x, 0);
-}
+{{ argument.type }} user_{{ argument.name }}(int y, int x) { return user_{{ argument.name }}(y, x, 0); }
 {{ argument.type }} user_{{ argument.name }}(int i) { return user_{{ argument.name }}(0, i, 0); }
 vec4 user_{{ argument.name }}(vec2 point) {
     vec2 at = clamp(point, vec2(0.0), vec2({{ shape[2] }}, {{ shape[1] }})) - 0.5, before = floor(at), weight = at - before;
@@ -21,7 +14,7 @@ vec4 user_{{ argument.name }}(vec2 point) {
 % for argument, elements in variables
     user_{{ argument.name }} = {{ argument.type }}({{ elements }});
 % endfor
-% for argument, _, shape, _ in accessors
+% for argument, _, shape in accessors
     user_{{ argument.name }}_size = ivec2({{ shape[2] }}, {{ shape[1] }});
 % endfor
     return user_compute(here.y, here.x{{ ", slice" if value.code.takes_slice }});

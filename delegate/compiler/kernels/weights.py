@@ -3,44 +3,72 @@
 import numpy as np
 
 from ....core.arrays import Array
-from ..codegen.access import to_bytes
+from ....core.packing import Packing
+from ..codegen.access import in_whole_words, two_a_byte
 from ..codegen.shader import Shader
+from ..ir.constants import Constant
 
 
-def define_weights(shader: Shader, packed: Array, name: str = "weight", *, is_int4: bool = False) -> None:
-    """Stores weights of shape [block, lane, position, 4], and defines `vec4 weight(int block, int lane, int position)`.
+def define_weights(
+    shader: Shader,
+    weights: Constant,
+    depth: int,
+    block_slices: int,
+    name: str = "weight",
+    *,
+    in_pairs: bool = False,
+    transform: Array | None = None,
+) -> None:
+    """Defines `vec4 weight(int block, int lane, int position)`: four output channels for one lane of an input slice.
 
-    A weight holds four output channels for one lane of an input slice. Narrow weights share a uvec4 with other lanes.
+    A position counts the slices of a block of outputs, and then the input slices under the taps, which zeros pad to
+    `depth`. Narrow weights share a uvec4 with other lanes. With `in_pairs` it gives the bits of eight float16 inputs of
+    output `lane`. With Winograd's `transform` of the columns, each product is a set with a tap for each row.
     """
-    blocks, _, count, _ = packed.shape
-    if packed.dtype == np.int8:
-        lanes = to_bytes(packed.view(np.uint32).swapaxes(1, 2), is_int4)
-        first, at = shader.add_constants(np.pad(lanes, (0, -lanes.size % 16))), f"(block * {count} + position)"
-        if is_int4:
-            bits = f"lane_of(constants[({at} >> 1) + {first}], ({at} & 1) * 2 + (lane >> 1))"
-            body = f"return widen_int4({bits} >> (lane & 1) * 16);"
-        else:
-            body = f"return widen_int8(lane_of(constants[{at} + {first}], lane));"
-    elif packed.dtype == np.float16:
-        pairs = packed.view(np.uint64).reshape(blocks, 2, 2, count).swapaxes(2, 3)
-        at = f"block * {2 * count} + position + ((lane >> 1) * {count} + {shader.add_constants(pairs)})"
+    data, count = weights.data, depth * block_slices
+    dtype = np.dtype(np.float16 if in_pairs else data.dtype if transform is None else np.float32)
+    lanes_a_word = 1 if in_pairs else 4 // dtype.itemsize
+
+    def arrange(source: Array) -> Array:
+        sets = source if transform is None else source.swapaxes(0, 1)
+        blocks = _in_blocks(_as_pairs(sets) if in_pairs else sets[..., None], depth, block_slices)
+        return in_whole_words(
+            blocks.reshape(len(blocks), -1, lanes_a_word, count, 4 + 4 * in_pairs).swapaxes(2, 3), dtype
+        )
+
+    source = data.reshape(len(data), -1, *data.shape[3:]) if transform is None else data[0]
+    packing = Packing(source, dtype, arrange, transform)
+    is_int4 = weights.is_int4 and dtype == np.int8
+    first = shader.add_constants(Packing.of_bytes(two_a_byte(packing.packed())) if is_int4 else packing)
+    at = f"(block * {count} + position)"
+    if is_int4:
+        bits = f"lane_of(constants[({at} >> 1) + {first}], ({at} & 1) * 2 + (lane >> 1))"
+        body = f"return widen_int4({bits} >> (lane & 1) * 16);"
+    elif lanes_a_word == 4:
+        body = f"return widen_int8(lane_of(constants[{at} + {first}], lane));"
+    elif lanes_a_word == 2:
+        at = f"block * {2 * count} + position + ((lane >> 1) * {count} + {first})"
         body = f"uvec4 pair = constants[{at}];\n    return from_halves((lane & 1) == 0 ? pair.xy : pair.zw);"
     else:
-        at = f"block * {4 * count} + position + (lane * {count} + {shader.add_constants(packed)})"
-        body = f"return uintBitsToFloat(constants[{at}]);"
+        body = f"return uintBitsToFloat(constants[block * {4 * count} + position + (lane * {count} + {first})]);"
     shader.declare(f"vec4 {name}(int block, int lane, int position) {{\n    {body}\n}}\n")
 
 
-def pack_weights(weights: Array, depth: int, block_slices: int) -> Array:
-    """[sets, taps, inputs, outputs] as [block, lane, k × n, 4], so that a group reads one run of memory.
+def _as_pairs(weights: Array) -> Array:
+    """[sets, taps, inputs, outputs] with a last axis of two, in the order in which packed products take them."""
+    sets, taps, inputs, outputs = weights.shape
+    padded = np.pad(weights, [(0, 0), (0, 0), (0, -inputs % 8), (0, -outputs % 4)])
+    blocks = padded.reshape(sets, taps, padded.shape[2] // 8, 8, -1, 4).transpose(0, 1, 2, 5, 4, 3)
+    return blocks.reshape(sets, taps, padded.shape[2] // 2, -1, 2)
 
-    k counts input slices under taps. Zeros pad it to `depth`, and the outputs to whole blocks.
-    """
-    sets, _, inputs, outputs = weights.shape
+
+def _in_blocks(weights: Array, depth: int, block_slices: int) -> Array:
+    """[sets, taps, inputs, outputs, n] as [block, lane, depth, block's outputs × n]: a group reads one run."""
+    sets, _, inputs, outputs, n = weights.shape
     width = 4 * block_slices
     if inputs % 4 or outputs % width:
-        weights = np.pad(weights, [(0, 0), (0, 0), (0, -inputs % 4), (0, -outputs % width)])
-    moved = weights.reshape(sets, -1, 4, weights.shape[-1] // width, width).transpose(0, 3, 2, 1, 4)
-    packed = np.zeros((*moved.shape[:3], depth, width), np.float32 if weights.itemsize > 4 else weights.dtype)
+        weights = np.pad(weights, [(0, 0), (0, 0), (0, -inputs % 4), (0, -outputs % width), (0, 0)])
+    moved = weights.reshape(sets, -1, 4, weights.shape[3] // width, width * n).transpose(0, 3, 2, 1, 4)
+    packed = np.zeros((*moved.shape[:3], depth, width * n), weights.dtype)
     packed[:, :, :, : moved.shape[3]] = moved
-    return packed.reshape(-1, 4, depth * block_slices, 4)
+    return packed.reshape(-1, *packed.shape[2:])

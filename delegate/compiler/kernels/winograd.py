@@ -15,9 +15,9 @@ from ..ir.index import Box, between, box_of, unflatten, whole
 from ..ir.module import FusionGroup
 from ..ir.products import WinogradConv
 from ..options import CompileOptions
-from .halves import PAIRS_EXTENSION, as_pairs, multiplies_pairs
+from .halves import PAIRS_EXTENSION, multiplies_pairs
 from .kernel import ceil_div, choose_tiling, render_kernel
-from .weights import define_weights, pack_weights
+from .weights import define_weights
 from .winograd_tiling import Layout, Problem, Tiling, ranked_tilings
 
 #: Where Toom-Cook's polynomials are evaluated. Small points and their inverses round the least.
@@ -40,10 +40,8 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
         to_inputs, to_weights = to_inputs / input_gain, to_weights / weight_gain
         to_results = to_results * (input_gain * weight_gain).T
 
-    # Each product is a set of weights with a tap for each row. One more slice of depth lets the kernel look ahead.
-    weights = np.einsum("pc,rcio->prio", to_weights, conv.weights.data[0], optimize=True)
-    depth = conv.rows.size * problem.input_slices + 1
-    define_weights(shader, pack_weights(as_pairs(weights) if in_pairs else weights, depth, tiling.slices))
+    depth = conv.rows.size * problem.input_slices + 1  # one more slice lets the kernel look ahead
+    define_weights(shader, conv.weights, depth, tiling.slices, in_pairs=in_pairs, transform=to_weights)
     shader.declare("vec4 sum;\n")
     shader.provide(conv, "sum")
     shader.define_finish(conv)

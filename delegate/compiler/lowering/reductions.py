@@ -37,7 +37,8 @@ def mean(value: Value, axes: Sequence[int]) -> Value:
     if value.is_int:
         return _integer_mean(value, axes, count)
     divisor = constant(float(count))
-    divisor.is_size = isinstance(count, Symbol)
+    if isinstance(count, Symbol):
+        divisor.is_size, divisor.symbol = True, count
     return Map(X / Y, reduce("sum", value, axes), divisor)
 
 

@@ -23,6 +23,7 @@ class Values(dict[Tensor, Value]):
             data = np.asarray(data.clip(_INT32.min, _INT32.max))
         self[tensor] = value = Constant(data)
         value.shape, value.is_size = tensor.shape or (1,), tensor.follows_sizes
+        value.symbol = tensor.symbols[0] if tensor.follows_sizes and len(tensor.symbols) == 1 else None
         return value
 
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ....core.sizes import has_symbols, lifted
+from ....core.sizes import PictureSymbol, common_factor, has_symbols, lifted
 from ....interpreter.graph.ops.pooling import mediapipe_pool_activation, mediapipe_pool_windows
 from ....interpreter.graph.ops.resize import fixed_point_steps
 from ....interpreter.graph.windows import windows_of
@@ -78,10 +78,15 @@ def _resize_bilinear(call: Call, source: Value, _: Value) -> Value:
     centred = call.options["half_pixel_centers"]
     axes = [(2 * old, old - new if centred else 0, 2 * new) for old, new in _resize_ratios(call, source)]
     if has_symbols(source.shape):  # a fixed ratio then leaves no symbol to divide by
-        axes = [(a // (common := lifted(math.gcd, a, b, c)), b // common, c // common) for a, b, c in axes]
+        axes = [(a // (common := _common_divisor(a, b, c)), b // common, c // common) for a, b, c in axes]
     if call.op.outputs[0].dtype == np.int16:
         axes = [fixed_point_steps(call.op, *sizes) for sizes in zip(source.shape[1:3], call.shape[1:3], strict=True)]
     return Bilinear(source, call.shape[1], call.shape[2], axes)
+
+
+def _common_divisor(*sizes: int) -> int:
+    """A saved plan cannot compute one for each size of its pictures."""
+    return math.gcd(*map(common_factor, sizes)) if PictureSymbol in map(type, sizes) else lifted(math.gcd, *sizes)
 
 
 @lowers("RESIZE_NEAREST_NEIGHBOR", moves_data=True)

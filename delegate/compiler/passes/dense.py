@@ -53,19 +53,29 @@ def _as_dense(product: Value, options: CompileOptions) -> Value | None:
     # Where shared memory is slow, the convolution kernel does better on many rows, though it repacks the weights.
     needs_layout = weights.is_shared or weights.size >= _LARGE_MATRIX
     is_suited = options.family.has_fast_shared_memory or nominal(product.pixels) <= FEW_ROWS or needs_layout
-    if not (is_suited and _gains(product, weights, options)):
+    if not _gains(product, weights, options):
         return None
     source, data = product.source, weights.data[0, 0, 0].T
     may_fold = weights.bits == 32 and weights.size <= _MOST_FOLDED and not weights.is_shared
     if not (may_fold and nominal(product.pixels) > FEW_ROWS and norm_behind(source)):
-        return reshape(
-            Dense(source, [matrix(in_pairs_if_faster(product, weights.with_data(data), options))]), product.shape
+        return (
+            reshape(
+                Dense(source, [matrix(in_pairs_if_faster(product, weights.with_data(data), options))]), product.shape
+            )
+            if is_suited
+            else None
         )
     # The norm's scale and shift go into the weights. Products that only some of them apply to can then be joined.
+    # That is done for either kernel, so that the plans for all GPUs have the same weights.
     source, shift = _operand_of(_BIAS, source)
     source, scale = _operand_of(_SCALE, source)
     folded = weights.with_data(data if scale is None else data * scale)
-    dense: Value = Dense(source, [matrix(in_pairs_if_faster(product, folded, options))])
+    dense: Value
+    if is_suited:
+        dense = Dense(source, [matrix(in_pairs_if_faster(product, folded, options))])
+    else:
+        dense = MatMul(source, folded.with_data(folded.data.T[None]))
+        dense.is_exact = product.is_exact
     return reshape(dense if shift is None else Map(_BIAS, dense, Constant(data @ shift)), product.shape)
 
 

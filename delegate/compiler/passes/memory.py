@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from ....core.plan import aligned
+from ....core.sizes import PictureSymbol, lifted, planned
 from ..ir.attention import Attention
 from ..ir.module import Module
 from ..ir.storage import Storage, StorageType
@@ -37,7 +38,9 @@ def plan_memory(module: Module, options: CompileOptions) -> None:
 
 def assign_offsets(lifetimes: Mapping[Storage, range]) -> int:
     """Returns the size of the arena. The largest tensors go first, each into the lowest gap that holds it."""
-    tensors = sorted(lifetimes, key=lambda storage: -storage.size)
+    tensors = sorted(lifetimes, key=lambda storage: -planned(storage.size))
+    varying = [storage for storage in tensors if isinstance(storage.size, PictureSymbol)]
+    tensors = [storage for storage in tensors if storage not in varying]
     births = np.array([lifetimes[storage].start for storage in tensors], np.int32)
     deaths = np.array([lifetimes[storage].stop for storage in tensors], np.int32)
     starts, ends = np.zeros((2, len(tensors)), np.int64)
@@ -49,4 +52,15 @@ def assign_offsets(lifetimes: Mapping[Storage, range]) -> int:
         is_roomy = np.append(gap_starts[:-1] + size <= starts[overlapping], True)
         storage.offset = int(gap_starts[is_roomy.argmax()])
         starts[number], ends[number] = storage.offset, storage.offset + size
-    return int(ends.max(initial=0))
+    fixed = total = int(ends.max(initial=0))
+    # Those that follow a saved plan's pictures come last, each after all that it may not share with.
+    for number, storage in enumerate(varying):
+        own = lifetimes[storage]
+        others = (
+            other
+            for other in varying[:number]
+            if own.start < lifetimes[other].stop and lifetimes[other].start < own.stop
+        )
+        storage.offset = lifted(max, fixed, 0, *(other.offset + aligned(other.size) for other in others))
+        total = lifted(max, total, storage.offset + aligned(storage.size))
+    return total

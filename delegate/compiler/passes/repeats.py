@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from ....core.plan import Buffer, aligned
+from ....core.sizes import lifted
 from ..ir.constants import Constant
 from ..ir.maps import Map
 from ..ir.module import Module, users_of
@@ -72,7 +73,7 @@ def compile_bodies(module: Module, run_passes: Callable[[Module], None]) -> None
         }
         body.arena, module.arena.size = module.arena, start
         run_passes(body)
-        end = max(end, module.arena.size)
+        end = lifted(max, end, module.arena.size)
         for inner in body.groups:
             inner.label = f"{group.label.partition(':')[0]}.{inner.label}"
     module.arena.size = end

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from ....core.plan import AT_LINE
+from ....core.sizes import planned
 from ..ir.module import FusionGroup, Module
 from ..ir.value import Value
 from ..options import CompileOptions
@@ -26,7 +27,7 @@ def schedule(module: Module, options: CompileOptions) -> None:
         group: sorted({makers[value] for value in group.dependencies if value in makers}, key=position.__getitem__)
         for group in module.groups
     }
-    sizes = {value: 0 if value in module.storage else 16 * int(value.pixels * value.slices) for value in makers}
+    sizes = {value: 0 if value in module.storage else 16 * planned(value.pixels * value.slices) for value in makers}
     order = _depth_first(sources)
     least = _assign_levels(order, sources, sizes, budget=-1)
     if "schedule" not in options.disabled:
@@ -34,7 +35,7 @@ def schedule(module: Module, options: CompileOptions) -> None:
     module.groups.sort(key=lambda group: group.level)
     for number, group in enumerate(module.groups):
         kinds = "+".join(dict.fromkeys(value.op.kind for value in group.members if value.op))
-        group.label = f"{number}: {kinds or 'copy'} {list(group.result.shape)}"
+        group.label = f"{number}: {kinds or 'copy'} {[*map(planned, group.result.shape)]}"
         if origin := next((v.op.origin for v in (group.main, *group.members[::-1]) if v and v.op and v.op.origin), ""):
             group.label += f"{AT_LINE}{origin}"
 

@@ -35,7 +35,7 @@ def ints(tensor: Tensor, count: int | None = None) -> Shape:
     if tensor.data is None:
         raise DependsOnData
     if tensor.follows_sizes:
-        return tuple(map(symbol, *(each.reshape(-1).tolist() for each in tensor.variants)))
+        return tensor.symbols or tuple(map(symbol, *(each.reshape(-1).tolist() for each in tensor.variants)))
     return tuple(tensor.data.reshape(-1).tolist())
 
 

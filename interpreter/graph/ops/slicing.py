@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ....core.arrays import Array
-from ....core.sizes import lifted
+from ....core.sizes import Symbol, has_symbols, lifted
 from ..nodes import Op, Options, Shape, Tensor
 from .registry import define
 from .rules import axis_of, expect, expect_shape, ints, with_size
@@ -23,14 +23,19 @@ class Span(NamedTuple):
     @classmethod
     def of(cls, size: int, start: int | None, stop: int | None, step: int) -> "Span":
         """By the rules of Python's slices."""
-        ends = [(i, end) for i, end in enumerate((start, stop)) if end is not None]
+        if not has_symbols((size, start, stop)):
+            taken = range(size)[start:stop:step]
+            return cls(taken.start, len(taken), step)
+        low, high = (0, size) if step > 0 else (-1, size - 1)
 
-        def taken(size: int, *given: int) -> range:
-            bounds = dict(zip((i for i, _ in ends), given, strict=True))
-            return range(size)[bounds.get(0) : bounds.get(1) : step]
+        def clamped(end: int) -> int:
+            return lifted(max, end + size, low) if end < 0 else lifted(min, end, high)
 
-        sizes = size, *(end for _, end in ends)
-        return cls(lifted(lambda *n: taken(*n).start, *sizes), lifted(lambda *n: len(taken(*n)), *sizes), step)
+        first = (low if step > 0 else high) if start is None else clamped(start)
+        last = (high if step > 0 else low) if stop is None else clamped(stop)
+        if start is not None and 0 <= start <= high and not isinstance(start, Symbol) and step > 0:
+            first = start  # so that the taps of a stencil have offsets that are numbers
+        return cls(first, lifted(max, -((first - last) // step), 0), step)
 
     @property
     def stop(self) -> int:

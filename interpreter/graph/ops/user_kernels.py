@@ -23,7 +23,6 @@ class KernelSource(NamedTuple):
     arguments: tuple[KernelArgument, ...]
     #: Whether `user_compute` takes a slice after the row and the column.
     takes_slice: bool
-    radius: int
 
 
 @define("UserKernel", "plain* -> plain", lambda op, *_: op.options["shape"], internal=True, folds=False)
