@@ -40,6 +40,7 @@ def test_the_renderer_draws_what_python_does_through_a_pause_and_lost_contexts(j
         assert np.abs(screen(name) - wanted).max() <= 1 < np.abs(screen(name) - other).max()
     for name in ("restarted", "recovered"):
         np.testing.assert_array_equal(screen(name), screen("first"))
+    np.testing.assert_array_equal(screen("mirrored"), screen("resumed")[:, ::-1])
     assert list(tmp_path.glob("cache/*.glcache"))
 
 

@@ -12,6 +12,8 @@ public final class SurfaceTexture {
     public static final float[] UNTURNED = {1, 0, 0, 0, 0, -1, 0, 0, 0, 0, 1, 0, 0, 1, 0, 1};
     /** What it gives for a back camera whose frames need a quarter turn clockwise. */
     public static final float[] SENSOR_AT_90 = {0, -1, 0, 0, -1, 0, 0, 0, 0, 0, 1, 0, 1, 1, 0, 1};
+    /** What it gives for a front camera whose frames need a quarter turn anticlockwise. It mirrors them too. */
+    public static final float[] FRONT_SENSOR_AT_270 = {0, -1, 0, 0, 1, 0, 0, 0, 0, 0, 1, 0, 0, 1, 0, 1};
 
     private static final int EGL_GL_TEXTURE_2D_KHR = 0x30B1;
     private static final int EGL_IMAGE_PRESERVED_KHR = 0x30D2;

@@ -57,6 +57,31 @@ NATIVE(jlong, create, jobject plan, jint size, jint context, jbyteArray cache_fo
 
 NATIVE(void, destroy, jlong model) { glinfer_destroy(pointer(model)); }
 
+NATIVE(jlong, startLoading, jobject plan, jint size, jint context, jbyteArray cache_folder) {
+    glinfer_error error;
+    glinfer_loader *loader;
+    const void *bytes = (*env)->GetDirectBufferAddress(env, plan);
+    char *folder = NULL;
+    if (cache_folder && !(folder = borrow_text(env, cache_folder))) return 0;
+    glinfer_status status =
+        glinfer_start_loading(bytes, (size_t)size, (glinfer_context)context, folder, &loader, &error);
+    if (folder) return_text(env, cache_folder, folder);
+    throw_if(env, native, status, &error);
+    return handle_of(loader);
+}
+
+NATIVE(jlong, pollLoader, jlong loader, jfloatArray progress) {
+    glinfer_error error;
+    glinfer_model *model;
+    float share;
+    glinfer_status status = glinfer_poll_loader(pointer(loader), &share, &model, &error);
+    if (!status) (*env)->SetFloatArrayRegion(env, progress, 0, 1, &share);
+    throw_if(env, native, status, &error);
+    return handle_of(model);
+}
+
+NATIVE(void, destroyLoader, jlong loader) { glinfer_destroy_loader(pointer(loader)); }
+
 NATIVE(jbyteArray, metadata, jlong model, jbyteArray key) {
     char *text = borrow_text(env, key);
     if (!text) return NULL;

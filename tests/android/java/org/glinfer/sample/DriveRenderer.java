@@ -15,6 +15,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.locks.LockSupport;
 
 /** Calls the sample's renderer as a GLSurfaceView would, and saves each screen for check_sample.py to judge. */
 public final class DriveRenderer implements FaceRenderer.Listener {
@@ -24,10 +25,19 @@ public final class DriveRenderer implements FaceRenderer.Listener {
     private final List<Exception> failures = new ArrayList<>();
     private FaceRenderer renderer;
     private SurfaceTexture target;
+    private float progress;
+    private boolean wantsFrame;
 
     public static void main(String[] arguments) throws IOException {
         new DriveRenderer().liveAndLoseTheContext();
         new DriveRenderer().startWithNoPlan();
+    }
+
+    @Override
+    public void onProgress(float share) {
+        assertTrue(share >= progress && share < 1);
+        progress = share;
+        wantsFrame = true;
     }
 
     @Override
@@ -62,6 +72,8 @@ public final class DriveRenderer implements FaceRenderer.Listener {
         assertEquals(1, failures.size());
         try (Window window = newContext()) {
             film("recovered");
+            renderer.setMirrorsScreen(true);
+            film("mirrored");
             window.release();
             renderer.close();
             assertEquals(1, failures.size());
@@ -80,6 +92,12 @@ public final class DriveRenderer implements FaceRenderer.Listener {
         Window window = new Window(WIDTH, HEIGHT, 3);
         renderer.onSurfaceCreated(null, null);
         renderer.onSurfaceChanged(null, WIDTH, HEIGHT);
+        progress = 0;
+        do {
+            wantsFrame = false;
+            renderer.onDrawFrame(null);
+            LockSupport.parkNanos(10_000_000);
+        } while (wantsFrame);
         return window;
     }
 

@@ -120,7 +120,7 @@ public final class BindingTest extends WithContext {
 
             frames.queue(3, 2, grey(10, 20, 30, 40, 50, 60), SurfaceTexture.UNTURNED);
             frames.updateTexImage();
-            input.setUprightTransform(frames);
+            input.setUprightTransform(frames, 0, false);
             camera.run();
             assertArrayEquals(upright, Gl.floatsOf(seen), 0.01f);
 
@@ -130,10 +130,31 @@ public final class BindingTest extends WithContext {
 
             frames.queue(2, 3, grey(30, 60, 20, 50, 10, 40), SurfaceTexture.SENSOR_AT_90);
             frames.updateTexImage();
-            input.setUprightTransform(frames);
+            input.setUprightTransform(frames, 0, false);
             camera.run();
             assertArrayEquals(upright, Gl.floatsOf(seen), 0.01f);
 
+            // Each row has Android's matrix, the display's rotation, and the frame as the sensor then sees the scene.
+            Object[][] views = {
+                {SurfaceTexture.FRONT_SENSOR_AT_270, 0, 2, grey(40, 10, 50, 20, 60, 30)},
+                {SurfaceTexture.FRONT_SENSOR_AT_270, 1, 3, grey(10, 20, 30, 40, 50, 60)},
+                {SurfaceTexture.FRONT_SENSOR_AT_270, 3, 3, grey(60, 50, 40, 30, 20, 10)},
+                {SurfaceTexture.SENSOR_AT_90, 1, 3, grey(10, 20, 30, 40, 50, 60)},
+                {SurfaceTexture.SENSOR_AT_90, 2, 2, grey(40, 10, 50, 20, 60, 30)},
+                {SurfaceTexture.SENSOR_AT_90, 3, 3, grey(60, 50, 40, 30, 20, 10)},
+            };
+            for (Object[] view : views) {
+                frames.queue((int) view[2], 6 / (int) view[2], (byte[]) view[3], (float[]) view[0]);
+                frames.updateTexImage();
+                input.setUprightTransform(frames, (int) view[1], false);
+                camera.run();
+                assertArrayEquals(upright, Gl.floatsOf(seen), 0.01f);
+                input.setUprightTransform(frames, (int) view[1], true);
+                camera.run();
+                assertArrayEquals(new float[] {30, 20, 10, 60, 50, 40}, Gl.floatsOf(seen), 0.01f);
+            }
+
+            assertRefused("0 to 3, but got 90", () -> input.setUprightTransform(frames, 90, false));
             assertRefused("16 numbers, but got 9", () -> input.setTransform(new float[9]));
             assertRefused("is an output", () -> camera.getOutputTensor(0).setTransform(new float[16]));
             assertRefused("needs a GL texture", () -> input.bindBuffer(seen));

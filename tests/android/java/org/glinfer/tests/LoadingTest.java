@@ -19,6 +19,7 @@ import java.util.Set;
 import org.glinfer.DataType;
 import org.glinfer.DeviceException;
 import org.glinfer.Interpreter;
+import org.glinfer.PlanLoader;
 import org.glinfer.Tensor;
 import org.junit.Test;
 
@@ -74,6 +75,47 @@ public final class LoadingTest extends WithContext {
         assertRefused("damaged", () -> new Interpreter(ByteBuffer.wrap(plan)));
         assertFails(NullPointerException.class, "a plan", () -> new Interpreter(null));
         assertFails(FileNotFoundException.class, "missing.glplan", () -> load("missing"));
+    }
+
+    private static Interpreter finish(PlanLoader loader) throws IOException, InterruptedException {
+        Interpreter loaded;
+        for (float before = 0; (loaded = loader.poll()) == null; before = loader.progress()) {
+            assertTrue(before <= loader.progress() && loader.progress() < 1);
+            Thread.sleep(1);
+        }
+        assertEquals(1, loader.progress(), 0);
+        return loaded;
+    }
+
+    @Test
+    public void aLoaderGivesAnInterpreterInEachKindOfContext() throws Exception {
+        for (Interpreter.GlContext context : Interpreter.GlContext.values()) {
+            Interpreter.Options options = new Interpreter.Options().setGlContext(context);
+            ByteBuffer plan = ByteBuffer.wrap(Files.readAllBytes(DOUBLER));
+            PlanLoader fromAsset = new PlanLoader(ASSETS, "doubler.glplan", options);
+            for (PlanLoader loader : List.of(fromAsset, new PlanLoader(plan, options))) {
+                try (Interpreter doubler = finish(loader)) {
+                    assertArrayEquals(Y, run(doubler, X), 0);
+                }
+                assertFails(IllegalStateException.class, "has finished", loader::poll);
+            }
+        }
+    }
+
+    @Test
+    public void aLoaderThrowsFromItsPollAndCanBeGivenUp() throws Exception {
+        Interpreter.Options options = new Interpreter.Options();
+        try (PlanLoader missing = new PlanLoader(ASSETS, "missing.glplan", options);
+                PlanLoader model = new PlanLoader(ASSETS, "model.tflite", options);
+                PlanLoader empty = new PlanLoader(ByteBuffer.allocateDirect(0), options)) {
+            assertFails(FileNotFoundException.class, "missing.glplan", () -> finish(missing));
+            assertRefused("GLPL", () -> finish(model));
+            assertRefused("GLPL", () -> finish(empty));
+        }
+        PlanLoader loader = new PlanLoader(ASSETS, "doubler.glplan", options);
+        loader.close();
+        loader.close();
+        assertFails(IllegalStateException.class, "closed", loader::poll);
     }
 
     @Test

@@ -1,10 +1,8 @@
 package org.glinfer;
 
 import android.content.res.AssetManager;
-import java.io.ByteArrayOutputStream;
 import java.io.File;
 import java.io.IOException;
-import java.io.InputStream;
 import java.nio.Buffer;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
@@ -56,6 +54,14 @@ public final class Interpreter implements AutoCloseable {
             this.cacheDir = cacheDir;
             return this;
         }
+
+        int nativeContext() {
+            return context.ordinal();
+        }
+
+        byte[] nativeCacheFolder() {
+            return cacheDir == null ? null : Native.encode(cacheDir.getPath(), "a cache folder");
+        }
     }
 
     // Both have an entry for each signature, in the plan's order.
@@ -69,12 +75,17 @@ public final class Interpreter implements AutoCloseable {
         this(plan, new Options());
     }
 
-    /** Compiles the plan's shaders and uploads its weights. The plan lies between index 0 and the buffer's limit. */
+    /**
+     * Compiles the plan's shaders and uploads its weights, which may take seconds: on a thread that draws, use a
+     * {@link PlanLoader}. The plan lies between index 0 and the buffer's limit.
+     */
     public Interpreter(ByteBuffer plan, Options options) {
-        Objects.requireNonNull(plan, "expected a plan, but got null");
-        Objects.requireNonNull(options, "expected Options, but got null");
-        byte[] folder = options.cacheDir == null ? null : Native.encode(options.cacheDir.getPath(), "a cache folder");
-        model = Native.create(direct(plan), plan.limit(), options.context.ordinal(), folder);
+        this(create(plan, options));
+    }
+
+    /** Takes over a glinfer_model. */
+    Interpreter(long model) {
+        this.model = model;
         for (int i = 0; selectAt(i); i++) {
             inputs.put(selected, describe(false));
             outputs.put(selected, describe(true));
@@ -84,7 +95,7 @@ public final class Interpreter implements AutoCloseable {
 
     /** Loads the plan from an asset, which may be compressed. */
     public Interpreter(AssetManager assets, String name, Options options) throws IOException {
-        this(read(assets, name), options);
+        this(PlanBytes.read(assets, name), options);
     }
 
     /**
@@ -194,6 +205,20 @@ public final class Interpreter implements AutoCloseable {
         return selected;
     }
 
+    /** The sizes of the outputs follow from those of the pictures that are bound. */
+    void measureOutputs() {
+        for (Tensor output : outputs.get(selected)) {
+            output.measure();
+        }
+    }
+
+    private static long create(ByteBuffer plan, Options options) {
+        Objects.requireNonNull(plan, "expected a plan, but got null");
+        Objects.requireNonNull(options, "expected Options, but got null");
+        byte[] folder = options.nativeCacheFolder();
+        return Native.create(PlanBytes.direct(plan), plan.limit(), options.nativeContext(), folder);
+    }
+
     /** False past the last signature. */
     private boolean selectAt(int position) {
         byte[] key = Native.signature(model, position);
@@ -230,26 +255,5 @@ public final class Interpreter implements AutoCloseable {
             throw new IllegalArgumentException("expected one of the " + side + " " + names + ", but got " + name);
         }
         return names.indexOf(name);
-    }
-
-    /** An empty direct buffer may have no address, so it is copied like one on the heap, into at least a byte. */
-    private static ByteBuffer direct(ByteBuffer plan) {
-        if (plan.isDirect() && plan.limit() > 0) {
-            return plan;
-        }
-        ByteBuffer whole = plan.duplicate();
-        whole.rewind();
-        return ByteBuffer.allocateDirect(Math.max(whole.limit(), 1)).put(whole);
-    }
-
-    private static ByteBuffer read(AssetManager assets, String name) throws IOException {
-        try (InputStream asset = assets.open(name)) {
-            ByteArrayOutputStream bytes = new ByteArrayOutputStream(asset.available());
-            byte[] part = new byte[1 << 16];
-            for (int count; (count = asset.read(part)) >= 0; ) {
-                bytes.write(part, 0, count);
-            }
-            return ByteBuffer.wrap(bytes.toByteArray());
-        }
     }
 }

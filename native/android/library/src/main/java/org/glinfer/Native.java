@@ -64,6 +64,13 @@ final class Native {
 
     static native void destroy(long model);
 
+    static native long startLoading(ByteBuffer plan, int size, int context, byte[] cacheFolder);
+
+    /** Gives the model, or zero if it is not ready. `progress` has one element. */
+    static native long pollLoader(long loader, float[] progress);
+
+    static native void destroyLoader(long loader);
+
     static native byte[] metadata(long model, byte[] key);
 
     /** Null past the last. */

@@ -1,6 +1,7 @@
 package org.glinfer;
 
 import android.graphics.SurfaceTexture;
+import android.view.Surface;
 import java.nio.Buffer;
 import java.util.Objects;
 
@@ -11,6 +12,11 @@ import java.util.Objects;
  * fails leaves the earlier one in place. Only the tensors of the selected signature can be bound.
  */
 public final class Tensor {
+    // Where the columns of a transform begin.
+    private static final int S = 0;
+    private static final int T = 4;
+    private static final int OFFSET = 12;
+
     private final Interpreter owner;
     private final String signature;
     private final long handle;
@@ -20,9 +26,9 @@ public final class Tensor {
 
     // These are copies, so that they can be read after the interpreter is closed.
     private final String name;
-    private final int[] shape;
+    private volatile int[] shape;
     private final float scale;
-    private final long[] fields = new long[Native.NEXT_PLANE + 1];
+    private volatile long[] fields;
     private final Tensor nextPlane;
 
     /** The C library has only the address of a bound buffer, so this keeps it from the garbage collector. */
@@ -36,11 +42,8 @@ public final class Tensor {
         this.position = position;
         this.plane = plane;
         name = Native.decode(Native.tensorName(handle));
-        shape = Native.tensorShape(handle);
         scale = Native.tensorScale(handle);
-        for (int i = 0; i < fields.length; i++) {
-            fields[i] = Native.tensorField(handle, i);
-        }
+        measure();
         long next = fields[Native.NEXT_PLANE];
         nextPlane = next == 0 ? null : new Tensor(owner, signature, next, isOutput, position, plane + 1);
     }
@@ -85,7 +88,7 @@ public final class Tensor {
         return (int) fields[Native.TEXTURE_FORMAT];
     }
 
-    /** It is 0 where any size will do. */
+    /** It is 0 where any size will do. An output's follows from the picture that is bound as the input. */
     public int textureWidth() {
         return (int) fields[Native.TEXTURE_WIDTH];
     }
@@ -122,7 +125,7 @@ public final class Tensor {
     public void bindTexture(int texture) {
         synchronized (owner) {
             Native.bindTexture(model(), isOutput, position, plane, texture);
-            bound = null;
+            noteBoundPicture(null);
         }
     }
 
@@ -150,21 +153,34 @@ public final class Tensor {
         }
         synchronized (owner) {
             Native.bindPicture(model(), handle, buffer, memory.size, memory.dataType.ordinal(), width, height);
-            bound = memory;
+            noteBoundPicture(memory);
         }
     }
 
     /**
      * Makes an external texture show the SurfaceTexture's frame upright, with its top in row 0 as models expect. Call
      * it after each {@code updateTexImage}.
+     *
+     * @param displayRotation what {@code Display.getRotation()} gives, since Android turns a camera's frames only to
+     *     the device's natural orientation. For a decoder's frames it is {@code Surface.ROTATION_0}.
+     * @param mirrored whether the model is to see a mirror image. Android mirrors a front camera, in which a left hand
+     *     looks like a right one. With false, that is undone.
      */
-    public void setUprightTransform(SurfaceTexture frames) {
+    public void setUprightTransform(SurfaceTexture frames, int displayRotation, boolean mirrored) {
+        if (displayRotation < Surface.ROTATION_0 || displayRotation > Surface.ROTATION_270) {
+            throw new IllegalArgumentException(
+                    "expected one of Surface.ROTATION_0 to ROTATION_270, which are 0 to 3, but got " + displayRotation);
+        }
         float[] matrix = new float[16];
         Objects.requireNonNull(frames, "expected a SurfaceTexture, but got null").getTransformMatrix(matrix);
-        // Android's matrix has t = 0 at the bottom of the picture, so t becomes 1 - t.
-        for (int row = 0; row < 4; row++) {
-            matrix[12 + row] += matrix[4 + row];
-            matrix[4 + row] = -matrix[4 + row];
+        reverse(matrix, T); // Android's matrix has t = 0 at the bottom of the picture
+        for (int turns = 0; turns < displayRotation; turns++) { // each is a quarter turn anticlockwise
+            reverse(matrix, S);
+            swapAxes(matrix);
+        }
+        boolean isMirrored = matrix[S] * matrix[T + 1] < matrix[S + 1] * matrix[T];
+        if (isMirrored != mirrored) {
+            reverse(matrix, S);
         }
         setTransform(matrix);
     }
@@ -182,6 +198,40 @@ public final class Tensor {
         }
         synchronized (owner) {
             Native.setTransform(model(), position, matrix);
+        }
+    }
+
+    /** Puts 1 - s in the place of s, or the same for t. */
+    private static void reverse(float[] matrix, int column) {
+        for (int row = 0; row < 4; row++) {
+            matrix[OFFSET + row] += matrix[column + row];
+            matrix[column + row] = -matrix[column + row];
+        }
+    }
+
+    private static void swapAxes(float[] matrix) {
+        for (int row = 0; row < 4; row++) {
+            float s = matrix[S + row];
+            matrix[S + row] = matrix[T + row];
+            matrix[T + row] = s;
+        }
+    }
+
+    /** Copies what the C library says of it now. The caller holds the owner's lock. */
+    void measure() {
+        long[] found = new long[Native.NEXT_PLANE + 1];
+        for (int i = 0; i < found.length; i++) {
+            found[i] = Native.tensorField(handle, i);
+        }
+        fields = found;
+        shape = Native.tensorShape(handle);
+    }
+
+    /** The caller holds the owner's lock. */
+    private void noteBoundPicture(HostMemory memory) {
+        bound = memory;
+        if (!isOutput) {
+            owner.measureOutputs();
         }
     }
 

@@ -23,6 +23,7 @@ final class CameraFeed {
     private final Surface surface;
     private final Listener listener;
     private CameraDevice device;
+    private boolean facesFront;
     /** Opening takes a while, so a callback may come after the activity has paused. */
     private boolean isClosed;
 
@@ -31,10 +32,16 @@ final class CameraFeed {
         target.setDefaultBufferSize(WIDTH, HEIGHT);
         surface = new Surface(target);
         try {
-            cameras.openCamera(choose(cameras), new DeviceCallback(), null);
+            String id = choose(cameras);
+            facesFront = facesFront(cameras, id);
+            cameras.openCamera(id, new DeviceCallback(), null);
         } catch (CameraAccessException | RuntimeException cause) {
             fail("The camera cannot be opened: " + cause.getMessage());
         }
+    }
+
+    boolean facesFront() {
+        return facesFront;
     }
 
     void close() {
@@ -53,12 +60,16 @@ final class CameraFeed {
         }
     }
 
+    private static boolean facesFront(CameraManager cameras, String id) throws CameraAccessException {
+        Integer facing = cameras.getCameraCharacteristics(id).get(CameraCharacteristics.LENS_FACING);
+        return facing != null && facing == CameraCharacteristics.LENS_FACING_FRONT;
+    }
+
     /** The front camera, or else the first. */
     private static String choose(CameraManager cameras) throws CameraAccessException {
         String[] ids = cameras.getCameraIdList();
         for (String id : ids) {
-            Integer facing = cameras.getCameraCharacteristics(id).get(CameraCharacteristics.LENS_FACING);
-            if (facing != null && facing == CameraCharacteristics.LENS_FACING_FRONT) {
+            if (facesFront(cameras, id)) {
                 return id;
             }
         }

@@ -11,12 +11,16 @@ import java.io.IOException;
 import javax.microedition.khronos.egl.EGLConfig;
 import javax.microedition.khronos.opengles.GL10;
 import org.glinfer.Interpreter;
+import org.glinfer.PlanLoader;
 import org.glinfer.Tensor;
 
 /** Runs the face tracker on the camera's newest frame, and shows the picture that it draws. Nothing leaves the GPU. */
 final class FaceRenderer implements GLSurfaceView.Renderer {
-    /** Both methods are called on the render thread. */
+    /** The methods are called on the render thread. */
     interface Listener {
+        /** The plan is still loading, which goes on only if the listener asks for another frame. */
+        void onProgress(float share);
+
         /** A new context wants its frames here. The listener releases it, once the camera no longer writes to it. */
         void onCameraTarget(SurfaceTexture target);
 
@@ -31,6 +35,7 @@ final class FaceRenderer implements GLSurfaceView.Renderer {
     private final Listener listener;
 
     // These belong to one context.
+    private PlanLoader loader;
     private Interpreter tracker;
     private SurfaceTexture frames;
     private Tensor picture;
@@ -38,6 +43,8 @@ final class FaceRenderer implements GLSurfaceView.Renderer {
 
     private int screenWidth;
     private int screenHeight;
+    private volatile int displayRotation;
+    private volatile boolean mirrorsScreen;
 
     FaceRenderer(AssetManager assets, File cacheDir, Listener listener) {
         this.assets = assets;
@@ -49,16 +56,7 @@ final class FaceRenderer implements GLSurfaceView.Renderer {
     @Override
     public synchronized void onSurfaceCreated(GL10 unused, EGLConfig config) {
         close();
-        try {
-            tracker = new Interpreter(assets, PLAN, new Interpreter.Options().setCacheDir(cacheDir));
-            bindOutputs();
-            int camera = newTexture(GL_TEXTURE_EXTERNAL_OES);
-            tracker.getInputTensor(0).bindTexture(camera);
-            frames = new SurfaceTexture(camera);
-            listener.onCameraTarget(frames);
-        } catch (IOException | RuntimeException cause) {
-            fail(cause);
-        }
+        loader = new PlanLoader(assets, PLAN, new Interpreter.Options().setCacheDir(cacheDir));
     }
 
     @Override
@@ -70,27 +68,61 @@ final class FaceRenderer implements GLSurfaceView.Renderer {
     @Override
     public synchronized void onDrawFrame(GL10 unused) {
         GLES31.glClear(GLES31.GL_COLOR_BUFFER_BIT);
-        if (tracker == null) {
-            return;
-        }
         try {
-            frames.updateTexImage();
-            if (frames.getTimestamp() != 0) { // which it is until the camera's first frame
-                tracker.getInputTensor(0).setUprightTransform(frames);
-                tracker.run();
-                showPicture();
+            if (loader != null) {
+                goOnLoading();
+            } else if (tracker != null) {
+                track();
             }
-        } catch (RuntimeException cause) {
+        } catch (IOException | RuntimeException cause) {
             // If the context was lost, the view learns that as it swaps buffers, and makes another.
             fail(cause);
         }
     }
 
+    /** Takes what {@code Display.getRotation()} gives. Any thread may call this. */
+    void setDisplayRotation(int rotation) {
+        displayRotation = rotation;
+    }
+
+    /** People expect a front camera to act as a mirror. Any thread may call this. */
+    void setMirrorsScreen(boolean mirrors) {
+        mirrorsScreen = mirrors;
+    }
+
     /** Any thread may call this. GL objects are left to go with their context. */
     synchronized void close() {
+        if (loader != null) {
+            loader.close();
+            loader = null;
+        }
         if (tracker != null) {
             tracker.close();
             tracker = null;
+        }
+    }
+
+    private void goOnLoading() throws IOException {
+        tracker = loader.poll();
+        if (tracker == null) {
+            listener.onProgress(loader.progress());
+            return;
+        }
+        loader = null;
+        int camera = newTexture(GL_TEXTURE_EXTERNAL_OES);
+        tracker.getInputTensor(0).bindTexture(camera);
+        bindOutputs();
+        frames = new SurfaceTexture(camera);
+        listener.onCameraTarget(frames);
+    }
+
+    private void track() {
+        frames.updateTexImage();
+        if (frames.getTimestamp() != 0) { // which it is until the camera's first frame
+            // The model sees the scene as it is, so that left and right are the subject's own.
+            tracker.getInputTensor(0).setUprightTransform(frames, displayRotation, false);
+            tracker.run();
+            showPicture();
         }
     }
 
@@ -130,9 +162,10 @@ final class FaceRenderer implements GLSurfaceView.Renderer {
         int height = picture.textureHeight();
         float scale = Math.min((float) screenWidth / width, (float) screenHeight / height);
         int left = Math.round((screenWidth - scale * width) / 2);
+        int from = mirrorsScreen ? screenWidth - left : left;
         int bottom = Math.round((screenHeight - scale * height) / 2);
         GLES31.glBindFramebuffer(GLES31.GL_READ_FRAMEBUFFER, framebuffer);
-        GLES31.glBlitFramebuffer(0, 0, width, height, left, screenHeight - bottom, screenWidth - left, bottom,
+        GLES31.glBlitFramebuffer(0, 0, width, height, from, screenHeight - bottom, screenWidth - from, bottom,
                 GLES31.GL_COLOR_BUFFER_BIT, GLES31.GL_LINEAR);
     }
 

@@ -71,6 +71,19 @@ public final class MainActivity extends Activity implements FaceRenderer.Listene
     }
 
     @Override
+    public void onProgress(final float share) {
+        view.requestRender();
+        runOnUiThread(new Runnable() {
+            @Override
+            public void run() {
+                if (mayUseCamera()) {
+                    message.setText("Loading the face tracker: " + (int) (100 * share) + "%");
+                }
+            }
+        });
+    }
+
+    @Override
     public void onCameraTarget(final SurfaceTexture made) {
         made.setOnFrameAvailableListener(new SurfaceTexture.OnFrameAvailableListener() {
             @Override
@@ -123,6 +136,9 @@ public final class MainActivity extends Activity implements FaceRenderer.Listene
         if (camera == null && isInFront && target != null && mayUseCamera()) {
             message.setText("");
             camera = new CameraFeed(getSystemService(CameraManager.class), target, this);
+            renderer.setMirrorsScreen(camera.facesFront());
+            // The manifest fixes the orientation, so the rotation does not change while the camera runs.
+            renderer.setDisplayRotation(getWindowManager().getDefaultDisplay().getRotation());
         }
     }
 
