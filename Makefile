@@ -9,6 +9,7 @@
 # make docs          build the manual and the reference as a site
 # make lib           build libglinfer and run_plan, which needs only a C compiler
 # make plugin        build libglinfer_delegate.so, a delegate that LiteRT loads; it too needs only a C compiler
+# make gstreamer     build the GStreamer element, which needs GStreamer's headers too
 # make install       put the library, its header and its pkg-config file under PREFIX
 #
 # The first nine install what is missing: Debian packages, saying so first, and a virtual environment in VENV.
@@ -135,6 +136,7 @@ include native/android/android.mk
 include tests/drivers/drivers.mk
 include tests/windows/windows.mk
 include native/plugin/plugin.mk
+include native/gstreamer/gstreamer.mk
 include native/wheels/wheels.mk
 include docs/site/site.mk
 

@@ -99,6 +99,8 @@ uint32_t gi_program_start(gi_context *context, const char *source, const char *v
 /* Whether gi_program_finish would wait. A driver that cannot tell says no. */
 int gi_program_is_compiling(gi_context *context, uint32_t program);
 gi_status gi_program_finish(gi_context *context, uint32_t program, gi_error *error);
+/* Dispatches no work groups, since some drivers compile only then. It changes the context's bindings. */
+void gi_program_warm_up(gi_context *context, uint32_t program);
 /* The cache of program binaries, in a folder that may be NULL. Whatever goes wrong with it is only a miss: zero. */
 uint32_t gi_program_from_cache(gi_context *context, const char *folder, const char *source, const char *vertex);
 void gi_program_to_cache(gi_context *context, const char *folder, const char *source, const char *vertex,

@@ -71,6 +71,20 @@ gi_status gi_program_finish(gi_context *context, uint32_t program, gi_error *err
     return linked ? GI_OK : gi_fail(error, GI_DEVICE_FAULT, "the driver rejected a shader: %s", log);
 }
 
+/* Mesa skips a direct dispatch of no work groups before it looks at the program. */
+void gi_program_warm_up(gi_context *context, uint32_t program) {
+    static const GLuint no_groups[3] = {0, 0, 0};
+    const gi_gl *gl = &context->gl;
+    GLuint groups = 0;
+    gl->GenBuffers(1, &groups);
+    gl->BindBuffer(GL_DISPATCH_INDIRECT_BUFFER, groups);
+    gl->BufferData(GL_DISPATCH_INDIRECT_BUFFER, sizeof no_groups, no_groups, GL_STATIC_COPY);
+    gl->UseProgram(program);
+    gl->DispatchComputeIndirect(0);
+    gl->UseProgram(0);
+    gl->DeleteBuffers(1, &groups);
+}
+
 void gi_program_delete(gi_context *context, uint32_t program) {
     gi_previous previous;
     gi_error ignored;

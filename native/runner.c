@@ -21,9 +21,12 @@ static void start_program(gi_runner *runner, gi_context *context, const char *ca
 static gi_status finish_program(gi_runner *runner, gi_context *context, const char *cache, gi_error *error) {
     uint32_t i = runner->made.programs++;
     const gi_program *program = &runner->plan->programs[i];
-    if (!runner->is_compiled[i]) return GI_OK;
-    GI_TRY(gi_program_finish(context, runner->programs[i], error));
-    gi_program_to_cache(context, cache, program->source, program->vertex, runner->programs[i]);
+    if (runner->is_compiled[i]) {
+        GI_TRY(gi_program_finish(context, runner->programs[i], error));
+        gi_program_to_cache(context, cache, program->source, program->vertex, runner->programs[i]);
+    }
+    /* In the runner's own context that would only move the pause, and disturb the application's state. */
+    if (context != runner->context && !*program->vertex) gi_program_warm_up(context, runner->programs[i]);
     return GI_OK;
 }
 

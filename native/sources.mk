@@ -4,3 +4,4 @@
 EXTENSION_SOURCES := *.c library/*.c plugin/fingerprint.c
 LIBRARY_SOURCES := *.c library/*.c
 PLUGIN_SOURCES := *.c library/*.c plugin/*.c
+GSTREAMER_SOURCES := gstreamer/*.c

@@ -28,7 +28,7 @@ def checked(function, *arguments):
 
 class CModel:
     def __init__(self, lib, plan, context="CURRENT", cache=None):
-        """`plan` is a path or bytes. The library has to do without the bytes afterwards, so they are wiped.
+        """`plan` is a path, bytes or a loaded model. The library has to do without the bytes, so they are wiped.
 
         With bytes, `cache` is the folder for `glinfer_create_with_cache`, or `ffi.NULL`.
         """
@@ -43,6 +43,8 @@ class CModel:
                 checked(lib.glinfer_create_with_cache, ffi.from_buffer(copy), len(plan), kind, folder, made)
             copy[:] = b"?" * len(plan) + b"\0"
             self._kept.append(copy)
+        elif isinstance(plan, ffi.CData):
+            made[0] = plan
         else:
             checked(lib.glinfer_create_from_file, bytes(plan), kind, made)
         self.handle = made[0]
