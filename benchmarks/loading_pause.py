@@ -51,7 +51,9 @@ def measure(path: Path, background: bool) -> Row:
     calls, drawings, runs = [], [], []
     with Context.headless() as context:
         colours = GpuTensor.from_numpy(np.zeros((1, 720, 1280, 4), np.uint8), layout=DataLayout.BHWC4)
-        screen = GpuTensor.empty(colours.shape, np.uint8, layout=DataLayout.BHWC4, object_type=ObjectType.OPENGL_TEXTURE)
+        screen = GpuTensor.empty(
+            colours.shape, np.uint8, layout=DataLayout.BHWC4, object_type=ObjectType.OPENGL_TEXTURE
+        )
 
         def draw() -> None:
             glinfer.convert(colours, screen)

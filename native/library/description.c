@@ -27,6 +27,14 @@ static glinfer_tensor tensor_of(const gi_slot *slot) {
     };
 }
 
+gi_status gi_check_describable(const gi_plan *plan, gi_error *error) {
+    for (; plan; plan = plan->next)
+        for (uint32_t i = 0; i < plan->slot_count; i++)
+            if (!plan->slots[i].object_type || (i && plan->slots[i - 1].is_output && !plan->slots[i].is_output))
+                return gi_fail(error, GI_BAD_PLAN, "slot %" PRIu32 " of the plan is not a model's input or output", i);
+    return GI_OK;
+}
+
 gi_status gi_describe(gi_signature *signature, gi_error *error) {
     const gi_plan *plan = signature->plan;
     signature->tensors = calloc(plan->slot_count + 1, sizeof *signature->tensors);
@@ -37,8 +45,6 @@ gi_status gi_describe(gi_signature *signature, gi_error *error) {
         return gi_no_memory(error);
     for (uint32_t i = 0; i < plan->slot_count; i++) {
         const gi_slot *slot = &plan->slots[i];
-        if (!slot->object_type || (!slot->is_output && signature->output_count))
-            return gi_fail(error, GI_BAD_PLAN, "slot %" PRIu32 " of the plan is not a model's input or output", i);
         signature->tensors[i] = tensor_of(slot);
         if (slot->plane) {
             signature->tensors[i - 1].next_plane = &signature->tensors[i];

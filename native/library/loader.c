@@ -79,7 +79,8 @@ static gi_status parse(glinfer_loader *loader, gi_error *error) {
         GI_TRY(read_file(loader->path, &loader->file_bytes, &loader->size, error));
         loader->bytes = loader->file_bytes;
     }
-    return gi_plan_parse(loader->bytes, loader->size, &loader->model->plan, error);
+    GI_TRY(gi_plan_parse(loader->bytes, loader->size, &loader->model->plan, error));
+    return gi_check_describable(loader->model->plan, error);
 }
 
 /* Makes programs and buffers in `context`, which is entered. With a `deadline` of zero it makes all that are left. */
@@ -195,9 +196,9 @@ static gi_status open_context(glinfer_model *model, glinfer_context kind, gi_err
     return gi_open_context(kind, &model->context, error);
 }
 
-/* `missing` is the name of the argument that `from` lacks if it has neither a path nor bytes. */
-static gi_status check_source(const source *from, const char *missing, gi_error *error) {
-    return gi_require(from->bytes ? from->bytes : from->path, missing, error);
+/* `name` is that of the caller's argument, the path or the bytes. */
+static gi_status check_source(const source *from, const char *name, gi_error *error) {
+    return gi_require(from->bytes ? from->bytes : from->path, name, error);
 }
 
 static glinfer_status create(const source *from, const char *name, glinfer_context kind, glinfer_model **model,

@@ -32,6 +32,8 @@ gi_status gi_open_context(glinfer_context kind, gi_context **made, gi_error *err
 gi_status gi_model_begin(glinfer_model *model, gi_error *error);
 /* Makes it ready to run, once that runner has no work left. The model's context is entered. */
 gi_status gi_model_complete(glinfer_model *model, gi_error *error);
+/* Whether each signature's slots are a model's inputs, and then its outputs. */
+gi_status gi_check_describable(const gi_plan *plan, gi_error *error);
 /* Lists the inputs, outputs and parameters of a signature that has its plan. */
 gi_status gi_describe(gi_signature *signature, gi_error *error);
 /* The slot of an input, output or plane of the selected signature, if that is a texture. */

@@ -19,7 +19,7 @@ from support.oracle import assert_agree, oracle, run
 from support.systems import not_on_windows
 
 STRICT = ["-Wall", "-Wextra", "-Werror", "-pedantic"]
-WHOLE_SAMPLE, FENCE_SAMPLE = re.findall(r"(?s)```c\n(.*?)```", (ROOT / "docs/c-api.md").read_text())
+WHOLE_SAMPLE, *FUNCTION_SAMPLES = re.findall(r"(?s)```c\n(.*?)```", (ROOT / "docs/c-api.md").read_text())
 
 
 @pytest.mark.parametrize("options", [(), ("--for-this-device",), ("--precision", "float16")])
@@ -73,7 +73,7 @@ def test_installs_for_pkg_config(build, compiled, tmp_path):
 @pytest.mark.toolchain
 def test_links_from_cpp(build, tmp_path):
     main = "int main() { return infer(nullptr, nullptr, new GLsync, nullptr) != GLINFER_BAD_ARGUMENT; }"
-    source = save(tmp_path / "sample.cpp", (FENCE_SAMPLE + main).encode())
+    source = save(tmp_path / "sample.cpp", ("".join(FUNCTION_SAMPLES) + main).encode())
     libraries = build / "libglinfer.a", "-ldl", "-lpthread"
     call("g++", "-std=c++11", *STRICT, f"-I{HEADER.parent}", source, *libraries, "-o", tmp_path / "sample")
     assert call(tmp_path / "sample") == ""

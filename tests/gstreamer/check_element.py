@@ -96,7 +96,11 @@ def test_the_size_of_the_frames_may_change_and_the_caps_follow_the_plan(play, es
 def test_with_no_picture_the_frames_pass_and_small_outputs_are_posted(play, es):
     def describe(frame):
         red = glinfer.image_to_tensor(frame, (2, 2))[0][0, ..., 0] * 255
-        return {"red levels": (red + 0.5).astype(np.int32), "half": red[0, :1].astype(np.float16), "big": frame * 0 + red[0, 0]}
+        return {
+            "red levels": (red + 0.5).astype(np.int32),
+            "half": red[0, :1].astype(np.float16),
+            "big": frame * 0 + red[0, 0],
+        }
 
     clip = pictures(2, 80, 80)
     clip[..., 0] = np.uint8([7, 200])[:, None, None]
@@ -138,7 +142,7 @@ def test_a_compiled_model_between_a_live_source_and_a_window(with_element, tmp_p
     [
         ((6, 8), "plan=missing", 'could not read "missing"'),
         ((6, 8), "plan=in0", "GLPL"),
-        ((6, 8), "parameters=p,gian=2", "parameters (gain), but got \"gian\""),
+        ((6, 8), "parameters=p,gian=2", 'parameters (gain), but got "gian"'),
         ((6, 8), "parameters=p,gain=high", "expected a number or an array"),
         ((6, 8), "parameters=p,gain=<1,2>", "expected 1 values for gain, but got 2"),
         (None, "", "expected a plan that takes an RGBA8 texture"),
