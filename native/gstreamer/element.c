@@ -169,23 +169,26 @@ static void measure(G_GNUC_UNUSED GstGLContext *context, gpointer data) {
 }
 
 /* Only the loaded plan can tell the size of its picture, so both come before the caps are negotiated. */
-static gboolean prepare_for_caps(GstGlinfer *self, GstEvent *event) {
+static GstFlowReturn prepare_for_caps(GstGlinfer *self, GstEvent *event) {
     GstCaps *caps;
     gst_event_parse_caps(event, &caps);
     measurement sizes = {.self = self, .in = size_in(gst_caps_get_structure(caps, 0))};
-    if (load(self) != GST_FLOW_OK) return FALSE;
+    GstFlowReturn flow = load(self);
+    if (flow != GST_FLOW_OK) return flow;
     on_gl_thread(self, measure, &sizes);
-    if (!has_succeeded(self)) return FALSE;
+    if (!has_succeeded(self)) return GST_FLOW_ERROR;
     GST_OBJECT_LOCK(self);
     self->in_size = sizes.in, self->out_size = sizes.out;
     GST_OBJECT_UNLOCK(self);
-    return TRUE;
+    return GST_FLOW_OK;
 }
 
 static gboolean sink_event(GstBaseTransform *base, GstEvent *event) {
     GstGlinfer *self = GST_GLINFER(base);
     GstEventType type = GST_EVENT_TYPE(event);
-    if (type == GST_EVENT_CAPS && !prepare_for_caps(self, event)) return gst_event_unref(event), FALSE;
+    GstFlowReturn flow = type == GST_EVENT_CAPS ? prepare_for_caps(self, event) : GST_FLOW_OK;
+    /* A flushing pad does not keep the caps, so they come again. To refuse them would be an error upstream. */
+    if (flow != GST_FLOW_OK) return gst_event_unref(event), flow == GST_FLOW_FLUSHING;
     GST_OBJECT_LOCK(self);
     self->needs_reset |= type == GST_EVENT_FLUSH_STOP || type == GST_EVENT_STREAM_START;
     GST_OBJECT_UNLOCK(self);

@@ -114,7 +114,7 @@ def test_with_no_picture_the_frames_pass_and_small_outputs_are_posted(play, es):
     ]
 
 
-def test_metadata_a_parameter_that_changes_and_stopping_during_the_load(with_element, es):
+def test_metadata_a_parameter_that_changes_and_a_stop_or_a_seek_during_the_load(with_element, es):
     total = glinfer.State(0)
 
     def count(frame, step):
