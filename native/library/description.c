@@ -6,6 +6,14 @@
 #include "../texels.h"
 #include "model.h"
 
+gi_status gi_check_describable(const gi_plan *plan, gi_error *error) {
+    for (; plan; plan = plan->next)
+        for (uint32_t i = 0; i < plan->slot_count; i++)
+            if (!plan->slots[i].object_type || (i && plan->slots[i - 1].is_output && !plan->slots[i].is_output))
+                return gi_fail(error, GI_BAD_PLAN, "slot %" PRIu32 " of the plan is not a model's input or output", i);
+    return GI_OK;
+}
+
 static glinfer_tensor tensor_of(const gi_slot *slot) {
     int takes_texels = slot->kind == GI_SLOT_TEXTURE && !gi_host_obstacle(slot);
     return (glinfer_tensor){
@@ -25,14 +33,6 @@ static glinfer_tensor tensor_of(const gi_slot *slot) {
         .texture_layers = slot->texture.layers,
         .texel_size = takes_texels ? gi_texel_of(slot->texture.format).bytes : 0,
     };
-}
-
-gi_status gi_check_describable(const gi_plan *plan, gi_error *error) {
-    for (; plan; plan = plan->next)
-        for (uint32_t i = 0; i < plan->slot_count; i++)
-            if (!plan->slots[i].object_type || (i && plan->slots[i - 1].is_output && !plan->slots[i].is_output))
-                return gi_fail(error, GI_BAD_PLAN, "slot %" PRIu32 " of the plan is not a model's input or output", i);
-    return GI_OK;
 }
 
 gi_status gi_describe(gi_signature *signature, gi_error *error) {
