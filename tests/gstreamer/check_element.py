@@ -1,6 +1,7 @@
 """The GStreamer element under gst-launch-1.0. It needs GStreamer, so `make test` leaves out files named check_*.py."""
 
 import re
+import subprocess
 
 import numpy as np
 import pytest
@@ -23,7 +24,10 @@ def with_element(tmp_path_factory):
     folder = tmp_path_factory.mktemp("gstreamer")
     make(folder / "build", "install-gstreamer", "CFLAGS=-O1 -Werror", f"XDG_DATA_HOME={folder}")
     variables = {"XDG_DATA_HOME": folder, "GST_REGISTRY": folder / "registry", "G_DEBUG": "fatal-warnings"}
-    return lambda *command, **options: call("xvfb-run", "-a", *command, LC_ALL="C.UTF-8", **variables, **options)
+    with subprocess.Popen(["Xvfb", "-displayfd", "1", "-noreset"], stdout=subprocess.PIPE, text=True) as screen:
+        variables |= {"DISPLAY": f":{screen.stdout.readline().strip()}", "WAYLAND_DISPLAY": "", "LC_ALL": "C.UTF-8"}
+        yield lambda *command, **options: call(*command, **variables, **options)
+        screen.terminate()
 
 
 @pytest.fixture(autouse=True)
