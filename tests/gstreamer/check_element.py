@@ -6,6 +6,7 @@ import subprocess
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
 
 import glinfer
 from support.commands import ROOT, call, make, result_of, save
@@ -95,6 +96,24 @@ def test_the_size_of_the_frames_may_change_and_the_caps_follow_the_plan(play, es
     play(clips)
     wanted = [255 * shrink(frame)[0] for clip in clips for frame in clip]
     assert_allclose(frames_of(4, 6), wanted, atol=1)
+
+
+def test_one_saved_background_effect_has_pythons_pixels_at_each_size(play, es, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "examples")
+    import assets
+    import background_blur
+
+    photo = Image.open(assets.portrait()).convert("RGBA")
+    clips = [np.asarray(photo.resize(size))[None] for size in ((640, 480), (1920, 1080), (480, 854))]
+    with background_blur.make_pipeline() as pipeline:
+        pipeline.save("plan", glinfer.Picture("rgba8"), out=glinfer.Picture("rgba8"))
+        play(clips)
+        played = np.split(np.fromfile("out", np.uint8), np.cumsum([clip.size for clip in clips[:-1]]))
+        for (frame,), got in zip(clips, played, strict=True):
+            pipeline.reset()  # as the element does for each new stream
+            target = pipeline(make_texture("RGBA8", frame), out=make_texture("RGBA8", frame.shape[:2]))["picture"]
+            wanted = read_texture(target, "RGBA8").astype(int).ravel()
+            assert np.abs(got - wanted).max() <= 1 < np.abs(frame.ravel() - wanted).mean()
 
 
 def test_with_no_picture_the_frames_pass_and_small_outputs_are_posted(play, es):

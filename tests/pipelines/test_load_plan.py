@@ -128,6 +128,22 @@ def test_textures_in_and_out(saved, es):
         plan(RGBA / 255)
 
 
+def test_results_follow_the_size_of_the_picture(saved, es):
+    def split(frame):
+        return 1 - frame, frame[0, ..., 0] * 255
+
+    plan = saved(split, glinfer.Picture("rgba8"), out=glinfer.Picture("rgba8"))
+    for repeats in ((8, 6, 1), (6, 9, 1), (8, 6, 1)):
+        frame = np.tile(RGBA, repeats)
+        negative, red = plan(frame)
+        assert_array_equal(negative.numpy()[0], 255 - frame)
+        assert_allclose(red, frame[..., 0], atol=1e-3)
+        target, levels = make_texture("RGBA8", frame.shape[:2]), np.empty(frame.shape[:2], np.float32)
+        plan(make_texture("RGBA8", frame), out=(target, levels))
+        assert_array_equal(read_texture(target, "RGBA8").reshape(frame.shape), 255 - frame)
+        assert_allclose(levels, frame[..., 0], atol=1e-3)
+
+
 def test_planes_of_any_size(saved, pipeline, es):
     def shrink(frame):
         return glinfer.image_to_tensor(frame, (2, 2))[0]
