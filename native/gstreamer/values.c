@@ -35,8 +35,8 @@ glinfer_status gi_gst_set_parameters(glinfer_model *model, const GstStructure *v
         g_autoptr(GArray) numbers = g_array_sized_new(FALSE, FALSE, sizeof(double), 1);
         status = collect_numbers(value, numbers)
                      ? glinfer_set_parameter(model, name, (void *)numbers->data, numbers->len, error)
-                     : gi_gst_refuse(error, "expected a number or an array such as <1.0,0.5> for %s, but got a %s", name,
-                                     G_VALUE_TYPE_NAME(value));
+                     : gi_gst_refuse(error, "expected a number or an array such as <1.0,0.5> for %s, but got a %s",
+                                     name, G_VALUE_TYPE_NAME(value));
     }
     return status;
 }
