@@ -219,6 +219,8 @@ gi_status gi_runner_reset(gi_runner *runner, gi_error *error);
 const gi_traffic *gi_runner_traffic(const gi_runner *runner);
 /* Waits only for outputs in host memory, and when too many runs are in flight. */
 gi_status gi_runner_run(gi_runner *runner, gi_error *error);
+/* The same, with an object for each slot. The caller has reserved the context if that is owned. */
+gi_status gi_runner_run_with(gi_runner *runner, const gi_object *objects, gi_error *error);
 /* A run that gives the microseconds of each step. It is repeated if the GPU's clock was disturbed. */
 gi_status gi_runner_profile(gi_runner *runner, double *microseconds, gi_error *error);
 

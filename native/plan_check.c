@@ -131,11 +131,12 @@ static void note_reach(gi_plan *plan, const gi_step *step) {
         if (step->textures[i].access == GI_IMAGE) raise_to(&reach->image_units, i + 1);
 }
 
-static void note_texture_uses(gi_plan *plan, const gi_step *step, uint32_t number) {
+/* In a loop, a step samples again after the later ones. `loop_end` is the outermost's last step, or else `number`. */
+static void note_texture_uses(gi_plan *plan, const gi_step *step, uint32_t number, uint32_t loop_end) {
     for (const gi_texture_use *use = step->textures; use < step->textures + step->texture_count; use++) {
         if (!use->is_slot) continue;
         gi_slot *slot = &plan->slots[use->index];
-        if (use->access < GI_IMAGE) slot->last_sampling_step = number;
+        if (use->access < GI_IMAGE) slot->last_sampling_step = loop_end;
         if (use->access == GI_IMAGE && !slot->first_storing_step) slot->first_storing_step = number;
     }
 }
@@ -153,11 +154,12 @@ gi_status gi_plan_check(gi_plan *plan, gi_error *error) {
     for (uint32_t i = 0; i < plan->texture_count; i++)
         if (!gi_texel_count(&plan->textures[i]) || !gi_texel_of(plan->textures[i].format).channels)
             return gi_fail(error, GI_BAD_PLAN, "texture %" PRIu32 " of the plan is empty or of an unknown format", i);
-    for (uint32_t i = 0; i < plan->step_count; i++) {
+    for (uint32_t i = 0, loop_end = 0; i < plan->step_count; i++) {
         const char *fault = step_fault(plan, &plan->steps[i]);
         if (fault) return gi_fail(error, GI_BAD_PLAN, "step %" PRIu32 " of the plan %s", i, fault);
         note_reach(plan, &plan->steps[i]);
-        note_texture_uses(plan, &plan->steps[i], i + 1);
+        raise_to(&loop_end, i + 1 + (uint32_t)gi_repeated(&plan->steps[i]));
+        note_texture_uses(plan, &plan->steps[i], i + 1, loop_end);
     }
     if (!loops_fit(plan->steps, plan->step_count, 0))
         return gi_fail(error, GI_BAD_PLAN, "the plan has a loop that runs past its end, or too deep a nest of them");

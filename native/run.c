@@ -6,6 +6,9 @@
 
 /* A submission costs as much as several dispatches, so a busy GPU gets a few runs in each. */
 enum { RUNS_A_SUBMISSION = 4 };
+/* A run that follows the last so soon is part of a stream, which is submitted as for a busy GPU. */
+enum { STREAM_NANOSECONDS = 12000 };
+
 /* If the GPU's clock is disturbed in so many runs in a row, the host's is used. */
 enum { RUNS_WITH_TIMERS = 3 };
 
@@ -43,6 +46,7 @@ static gi_status check_objects(gi_runner *runner, gi_error *error) {
 }
 
 static int is_idle(const gi_runner *runner) {
+    if (gi_nanoseconds() - runner->queued_at < STREAM_NANOSECONDS) return 0;
     return !runner->newest_fence || runner->gl->ClientWaitSync(runner->newest_fence, 0, 0) != GL_TIMEOUT_EXPIRED;
 }
 
@@ -98,6 +102,7 @@ static gi_status run_guarded(gi_runner *runner, const gi_guard *saved, gi_stopwa
     int downloads = gi_queue_downloads(runner), uploads = runner->traffic.uploaded != uploaded;
     if (was_idle || uploads || downloads || ++runner->unfenced_runs == RUNS_A_SUBMISSION) GI_TRY(submit(runner, error));
     if (runner->has_assertions) GI_TRY(gi_count_unchecked_run(runner->context, error));
+    runner->queued_at = gi_nanoseconds();
     if (!downloads) return GI_OK;
     GI_TRY(gi_wait(runner->gl, runner->newest_fence, error));
     GI_TRY(gi_check_assertions(runner->context, error));
@@ -132,6 +137,11 @@ gi_status gi_runner_run(gi_runner *runner, gi_error *error) {
     gi_status status = run(runner, NULL, error);
     gi_context_leave(runner->context, &previous);
     return status;
+}
+
+gi_status gi_runner_run_with(gi_runner *runner, const gi_object *objects, gi_error *error) {
+    for (uint32_t i = 0; i < runner->plan->slot_count; i++) runner->bindings[i].object = objects[i];
+    return gi_runner_run(runner, error);
 }
 
 static gi_status run_timed(gi_runner *runner, int may_use_timers, double *microseconds, int *is_valid,

@@ -46,6 +46,7 @@ struct gi_runner {
     /* The last two fences, and the runs queued since. A run that touches host memory always ends with one. */
     GLsync older_fence, newest_fence;
     int unfenced_runs;
+    uint64_t queued_at;
     gi_traffic traffic;
 };
 

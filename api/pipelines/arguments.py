@@ -75,19 +75,14 @@ class Arguments:
             raise ArgumentError(f"expected at most {MOST_PARAMETERS} Python numbers, but got {count}: pass an array")
 
     def _add(self, name: str, value: Any) -> ArgumentType:
-        if type(value) is np.ndarray:
-            self.inputs.append(value)
-            return self._add_array(name, value)
         if is_input(value):
             return self._add_input(name, value)
         if isinstance(value, Picture):
             raise ArgumentError(
                 f"expected a texture or an array for {name}, but got a Picture, which is only for `save`"
             )
-        if isinstance(value, Static):
-            return value
-        if value is None or isinstance(value, bool | str | np.bool_):
-            return Static(value, type(value))
+        if value is None or isinstance(value, Static | bool | str | np.bool_):
+            return static_of(value)
         if isinstance(value, list | tuple) and value:
             kind = type(value) if hasattr(value, "_fields") else tuple
             if all(is_input(item) or (item is None and kind is not tuple) for item in value):
@@ -98,23 +93,9 @@ class Arguments:
         return self._add_parameter(name, value)
 
     def _add_parameter(self, name: str, value: Any) -> ParameterType:
-        if type(value) is float and abs(value) < SURELY_FINE:  # the usual case, which NumPy would make slow
-            self.parameters += struct.pack("f", value)
-            return ParameterType((), _FLOAT32)
-        try:
-            numbers = np.asarray(value)
-        except ValueError:
-            numbers = np.zeros(0)
-        if numbers.dtype.kind not in "fiu" or not numbers.size:
-            raise ArgumentError(
-                f"expected {name} to be a GpuTensor, a texture, an array, numbers, a bool, a str or None, "
-                f"but got {type(value).__name__}"
-            )
-        check_rounding(numbers)
-        dtype = _FLOAT32 if numbers.dtype.kind == "f" else np.int64 if numbers.itemsize > 4 else np.int32
-        words = to_gpu_type(numbers.tolist(), dtype)
-        self.parameters += words.astype(stored_type(dtype)).tobytes()
-        return ParameterType(words.shape, words.dtype)
+        type, words = parameter_of(name, value)
+        self.parameters += words
+        return type
 
     def _add_input(self, name: str, value: Any) -> InputType:
         self.inputs.append(value)
@@ -134,13 +115,33 @@ class Arguments:
             self.gpu_tensors.append(value)
             is_real = value.dtype.kind == "f" or value.quantization
             return InputType(_with_elements(name, value.shape), _FLOAT32 if is_real else value.dtype)
-        return self._add_array(name, as_array(value))
-
-    def _add_array(self, name: str, array: np.ndarray[Any, Any]) -> InputType:
+        array = as_array(value)
         dtype, stored = narrowed(array.dtype), stored_type(array.dtype)
         array = np.asarray(array, order="C") if array.dtype == stored else to_gpu_type(array).astype(stored, copy=False)
         self.locations.append(array_location(name, array))
         return InputType(_with_elements(name, array.shape), dtype)
+
+
+def parameter_of(name: str, value: Any) -> tuple[ParameterType, bytes]:
+    if type(value) is float and abs(value) < SURELY_FINE:  # the usual case, which NumPy would make slow
+        return ParameterType((), _FLOAT32), struct.pack("f", value)
+    try:
+        numbers = np.asarray(value)
+    except ValueError:
+        numbers = np.zeros(0)
+    if numbers.dtype.kind not in "fiu" or not numbers.size:
+        raise ArgumentError(
+            f"expected {name} to be a GpuTensor, a texture, an array, numbers, a bool, a str or None, "
+            f"but got {type(value).__name__}"
+        )
+    check_rounding(numbers)
+    dtype = _FLOAT32 if numbers.dtype.kind == "f" else np.int64 if numbers.itemsize > 4 else np.int32
+    words = to_gpu_type(numbers.tolist(), dtype)
+    return ParameterType(words.shape, words.dtype), words.astype(stored_type(dtype)).tobytes()
+
+
+def static_of(value: Any) -> Static:
+    return value if isinstance(value, Static) else Static(value, type(value))
 
 
 def with_symbols(types: Sequence[tuple[str, ArgumentType]], sizes: OpenSizes) -> list[tuple[str, ArgumentType]]:

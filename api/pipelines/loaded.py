@@ -26,6 +26,8 @@ class LoadedProgram:
         self.program = program
         self.pools = [OutputPool(environment.context, tensor) for tensor in program.outputs]
         self.compiled: Recent[Executable] = Recent(_KEPT, Executable.close)
+        #: Whether the last run converted an array on the host.
+        self.stages_arrays = False
         self._environment = environment
 
     def run(self, arguments: Arguments, out: Any, on_host: bool) -> Any:
@@ -44,8 +46,9 @@ class LoadedProgram:
                 sinks.append(given_sink(context, tensor, target, arguments.locations))
         for result in (*results, *arguments.gpu_tensors):
             if isinstance(result, GpuTensor):
-                result.ties.traffic.add(self._environment)
+                result.ties.count_for(self._environment)
 
+        self.stages_arrays = any(each.staging for each in (*arguments.locations, *sinks))
         key: Hashable = tuple([sink.format.texture and sink.format for sink in sinks])
         executable = self.compiled.get(key, lambda: self._executable(sinks))
         assert executable.partition

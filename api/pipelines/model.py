@@ -31,6 +31,7 @@ from .dtypes import DType, as_numbers
 from .inlining import inline, real_type
 from .partitioned import PartitionedModel
 from .pipeline import Pipeline
+from .replay import MISSED
 from .state import State, reset_all
 from .structures import check_one_array
 from .trace import active_trace, outside_trace
@@ -86,11 +87,16 @@ class Model:
         self._graphs: Recent[Graph] = Recent(_KEPT_GRAPHS, lambda graph: None)
         self._states: dict[str, State] = {}
         self._partitioned: PartitionedModel | None = None
+        #: Whether the last call was the pipeline's and nothing more, so that one like it can be replayed.
+        self._is_direct = False
         #: The quantised inputs, whose real ranges floats have to suit. None stands for any other.
         self._quantised = [quantised_input(tensor) for tensor in self._file.inputs]
 
     def __call__(self, /, *inputs: Any, **named: Any) -> Any:
         """Runs the model. An input whose first axis is 1 also takes a batch, unless the model has state."""
+        replay = self._pipeline.replay if self._is_direct and not (named or active_trace()) else None
+        if replay and (result := replay(inputs, named, None)) is not MISSED:
+            return result
         ordered = self._in_order(inputs, named)
         for value, info in zip(ordered, self.inputs, strict=True):
             if isinstance(value, list | tuple):
@@ -101,6 +107,7 @@ class Model:
             value if is_on_gpu(value) else _checked_range(as_numbers(value), tensor, quantised)
             for value, tensor, quantised in zip(ordered, self._file.inputs, self._quantised, strict=True)
         )
+        self._is_direct = not self._partitioned and all(map(_needs_no_check, values, self._file.inputs))
         if any(map(is_on_gpu, values)):
             self._return_states()
             return self._pipeline.run(values, {}, None)
@@ -208,6 +215,7 @@ class Model:
         batch = _batch_size(self._expected(shapes), shapes)
         needs_host = batch and (self._partitioned or self._graph(_first_items(shapes)).counts)
         if batch and needs_host and not self._scales_with_batch(shapes, batch):
+            self._is_direct = False
             return _item_by_item(np.concatenate, self._run_on_arrays, arrays, batch)
         if self._partitioned:
             return self._partitioned.run(arrays)
@@ -216,10 +224,12 @@ class Model:
                 raise NeedsCpu("a pipeline takes no empty arrays")
             result = self._pipeline.run((*arrays,), {}, None, on_host=True)
         except NeedsCpu:
+            self._is_direct = False
             gpu = GpuDelegate(self._pipeline.context, **self._pipeline.options)
             self._partitioned = PartitionedModel(self._entry, gpu, self._state_for)
             return self._run_on_arrays(arrays)
         outputs = [*result] if isinstance(result, tuple) else [result]
+        self._is_direct &= [array.dtype for array in outputs] == [info.dtype for info in self.outputs]
         if len(outputs) > len(self.outputs):
             outputs = _unpadded(self._graph(shapes), outputs)
         return [array.astype(info.dtype, copy=False) for array, info in zip(outputs, self.outputs, strict=False)]
@@ -315,6 +325,10 @@ def _batch_size(inputs: tuple[TensorInfo, ...], shapes: tuple[Shape, ...]) -> in
         return first[0]
     info, shape = misfits[0]
     raise ArgumentError(f"expected the shape {info.shape} for the input {printable(info.name)}, but got {shape}")
+
+
+def _needs_no_check(value: Any, tensor: Tensor) -> bool:
+    return is_on_gpu(value) or bool(value.dtype == tensor.dtype)
 
 
 def _checked_range(values: Any, tensor: Tensor, quantised: QuantisedInput | None) -> Any:

@@ -29,6 +29,7 @@ from .arguments import Arguments, with_symbols
 from .loaded import LoadedProgram
 from .profiling import profile_of
 from .program import trace_program
+from .replay import MISSED, Replay, can_replay
 from .saving import Saving
 from .state import State, reset_all
 from .structures import flatten
@@ -43,7 +44,7 @@ _settling = threading.RLock()
 class Pipeline:
     """What `pipeline` makes of a function. It is traced and compiled at the first call with each set of types."""
 
-    _internal = ("environment", "options", "run", "sizes")
+    _internal = ("environment", "options", "replay", "run", "sizes")
 
     def __init__(self, function: Callable[..., Any], context: Context | None = None, **options: Any) -> None:
         inspect.signature(GpuDelegate).bind(context, **options)
@@ -64,6 +65,9 @@ class Pipeline:
         #: Also those of programs that are no longer loaded.
         self._states: WeakSet[State] = WeakSet()
         self.sizes = OpenSizes()
+        #: Makes a call like the last one, once there have been two alike.
+        self.replay: Replay | None = None
+        self._last_types: object = None
         self._is_closed = False
 
     def __call__(self, /, *arguments: Any, out: Any = None, **keywords: Any) -> Any:
@@ -72,7 +76,8 @@ class Pipeline:
         `out` is a texture, GpuTensor or array for the first result, or a tuple of them and None for the first few.
         """
         if not (trace := active_trace()):
-            return self.run(arguments, keywords, out)
+            result = self.replay(arguments, keywords, out) if self.replay else MISSED
+            return self.run(arguments, keywords, out) if result is MISSED else result
         if out is not None:
             raise ArgumentError("expected `out` only for the outermost pipeline, but got one inside a pipeline")
         with trace.states_used() as states:
@@ -90,7 +95,7 @@ class Pipeline:
         programs = self._programs.values.values()
         last = [executable for program in programs for executable in program.compiled.values.values()][-1:]
         schedules = [Schedule(0, Graph([], [], [], []), [each.partition], {}) for each in last if each.partition]
-        results = sum(buffer.size for program in programs for pool in program.pools for buffer in pool.buffers)
+        results = sum(pool.size * len(pool.buffers) for program in programs for pool in program.pools)
         return make_report(self.environment(), schedules, last, results)
 
     def profile(self, /, *arguments: Any, out: Any = None, **keywords: Any) -> Profile:
@@ -136,7 +141,7 @@ class Pipeline:
 
     def close(self) -> None:
         """Frees its weights and working memory. Results that were given out stay valid."""
-        self._is_closed = True
+        self._is_closed, self.replay = True, None
         self._programs.clear()
 
     def __enter__(self) -> Self:
@@ -185,7 +190,12 @@ class Pipeline:
 
             if (known := self._programs.values.get(arguments.types)) and not known.program.is_current():
                 self._programs.values.pop(arguments.types).close()
-            return self._programs.get(arguments.types, load).run(arguments, out, on_host)
+            self.replay, loaded = None, self._programs.get(arguments.types, load)
+            result = loaded.run(arguments, out, on_host)
+            is_repeated, self._last_types = arguments.types == self._last_types, arguments.types
+            if is_repeated and can_replay(loaded):
+                self.replay = Replay(environment, loaded, arguments, [*keywords], out, on_host)
+            return result
 
         return environment.context.reserved(run)
 

@@ -6,6 +6,7 @@ import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from ..converters.formats import Format
 from ..core.errors import ModelError
 from ..delegate.runtime.gl.plan_file import Port
 from .arguments import ArgumentType, ParameterType, Planes, Static
@@ -32,7 +33,7 @@ class Call(NamedTuple):
     changed: list[int]
 
 
-def call_metadata(program: TracedFunction) -> dict[str, str]:
+def call_metadata(program: TracedFunction, sinks: Sequence[Format]) -> dict[str, str]:
     declared = inspect.signature(program.function).parameters.values()
     positions = [each.name for each in declared if each.kind < each.VAR_POSITIONAL]
     types = dict(program.types)
@@ -44,7 +45,7 @@ def call_metadata(program: TracedFunction) -> dict[str, str]:
         {name: each.shape for name, each in types.items() if isinstance(each, ParameterType)},
         {name: fixed_text(each.value) for name, each in types.items() if isinstance(each, Static)},
         _encode(program.result),
-        [position for position, tensor in enumerate(program.outputs) if tensor.dtype == bool],
+        [at for at, tensor in enumerate(program.outputs) if tensor.dtype == bool and sinks[at].item_bytes == 1],
         program.changed_inputs,
     )
     return {KEY: json.dumps(call._asdict())}

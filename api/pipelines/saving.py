@@ -69,7 +69,7 @@ class Saving:
                 if (slot.height, slot.width) in leaders[len(plan.pictures) :][:1] and has_symbols(format.shape):
                     plan.pictures.append(OpenPicture(slot, 0, 0))
                     slot.width = slot.height = 0
-            plan.metadata |= call_metadata(program)
+            plan.metadata |= call_metadata(program, sinks)
             return plan
 
         return compile_for

@@ -116,7 +116,7 @@ class GpuBackend:
 
     def _tie(self, address: Address, view: GpuTensor) -> None:
         """Makes the view's copies count in the report, and tells `image_to_tensor` which input it fills."""
-        view.ties.traffic.add(self.environment)
+        view.ties.count_for(self.environment)
         if not address.is_output:
             view.ties.input = quantised_input(self._tensor(address))
 

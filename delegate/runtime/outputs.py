@@ -3,6 +3,7 @@
 import functools
 import weakref
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from .locations import Location, array_location
 from .tensor_formats import implied_def, scaling_for
 from .tensors.handles import Allocation, OpenGlBuffer, OpenGlTexture
 from .tensors.tensor import GpuTensor, are_alike, check_reach, check_writable, written_last
+from .tensors.ties import Ties
 
 #: Buffers that an output keeps for reuse. Any more are freed with their GpuTensors.
 _KEPT = 4
@@ -31,20 +33,39 @@ class OutputPool:
         data_type = DataType.UINT8 if tensor.dtype == bool else DATA_TYPES.get(tensor.dtype, DataType.INT32)
         self._def = ObjectDef(data_type, DataLayout.BHWC, ObjectType.OPENGL_SSBO)
         self.format = Format(tensor.shape, data_type)
-        #: Each with the handle that was last given out for it.
-        self.buffers: dict[OwnedBuffer, weakref.ref[OpenGlBuffer]] = {}
+        self.size = aligned(self.format.nbytes, 4)
+        self.buffers: list[_Pooled] = []
 
     def take(self) -> GpuTensor:
-        size = aligned(self.format.nbytes, 4)
-        owned = next((own for own, user in self.buffers.items() if user() is None), None)
-        owned = owned or OwnedBuffer(self._context, size)
+        for pooled in self.buffers:
+            if pooled.handle() is None:
+                break
+        else:
+            pooled = self._new_buffer()
+        # Copies of checked objects are made in a fraction of the time that their constructors take.
+        handle, result = OpenGlBuffer.__new__(OpenGlBuffer), GpuTensor.__new__(GpuTensor)
+        handle.__dict__, result.__dict__ = pooled.handle_fields.copy(), pooled.tensor_fields.copy()
+        result.object, result.ties, pooled.handle = handle, Ties(), weakref.ref(handle)
+        return result
+
+    def _new_buffer(self) -> "_Pooled":
+        owned = OwnedBuffer(self._context, self.size)
         handle = OpenGlBuffer(owned.id)
-        handle.allocation = Allocation(self._context, owned, size)
-        if owned in self.buffers or len(self.buffers) < _KEPT:
-            self.buffers[owned] = weakref.ref(handle)
+        handle.allocation = Allocation(self._context, owned, self.size)
         result = GpuTensor(handle, self._def, self._tensor.shape)
         result.holds_bools = self._tensor.dtype == bool
-        return result
+        pooled = _Pooled(vars(handle), vars(result), weakref.ref(handle))
+        if len(self.buffers) < _KEPT:
+            self.buffers.append(pooled)
+        return pooled
+
+
+@dataclass(slots=True)
+class _Pooled:
+    handle_fields: dict[str, Any]
+    tensor_fields: dict[str, Any]
+    #: The handle that was last given out. The buffer is free once that is gone.
+    handle: weakref.ref[OpenGlBuffer]
 
 
 def given_sink(context: Context, tensor: Tensor, target: Any, sources: Sequence[Location]) -> Location:

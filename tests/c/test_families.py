@@ -71,13 +71,13 @@ def test_the_file_holds_the_weights_once():
 def test_a_device_gets_the_version_that_suits_it(context, tmp_path, change, is_chosen):
     content, x = layers(), np.random.default_rng(0).normal(size=(1, 48, 48, 18)).astype(np.float32)
     own, portable = version(content, DESKTOP), version(content, DeviceLimits())
-    own[0].metadata["version"], portable[0].metadata["version"] = "own", "portable"
+    own[0].name, portable[0].name = "own", "portable"
     family = GpuFamily(DESKTOP, ("another GPU", context.renderer[:6]))._replace(**change)
     (tmp_path / "plan").write_bytes(families_to_bytes([(family, own)], portable))
     with (
         glinfer.load_plan(tmp_path / "plan", context=context) as plan,
         glinfer.Model(content, context=context) as model,
     ):
-        assert plan.metadata["version"] == ("own" if is_chosen else "portable")
+        assert [*plan.signatures] == ["own" if is_chosen else "portable"]
         expected = model(x)
         assert_allclose(np.asarray(plan(x)), expected, atol=1e-4 * np.abs(expected).max())

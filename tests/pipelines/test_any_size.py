@@ -77,7 +77,8 @@ def test_results_in_buffers_follow_the_frame(context, pipeline, tmp_path):
         for size in SIZES:
             frame = picture(context, size)
             for got, expected in zip(flatten(plan(frame)), flatten(run(frame)), strict=True):
-                assert_allclose(got.numpy(), expected.numpy(), atol=1e-5, strict=True)
+                assert got.shape == expected.shape
+                assert_allclose(got.numpy(), expected.numpy(), atol=1e-5)
 
 
 def test_planes_and_several_pictures(context, pipeline, tmp_path):

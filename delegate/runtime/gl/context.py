@@ -11,7 +11,7 @@ from typing import Any, Concatenate, NoReturn, ParamSpec, Self, TypeVar
 from ....core.errors import ArgumentError, StateError
 from ....core.limits import DeviceLimits
 from ....core.switches import read_switches
-from ....native import call, create, ffi, lib
+from ....native import call, create, ffi, lib, raise_for
 from .driver import describe_driver
 from .resources import Release, ResourceTracker
 
@@ -21,6 +21,7 @@ T = TypeVar("T")
 _APIS = {None: lib.GI_ANY_API, "gles": lib.GI_GLES, "gl": lib.GI_DESKTOP_GL}
 #: Runs that are further apart than this many nanoseconds gain too little from the context's own thread.
 _LONGEST_PAUSE = 500_000
+_PREVIOUS = ffi.typeof("gi_previous *")
 _lock = threading.RLock()
 _owned: "weakref.WeakValueDictionary[Any, Context]" = weakref.WeakValueDictionary()
 #: Held strongly, so that the programs cached in an application's context outlive any one call.
@@ -41,6 +42,7 @@ class Context:
     """Made by `headless`, `current` or `shared`. `with context:` makes it current and then puts back what was."""
 
     _internal = (
+        "briefly_reserved",
         "cached",
         "close_soon",
         "driver",
@@ -66,6 +68,7 @@ class Context:
         self._closes_when_left = False
         #: While an owned context is reserved: what to put back, if it has to be made current after all.
         self._late_entry: Any = None
+        self._error = ffi.new("gi_error *")
         self._shared_things: dict[object, Any] = {}
         with self:
             self.driver = describe_driver(_native)
@@ -196,6 +199,18 @@ class Context:
                 late, self._late_entry = self._late_entry, None
                 if late:
                     lib.gi_context_leave(native, late)
+        finally:
+            lib.gi_context_leave(native, previous)
+
+    def briefly_reserved(self, work: Callable[..., T], *arguments: object) -> T:
+        """`work(*arguments)`, which checks a borrowed context itself. For an owned one it keeps other threads out."""
+        if not self.is_owned:
+            return work(*arguments)
+        native, previous = self.native, ffi.new(_PREVIOUS)
+        try:
+            if status := lib.gi_context_reserve(native, previous, self._error):
+                raise_for(status, self._error)
+            return work(*arguments)
         finally:
             lib.gi_context_leave(native, previous)
 

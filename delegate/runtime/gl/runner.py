@@ -94,8 +94,29 @@ class Runner:
 
     def set_parameters(self, first: int, values: bytes) -> None:
         """`values` are packed int32s and float32s."""
-        memory = ffi.buffer(lib.gi_runner_parameters(self._native), 4 * self._parameter_count)
-        memory[4 * first : 4 * first + len(values)] = values
+        self.parameters[4 * first : 4 * first + len(values)] = values
+
+    @property
+    def parameters(self) -> Any:
+        """Their bytes, which are valid while it is open."""
+        return ffi.buffer(lib.gi_runner_parameters(self._native), 4 * self._parameter_count)
+
+    @property
+    def is_open(self) -> bool:
+        return self._runner is not None and self._resources.native is not None
+
+    def new_objects(self) -> Any:
+        """A `gi_object` for each slot, for `run_with`."""
+        return ffi.new("gi_object[]", len(self._slots))
+
+    def run_with(self, objects: Any) -> bool:
+        """Binds all the slots and runs. False if an object or the context is refused, and nothing has run."""
+        self._bound.clear()
+        if status := lib.gi_runner_run_with(self._runner, objects, self._error):
+            if status in (lib.GI_BAD_ARGUMENT, lib.GI_BAD_STATE):
+                return False
+            raise_for(status, self._error)
+        return True
 
     def run(self) -> None:
         self.has_run = True
@@ -122,7 +143,7 @@ class Runner:
 
     @property
     def _native(self) -> Any:
-        if self._runner is None or self._resources.native is None:
+        if not self.is_open:
             raise StateError("the delegate or its context is closed")
         return self._runner
 

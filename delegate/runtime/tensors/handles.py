@@ -48,18 +48,18 @@ class Allocation:
 
     def __init__(self, context: Context, owned: OwnedBuffer | OwnedTexture | ImportedTexture, nbytes: int) -> None:
         self.context = context
-        self.nbytes = nbytes
+        self.nbytes, self.is_alive = nbytes, True
         self.watchers: WeakSet[Watcher] = WeakSet()
         self._owned: OwnedBuffer | OwnedTexture | ImportedTexture | None = owned
 
     def check(self, name: str) -> None:
-        if self._owned is None:
+        if not self.is_alive:
             raise StateError(f"{name} is in an object that was deleted: its delegate was closed or its tensor resized")
 
     def close(self) -> None:
         if self._owned:
             self._owned.close()
-        self._owned, self.nbytes = None, 0
+        self._owned, self.nbytes, self.is_alive = None, 0, False
         for watcher in self.watchers:
             watcher.invalidate()
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from typing import Protocol
-from weakref import WeakSet
+from weakref import ref
 
 import numpy as np
 
@@ -70,13 +70,18 @@ class Ties:
     """All views of a tensor share one."""
 
     def __init__(self) -> None:
-        self.traffic: WeakSet[Traffic] = WeakSet()
+        self.traffic: set[ref[Traffic]] = set()  # a WeakSet takes longer to make than a small call to run
         #: The model input that the tensor last served as, if that is quantised.
         self.input: QuantisedInput | None = None
+
+    def count_for(self, traffic: Traffic) -> None:
+        """From now on the tensor's copies to and from the host are added to these totals."""
+        if (new := ref(traffic)) not in self.traffic:
+            self.traffic = {new, *(each for each in self.traffic if each())} if self.traffic else {new}
 
 
 def count_traffic(*ties: Ties, uploaded: int = 0, downloaded: int = 0) -> None:
     if uploaded or downloaded:
-        for traffic in {each for tie in ties for each in tie.traffic}:
+        for traffic in filter(None, {each() for tie in ties for each in tie.traffic}):
             traffic.uploaded += uploaded
             traffic.downloaded += downloaded
