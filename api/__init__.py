@@ -95,7 +95,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> object:
-    if name in ("tasks", "vision"):
+    if name in ("tasks", "video", "vision"):
         return importlib.import_module(f".{name}", __name__)
     if name == "__version__":  # importlib.metadata is slow to import
         return importlib.import_module("importlib.metadata").version("glinfer")

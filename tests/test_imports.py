@@ -18,6 +18,8 @@ PARTS = (
     "api/cli",
     "api",
     "delegate/litert",
+    "api/video",
+    "api/media",
     "api/tasks",
     "api/vision",
     "api/pipelines",

@@ -12,9 +12,9 @@ from ..core.errors import ArgumentError
 from ..interpreter.entry import Entry, random_input
 from ..interpreter.graph import Shape, Tensor, printable
 from ..interpreter.readers.input_pictures import Normalisation, picture_axes, to_tensor
-from .images import decode_image, fit_image
+from ..media.images import decode_image, fit_image
+from ..media.paths import is_video
 from .options import keyed, normalisation_for
-from .sources import is_video
 from .terminal import note
 
 
@@ -26,12 +26,9 @@ class InputReader:
         self._options = options
         self._resized = set(keyed(entry, options.shape))
         self._noted: set[int] = set()
-        #: Of the last `read`: the first input that took a picture, and that picture as RGBA at its own size.
-        self.picture: tuple[int, Array] | None = None
 
     def read(self, paths: list[str]) -> list[Array]:
         self.check_count(paths)
-        self.picture = None
         return [self.read_one(position, path) for position, path in enumerate(paths)]
 
     def check_count(self, paths: list[str]) -> None:
@@ -54,7 +51,6 @@ class InputReader:
         else:
             rgba = decode_image(content, path, "an image or a .npy file")
             array = self._fit_picture(rgba, position, path)
-            self.picture = self.picture or (position, rgba)
         self._entry.shapes[position] = array.shape
         return array
 
@@ -95,6 +91,15 @@ class InputReader:
         if self._options.bgr and channels > 1:
             pixels = pixels[..., [2, 1, 0, 3][:channels]]
         return to_tensor(normalisation.apply(pixels), tensor)
+
+
+def read_array_or_picture(path: str) -> Array:
+    """A `.npy` file as it is, or a picture as RGB floats (1, H, W, 3) from 0 to 1."""
+    content = Path(path).read_bytes()
+    if content.startswith(np.lib.format.MAGIC_PREFIX):
+        return _decode_array(content, path)
+    rgba = decode_image(content, path, "an image or a .npy file")
+    return fit_image(rgba, rgba.shape[0], rgba.shape[1], 3)[None]
 
 
 def _decode_array(content: bytes, path: str) -> Array:

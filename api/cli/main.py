@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from ..core.errors import DeviceError, GlinferError
 from ..interpreter.entry import OpenSizesError
 from . import bench, compare, compile, devices, doctor, inspect, run
-from .terminal import harmless, to_json
+from .terminal import harmless, showing_notes, to_json
 
 COMMANDS = {
     "devices": devices,
@@ -59,7 +59,8 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
 
 def _execute(options: argparse.Namespace) -> int:
     try:
-        result = options.command.execute(options)
+        with showing_notes():
+            result = options.command.execute(options)
     except BrokenPipeError:
         raise
     except (GlinferError, OSError, MemoryError) as error:

@@ -11,11 +11,12 @@ import numpy as np
 from ..core.arrays import Array
 from ..core.errors import ArgumentError, GlinferError
 from ..interpreter.entry import Entry
-from ..interpreter.graph import Tensor
-from ..interpreter.readers.input_pictures import picture_axes
+from ..interpreter.graph import Shape, Tensor
 from ..interpreter.readers.labels import read_labels
-from ..interpreter.readers.metadata import TensorMetadata, tensor_metadata
-from .images import encode_image, is_image_suffix
+from ..interpreter.readers.metadata import Shape, TensorMetadata, tensor_metadata
+from ..media.images import encode_pixels, is_image_suffix
+from ..media.paths import suffix_of
+from .array_pictures import as_pixels
 from .options import describe_tensor
 from .terminal import Result, note
 
@@ -26,16 +27,15 @@ _FEW = 100
 
 
 class Summariser:
-    def __init__(self, entry: Entry | None, label_file: bytes | None, top: int) -> None:
+    def __init__(self, entry: Entry, label_file: bytes | None, top: int) -> None:
         self._entry = entry
         self._label_file = label_file
         self._top = top
         #: For each output, the names of its positions and those of its values. They are found at the first run.
         self._names: list[tuple[dict[int, str], dict[int, str]]] = []
 
-    def summarise(self, outputs: Outputs, *, is_labelled: bool = False) -> list[Result]:
-        """`is_labelled` says that the user's labels name boxes or parts of a mask, so they need fit no output."""
-        self._names = self._names or self._find_names([array for _, array in outputs], is_labelled)
+    def summarise(self, outputs: Outputs) -> list[Result]:
+        self._names = self._names or self._find_names([array for _, array in outputs])
         return [self._summary(*output, *names) for output, names in zip(outputs, self._names, strict=True)]
 
     def _summary(self, tensor: Tensor, stored: Array, classes: dict[int, str], meanings: dict[int, str]) -> Result:
@@ -57,7 +57,7 @@ class Summariser:
             summary["top"] = [{"index": i, "label": classes.get(i), "score": values[i].item()} for i in best]
         return summary
 
-    def _find_names(self, arrays: list[Array], is_labelled: bool) -> list[tuple[dict[int, str], dict[int, str]]]:
+    def _find_names(self, arrays: list[Array]) -> list[tuple[dict[int, str], dict[int, str]]]:
         """The user's file has to fit some output. What is wrong with the model's own is only worth a note."""
         names: list[tuple[dict[int, str], dict[int, str]]] = []
         problem: GlinferError = ArgumentError("expected an output that is one row of scores, but the model has none")
@@ -71,14 +71,13 @@ class Summariser:
                     note(f"the model's own labels are not used: {error}")
         if (
             self._label_file is not None
-            and not is_labelled
             and not any(classes or meanings for classes, meanings in names)
         ):
             raise ArgumentError(f"--labels does not fit the model: {problem}")
         return names
 
     def _names_for(self, position: int, array: Array) -> tuple[dict[int, str], dict[int, str]]:
-        metadata = tensor_metadata(self._entry, position, is_output=True) if self._entry else TensorMetadata()
+        metadata = tensor_metadata(self._entry, position, is_output=True)
         if metadata.value_labels is not None:
             return {}, read_labels(metadata.value_labels if self._label_file is None else self._label_file)
         content = metadata.axis_labels if self._label_file is None else self._label_file
@@ -102,46 +101,38 @@ def _is_row(array: Array) -> bool:
     return array.size > 0 and array.size in array.shape
 
 
+def is_array_file(path: str) -> bool:
+    return suffix_of(path) in (".npz", ".npy")
+
+
 def check_suffix(path: str, count: int) -> None:
-    suffix = Path(path).suffix.lower()
-    if suffix not in (".npz", ".npy") and not is_image_suffix(suffix):
+    if not (is_array_file(path) or is_image_suffix(suffix_of(path))):
         raise ArgumentError(f"expected -o to end in .npz, .npy, or a picture's .png or the like, but got {path!r}")
-    if suffix == ".npy" and count != 1:
+    if suffix_of(path) == ".npy" and count != 1:
         raise ArgumentError(f"a .npy file holds one array, but the model has {count} outputs: use .npz")
 
 
-def encode_outputs(outputs: Outputs, path: str) -> bytes:
+def encode_outputs(outputs: Outputs, path: str, input_shapes: list[Shape]) -> bytes:
     """Arrays hold the stored values, as `get_tensor` gives them."""
-    suffix, file = Path(path).suffix.lower(), io.BytesIO()
-    if suffix == ".npy":
-        np.save(file, outputs[0][1], allow_pickle=False)
-    elif suffix == ".npz":
-        with zipfile.ZipFile(file, "w") as archive:
-            for key, (_, array) in zip(_keys(outputs), outputs, strict=True):
-                with archive.open(key + ".npy", "w", force_zip64=True) as member:
-                    np.save(member, array, allow_pickle=False)
-    elif (picture := find_picture(outputs)) is not None:
-        return encode_image(picture, suffix)
-    else:
-        shapes = ", ".join(str(list(array.shape)) for _, array in outputs)
-        raise ArgumentError(f"expected an output shaped like a picture, but got {shapes}: use -o with .npz")
+    if is_array_file(path):
+        return encode_arrays([(tensor.name, array) for tensor, array in outputs], path)
+    return encode_pixels(as_pixels([tensor.real_values(array) for tensor, array in outputs], input_shapes), suffix_of(path))
+
+
+def encode_arrays(arrays: list[tuple[str, Array]], path: str) -> bytes:
+    check_suffix(path, len(arrays))
+    file = io.BytesIO()
+    if suffix_of(path) == ".npy":
+        np.save(file, arrays[0][1], allow_pickle=False)
+        return file.getvalue()
+    with zipfile.ZipFile(file, "w") as archive:
+        for key, (_, array) in zip(_keys([name for name, _ in arrays]), arrays, strict=True):
+            with archive.open(key + ".npy", "w", force_zip64=True) as member:
+                np.save(member, array, allow_pickle=False)
     return file.getvalue()
 
 
-def _keys(outputs: Outputs) -> list[str]:
+def _keys(names: list[str]) -> list[str]:
     """A key is a path to whoever unzips the file, so it has only plain characters."""
-    keys = [re.sub(r"[^A-Za-z0-9_:-]", "_", tensor.name[:100]) for tensor, _ in outputs]
+    keys = [re.sub(r"[^A-Za-z0-9_:-]", "_", name[:100]) for name in names]
     return keys if all(keys) and len(set(keys)) == len(keys) else [f"{i}_{key}" for i, key in enumerate(keys)]
-
-
-def find_picture(outputs: Outputs) -> Array | None:
-    """With the channels last. An output with an axis for them comes before one without."""
-    has_boxes = len(outputs) > 1 and any(array.ndim == 3 and array.shape[::2] == (1, 4) for _, array in outputs)
-    for tensor, stored in sorted(outputs, key=lambda output: output[1].ndim != 4):
-        if has_boxes and stored.ndim != 4:  # a detector's tables are no pictures
-            continue
-        axes, values = picture_axes(stored.shape), tensor.real_values(stored)
-        if axes and values.size and values.dtype.kind in "fiub" and min(values.shape[i] for i in axes[:2]) > 1:
-            height, width = (values.shape[axis] for axis in axes[:2])
-            return np.moveaxis(values, axes[2] or 0, -1).reshape(height, width, -1)
-    return None

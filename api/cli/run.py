@@ -1,33 +1,37 @@
-"""Run a model or a plan on pictures, arrays, a video, a camera or a folder. Print, draw or write what it finds."""
+"""Run a model, a pipeline or a plan on pictures, arrays, a video, a camera or a folder, and draw or list the result."""
 
 import argparse
 import contextlib
-import math
 import os
 import signal
+import sys
 import threading
-from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
+
 from ..core.errors import ArgumentError
 from ..core.files import check_outputs, writing
-from ..core.plan import Plan
 from ..interpreter.entry import Entry
-from .images import is_image_suffix
+from ..interpreter.readers.container import member_names
+from ..media.paths import STANDARD_OUTPUT, suffix_of
+from .arrays import run_arrays
+from .jobs import Job, Source, files_read, holds_array, list_jobs, makes_folder
 from .options import add_model_options, add_picture_options, read_entry
-from .outputs import check_suffix
+from .outputs import is_array_file
 from .plans import is_plan
-from .sinks import Sinks, open_sinks
-from .sources import MUXERS, is_video, list_folder, suffix_of
-from .stills import Job, run_stills
+from .settings import Bundle, SavedPlan, Script, script_at
+from .sinks import open_sinks
 from .terminal import Result, harmless, table
 
-_VIEWS = "boxes", "points", "mask", "blur", "picture", "label", "none"
+_DRAWINGS = "boxes", "tracks", "points", "mask", "blur", "picture", "label", "none"
+#: The options that describe one model. A plan that takes a tensor has the last four.
+_OF_A_MODEL = "cpu", "shape", "member", "labels", "draw", "min_score", "signature", "value_range", "mean", "std", "bgr"
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
-    add_model_options(parser, also=", or a .glplan")
+    add_model_options(parser, also="; or a .glplan, or a .py file with a pipeline, as FILE.py or FILE.py:NAME")
     parser.add_argument(
         "inputs",
         nargs="*",
@@ -36,14 +40,16 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         "input runs once for each file, and also takes a folder",
     )
     parser.add_argument(
-        "-o", "--output", metavar="FILE", help="a .npz or .npy file, a picture, a video, or for a folder another folder"
+        "-o", "--output", metavar="FILE", help="a .npz or .npy file, a picture, a video, a virtual webcam (/dev/video10), - for standard output, "
+ "or for a folder another folder"
     )
     parser.add_argument("--labels", metavar="FILE", help="class names, one to a line (default: the model's own)")
     parser.add_argument("--top", type=int, default=5, metavar="N", help="how many classes to print (default: 5)")
     parser.add_argument("--cpu", action="store_true", help="use the NumPy kernels, and no GL")
     group = parser.add_argument_group("results")
-    group.add_argument("--draw", choices=_VIEWS, help="how to show the outputs (default: by their shapes)")
-    group.add_argument("--min-score", type=float, metavar="S", help="of a box (default: 0.5) or a key point (0.3)")
+    group.add_argument("--draw", choices=_DRAWINGS, help="which task to run and draw (default: the one that the file is for)")
+    group.add_argument("--set", action="append", default=[], metavar="NAME=VALUE", help="an argument of the task or the pipeline, or a parameter of the plan, as in classes=person,car")
+    group.add_argument("--min-score", type=float, metavar="S", help="of a box or a subject (default: the model's usual one)")
     group.add_argument("--jsonl", metavar="FILE", help="write a line of JSON for each frame; - is standard output")
     group.add_argument("--show", action="store_true", help="show the result in a window")
     group = parser.add_argument_group("video", "It needs PyAV: pip install 'glinfer[video]'")
@@ -58,104 +64,63 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 def execute(options: argparse.Namespace) -> Result:
     source = _read_source(options)
     _check_numbers(options)
-    is_folder = len(options.inputs) == 1 and os.path.isdir(options.inputs[0])
-    makes_folder = is_folder and options.output is not None and suffix_of(options.output) not in MUXERS
-    stills, videos = (
-        _jobs_in_folder(options) if is_folder and (makes_folder or not options.output) else _jobs(source, options)
-    )
+    stills, videos = list_jobs(source, options)
     _check_options(options, stills, videos)
     if videos and options.output is None and options.jsonl is None and not (options.show or options.json):
-        options.jsonl = "-"
+        options.jsonl = STANDARD_OUTPUT
 
     result: Result = {"renderer": None, "is_software": None, "runs": [], "output": options.output}
     with _stopped_by_signals(), open_sinks(options) as sinks:
-        if makes_folder:
+        if makes_folder(options):
             with writing(options.output):
                 Path(options.output).mkdir(exist_ok=True)
-        if stills:
-            result |= run_stills(source, options, stills, sinks, keeps_maps=not (is_folder or options.draw))
-        for job in videos:
-            video = _run_video(source, options, job, sinks)
-            result |= video.pop("device")
-            result.setdefault("videos", []).append(video)
+        if isinstance(source, Entry) and not videos and _wants_arrays(source, options, stills[0]):
+            result |= run_arrays(source, options, stills, sinks)
+        else:
+            from .frames import run_frames  # only now, so that a model runs on arrays with no GL
+
+            result |= run_frames(source, options, stills, videos, sinks)
     return result | ({} if options.jsonl is None else {"jsonl": options.jsonl})
 
 
-def _read_source(options: argparse.Namespace) -> Entry | Plan:
-    if not is_plan(options.model):
+def _read_source(options: argparse.Namespace) -> Source:
+    source: Source
+    if script := script_at(options.model):
+        source, kind, unused = script, "a .py file, which opens its own models", _OF_A_MODEL
+    elif is_plan(options.model):
+        source, kind, unused = SavedPlan(options.model), "a plan, which is compiled already", _OF_A_MODEL[:-5]
+        unused += ("precision",) * (options.precision != "float32")
+    elif options.member is None and os.path.isfile(options.model) and len(member_names(options.model)) > 1:
+        source, kind = Bundle(options.model), "a whole bundle: choose one of its models with --member"
+        unused = "cpu", "shape", "signature"
+    else:
         return read_entry(options)
-    from .plan_network import read_plan  # only now, so that a model runs with no GL
-
-    return read_plan(options)
-
-
-def _run_video(source: Entry | Plan, options: argparse.Namespace, job: Job, sinks: Sinks) -> Result:
-    try:
-        import av  # noqa: F401
-    except ImportError as error:
-        raise ArgumentError(f"video needs PyAV, from pip install 'glinfer[video]': {error}") from error
-    from .video.command import run_video
-
-    return run_video(source, options, job, sinks)
+    if given := [name for name in unused if getattr(options, name) not in (None, False, [])]:
+        raise ArgumentError(f"expected no --{given[0].replace('_', '-')} with {kind}")
+    return source
 
 
-def _jobs(source: Entry | Plan, options: argparse.Namespace) -> tuple[list[Job], list[Job]]:
-    """Those on pictures and arrays, and those on videos."""
-    count, output = len(source.graph.inputs) if isinstance(source, Entry) else 1, options.output
-    is_series = count == 1 and len(options.inputs) > 1
-    jobs = [Job([path], output) for path in options.inputs] if is_series else [Job(options.inputs, output)]
-    if isinstance(source, Plan) and not options.inputs:
-        raise ArgumentError("expected a picture, a video or a folder for the plan, but got none")
-    if output is not None and is_series:
-        raise ArgumentError(f"expected the input of one run with -o, but got those of {len(jobs)}")
-    writes_video = output is not None and suffix_of(output) in MUXERS
-    videos = [job for job in jobs if writes_video or any(map(is_video, job.inputs))]
-    if output is not None and videos and not writes_video:
-        raise ArgumentError(f"expected -o to end in one of {', '.join(MUXERS)} for a video, but got {output!r}")
-    if output is not None:
-        check_outputs([output], _files_read(options))
-    if output is not None and not videos:
-        outputs = source.graph.outputs if isinstance(source, Entry) else [s for s in source.slots if s.is_output]
-        check_suffix(output, len(outputs))
-    return [job for job in jobs if job not in videos], videos
+def _wants_arrays(entry: Entry, options: argparse.Namespace, job: Job) -> bool:
+    """Whether the model's outputs are to be given as they are."""
+    is_for_arrays = job.output is not None and is_array_file(job.output)
+    if is_for_arrays or all(map(holds_array, job.inputs)):
+        if options.draw or options.show or options.set or job.output == STANDARD_OUTPUT:
+            got = f"-o {job.output!r}" if is_for_arrays else job.inputs
+            raise ArgumentError(f"expected a picture or a video with --draw, --show, --set and -o -, but got {got}")
+        return True
+    if job.output or options.draw or options.show or options.set or options.jsonl:
+        return False
+    from .effects.choice import finds_subjects
 
-
-def _jobs_in_folder(options: argparse.Namespace) -> tuple[list[Job], list[Job]]:
-    """A result has its input's name, with one more suffix if that kind of file cannot be written."""
-    (folder,), target = options.inputs, options.output
-    pictures, videos = list_folder(folder)
-    if target is None:
-        return [Job([path], None) for path in pictures], [Job([path], None) for path in videos]
-    is_new = not os.path.exists(target) and Path(target).resolve().parent.is_dir()
-    is_file = is_image_suffix(suffix_of(target)) or suffix_of(target) in (".npy", ".npz")
-    if not (target and (os.path.isdir(target) or (is_new and not is_file))):
-        raise ArgumentError(f"expected -o to name a folder or a video, since the input is a folder, but got {target!r}")
-
-    def job(path: str, added: str) -> Job:
-        return Job([path], os.path.join(target, os.path.basename(path) + added))
-
-    stills = [job(path, "" if is_image_suffix(suffix_of(path)) else ".png") for path in pictures]
-    clips = [job(path, "" if suffix_of(path) in MUXERS else ".mp4") for path in videos]
-    if repeated := [name for name, count in Counter(each.output for each in stills + clips).items() if count > 1]:
-        raise ArgumentError(f"expected a name for each result, but two would be {repeated[0]!r}")
-    if not is_new:
-        check_outputs([each.output or "" for each in stills + clips], [*_files_read(options), *videos])
-    return stills, clips
-
-
-def _files_read(options: argparse.Namespace) -> list[str | None]:
-    """The pictures of a folder are among them. Its videos are not, as one may be the result of an earlier run."""
-    folders = filter(os.path.isdir, options.inputs)
-    pictures = [path for folder in folders for path in list_folder(folder, is_quiet=True)[0]]
-    return [options.model, options.labels, *options.inputs, *pictures]
+    return not (os.path.isfile(job.inputs[job.position]) and finds_subjects(entry, options))
 
 
 def _check_numbers(options: argparse.Namespace) -> None:
     for flag, count in (("--top", options.top), ("--frames", options.frames)):
         if count is not None and count < 1:
             raise ArgumentError(f"expected {flag} to be 1 or more, but got {count}")
-    if options.min_score is not None and not 0 <= options.min_score < math.inf:
-        raise ArgumentError(f"expected --min-score to be 0 or more, but got {options.min_score}")
+    if options.min_score is not None and not 0 <= options.min_score <= 1:
+        raise ArgumentError(f"expected --min-score to be from 0 to 1, but got {options.min_score}")
     if options.fps is not None and not 0.001 <= options.fps <= 1000:
         raise ArgumentError(f"expected --fps to be from 0.001 to 1000, but got {options.fps}")
 
@@ -167,11 +132,13 @@ def _check_options(options: argparse.Namespace, stills: list[Job], videos: list[
         raise ArgumentError("expected -o to name a video with --codec")
     if options.fps and not any(os.path.isdir(path) for job in videos for path in job.inputs):
         raise ArgumentError("expected --fps only for a video made from a folder: any other keeps its own timestamps")
-    if options.jsonl == "-" and options.json:
-        raise ArgumentError("expected either --json or --jsonl -, since both write to standard output")
-    if options.jsonl not in (None, "-"):
+    if [options.jsonl, options.output].count(STANDARD_OUTPUT) + options.json > 1:
+        raise ArgumentError("expected only one of --json, --jsonl - and -o -, since each writes to standard output")
+    if options.output == STANDARD_OUTPUT and sys.stdout.isatty():
+        raise ArgumentError("expected a pipe or a file as standard output with -o -, but got a terminal")
+    if options.jsonl not in (None, STANDARD_OUTPUT):
         read = [path for job in stills + videos for path in job.inputs]
-        check_outputs([options.jsonl], [*_files_read(options), *read], "--jsonl")
+        check_outputs([options.jsonl], [*files_read(options), *read], "--jsonl")
         if Path(options.jsonl).resolve() in (Path(job.output).resolve() for job in stills + videos if job.output):
             raise ArgumentError(f"expected -o and --jsonl to name two files, but both are {options.jsonl!r}")
 
@@ -192,14 +159,14 @@ def _stopped_by_signals() -> Iterator[None]:
 
 
 def show(result: Result) -> list[str]:
-    if result.get("jsonl") == "-":
+    if STANDARD_OUTPUT in (result.get("jsonl"), result["output"]):
         return []
     lines = []
     for run in result["runs"]:
         lines += [harmless(run["inputs"][0])] * (len(result["runs"]) > 1)
-        for output in run["outputs"]:
+        for output in run.get("outputs", []):
             lines += _show_output(output)
-        lines += _show_boxes(run["boxes"]) if "boxes" in run else []
+        lines += _show_found(run)
     for video in result.get("videos", []):
         pace = f"{video['seconds']:.1f} s, {video['frames'] / video['seconds']:.1f} a second"
         frames = f"{video['frames']:,} frame{'s' * (video['frames'] != 1)}"
@@ -207,22 +174,33 @@ def show(result: Result) -> list[str]:
     return lines + [f"Wrote {harmless(path)}" for key in ("output", "jsonl") if (path := result.get(key))]
 
 
-def _show_boxes(boxes: list[Result]) -> list[str]:
-    if not boxes:
-        return ["No box reaches --min-score. If one should, check --value-range"]
-    rows = ((f"{b['score']:8.4f}", f"{b['index']:4}", b["label"] or "", str(b["box"])) for b in boxes)
-    return ["Boxes, as x0, y0, x1, y1", *table(rows, "  ")]
+def _show_found(run: Result) -> list[str]:
+    if [] in (run.get("boxes"), run.get("landmarks")):
+        return [f"No {'box' if 'boxes' in run else 'subject'} reaches --min-score"]
+    if "boxes" in run:
+        rows = ((*_class_row(each, "score"), str(each["box"])) for each in run["boxes"])
+        return ["Boxes, as x0, y0, x1, y1", *table(rows, "  ")]
+    if "landmarks" in run:
+        return [f"  {each['score']:8.4f}  {len(each['points'])} points, which --json lists" for each in run["landmarks"]]
+    if "mask" in run:
+        return ["Shares of the pixels", *table((_class_row(each, "share") for each in run["mask"]), "  ")]
+    return table((_class_row(each, "score") for each in run.get("top", [])), "  ")
+
+
+def _class_row(entry: Result, key: str) -> tuple[str, ...]:
+    return f"{entry[key]:8.4f}", f"{entry['index']:4}", entry["label"] or ""
 
 
 def _show_output(output: Result) -> list[str]:
     spread = ", ".join(f"{name} {output[name]:.4g}" for name in ("min", "mean", "max") if name in output)
-    lines = [f"{harmless(output['name'])}  {output['dtype']} {output['shape']}  {spread}".rstrip()]
+    kind = f"{output['dtype']} {output['shape']}" if "dtype" in output else ""
+    lines = [f"{harmless(output['name'])}  {kind}  {spread}".rstrip()]
     if "top" in output:
-        lines += table(((f"{c['score']:8.4f}", f"{c['index']:4}", c["label"] or "") for c in output["top"]), "  ")
+        lines += table((_class_row(each, "score") for each in output["top"]), "  ")
     elif "labels" in output:
         lines.append("  " + ", ".join(harmless(label or "?") for label in output["labels"]))
-    elif output.get("values"):
+    elif values := np.ravel(output.get("values", [])).tolist():
         lines.append(
-            "  " + " ".join(f"{value:.4g}" if isinstance(value, float) else f"{value}" for value in output["values"])
+            "  " + " ".join(f"{value:.4g}" if isinstance(value, float) else f"{value}" for value in values)
         )
     return lines

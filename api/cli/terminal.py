@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import logging
 import math
 import sys
 import threading
@@ -9,6 +10,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from tqdm import tqdm
+
+from ..media.notes import LOGGER
 
 T = TypeVar("T")
 #: What a command found. `--json` prints it as it is.
@@ -48,6 +51,21 @@ def _finite(value: object) -> object:
 
 def note(message: str) -> None:
     tqdm.write(f"glinfer: {harmless(message)}", file=sys.stderr)  # above a progress bar, if there is one
+
+
+class _NoteHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        note(record.getMessage())
+
+
+@contextlib.contextmanager
+def showing_notes() -> Iterator[None]:
+    """Prints what the readers and writers of files have to say as the command's own notes."""
+    LOGGER.addHandler(handler := _NoteHandler())
+    try:
+        yield
+    finally:
+        LOGGER.removeHandler(handler)
 
 
 def progress(items: Iterable[T], description: str, total: int | None = None, unit: str = "it") -> Iterable[T]:

@@ -33,9 +33,9 @@ class PartitionedModel:
         opened = self._opened
         if not self._holds_states:
             for state in opened.states:
-                opened.write_state(state, _stored(self._state_for(state).value, state.before))
+                opened.write_state(state, stored_values(self._state_for(state).value, state.before))
             self._holds_states = True
-        stored = [_stored(real_values(a, t), t) for a, t in zip(arrays, opened.inputs, strict=True)]
+        stored = [stored_values(real_values(a, t), t) for a, t in zip(arrays, opened.inputs, strict=True)]
         return [t.real_values(a) for a, t in zip(opened.run(stored), opened.outputs, strict=True)]
 
     def return_states(self) -> None:
@@ -45,5 +45,5 @@ class PartitionedModel:
         self._holds_states = False
 
 
-def _stored(values: Array, tensor: Tensor) -> Array:
+def stored_values(values: Array, tensor: Tensor) -> Array:
     return tensor.quantization.to_stored(values, tensor.dtype) if tensor.quantization else values.astype(tensor.dtype)

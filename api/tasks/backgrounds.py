@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 
 from .. import vision
-from ..converters.colours import PALETTES
 from ..pipelines import xp
+from .marks import COLOURS
 
 #: The background is blurred on a square copy with so many pixels along the frame's longer side.
 _BLUR_SIZE = 256
 #: The colours to each side of an edge are averaged with this sigma, in the model's pixels.
 _EDGE_SIGMA = 3.0
-#: The palette's first entry is clear, so class 0 takes the colour of class 1.
-_COLOURS = np.array(PALETTES["distinct"], np.float32)[[1, *range(1, 256)]]
+#: Class 0 is tinted only at a mask's rim, where it takes the colour of class 1.
+_COLOURS = COLOURS[[0, *range(len(COLOURS))]]
 
 
 def tinted(picture: Any, opacity: Any, classes: Any) -> Any:

@@ -48,10 +48,11 @@ class Classifier(Task):
         value_range: Sequence[float] | None = None,
         mean: Any = None,
         std: Any = None,
+        bgr: bool = False,
         **options: Any,
     ) -> None:
         super().__init__(**options)
-        self._network = network = Network(model, size, _USUAL_SIZE)
+        self._network = network = Network(model, size, _USUAL_SIZE, bgr)
         if not (classes := count_classes(network)):
             raise ModelError(f"expected one output with a row of scores, but got {network.describe_outputs()}")
         self._framing = _CROPPED if network.metadata.get("task") == "classify" else _STRETCHED

@@ -35,6 +35,7 @@ class Detector(Task):
     - head, kpt_shape: what the outputs mean, for a file that does not say. The error names the choices.
     - size: (H, W) for a model that takes any.
     - value_range, mean, std: as for `image_to_tensor`, if the model differs from its family.
+    - bgr: whether the model takes blue first, if it differs from its family.
     """
 
     #: The names of the classes by number, or None.
@@ -58,10 +59,11 @@ class Detector(Task):
         value_range: Sequence[float] | None = None,
         mean: Any = None,
         std: Any = None,
+        bgr: bool | None = None,
         **options: Any,
     ) -> None:
         super().__init__(**options)
-        self._network = network = Network(model, size, USUAL_SIZE)
+        self._network = network = Network(model, size, USUAL_SIZE, bgr)
         self._head = choose_head(network, hints_for(network, labels, kpt_shape), head)
         self._normalisation = network.normalisation(self._head.framing, value_range, mean, std)
         self._capacity = checked_count("capacity", capacity, MOST_OBJECTS)

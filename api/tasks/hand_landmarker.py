@@ -33,12 +33,9 @@ class HandLandmarker(Landmarker):
     _usual_capacity = 2
     _beta = 160
 
-    def _make_filters(self, shape: tuple[int, int]) -> dict[str, vision.OneEuro]:
-        filters = super()._make_filters(shape)
-        if output_sizes(self._model)[2:] == (1, 63):
-            # A hand is a tenth of a body's size, so its speeds in metres count ten times as much.
-            filters["world"] = vision.OneEuro((*shape, 3), min_cutoff=0.1, beta=400)
-        return filters
+    def _smoothing(self) -> dict[str, tuple[float, float]]:
+        # A hand is a tenth of a body's size, so its speeds in metres count ten times as much.
+        return super()._smoothing() | ({"world": (0.1, 400)} if output_sizes(self._model)[2:] == (1, 63) else {})
 
     def _region_of_detection(self, boxes: Any, keypoints: Any) -> Any:
         along = keypoints[:, 2] - keypoints[:, 0]  # from the wrist to the middle knuckle

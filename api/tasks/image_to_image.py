@@ -41,9 +41,10 @@ class ImageToImage(Task):
     - output_range: the values that stand for black and white. By default the usual range that holds those of all frames
       so far: 0 to 1, -1 to 1 or 0 to 255. If none does, as with depth, their least and greatest.
     - output: the position of the output to use, where there are several.
-    - inputs: an array for each input after the picture, such as a style. By default those are recurrent states.
+    - inputs: an array for each input besides the picture, such as a style. By default those are recurrent states.
     - value_range, mean, std: as for `image_to_tensor`. By default the file's, or else 0 to 1. An upscaler is tried
       once when it is loaded, and gets the usual range with which it works.
+    - bgr: the model takes and gives blue first.
     """
 
     #: How many times as wide and high as the frame the result is.
@@ -61,10 +62,11 @@ class ImageToImage(Task):
         value_range: Sequence[float] | None = None,
         mean: Any = None,
         std: Any = None,
+        bgr: bool = False,
         **options: Any,
     ) -> None:
         super().__init__(**options)
-        self._network = network = MapNetwork(model, size, inputs, (value_range, mean, std))
+        self._network = network = MapNetwork(model, size, inputs, (value_range, mean, std), bgr)
         pictures = [each for each in network.maps if each.channels in (1, 3, 4)]
         self._place = place = network.choose(output, pictures, "1, 3 or 4 values for each pixel")
         self.scale = max(round(place.size[0] / network.size[0]), 1)
@@ -111,7 +113,7 @@ class ImageToImage(Task):
     def _map_of(self, picture: Any) -> Any:
         channels = self._network.channels
         picture = vision.as_picture(picture, channels="l" if channels == 1 else "rgba"[:channels])
-        values = xp.astype(self._network.map_of(picture, self._place), np.float32)
+        values = xp.astype(self._network.in_own_order(self._network.map_of(picture, self._place)), np.float32)
         return xp.where(xp.isfinite(values), values, 0)
 
     def _stated_range(self, given: Sequence[float] | None) -> tuple[float, ...] | None:

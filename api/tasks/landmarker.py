@@ -16,7 +16,9 @@ from ..pipelines.model import Model
 from .heads.head import Head, Hints
 from .heads.ssd import mediapipe_heads
 from .landmarks import Landmarks
+from .marks import HIDDEN, line_thickness
 from .network import Network, Source, checked_count, checked_share
+from .objects import rows_of
 from .region_tracking import RegionTracker, positions
 from .task import Task
 
@@ -25,8 +27,8 @@ _MOST_SUBJECTS = 32
 #: Two slots show one subject if their points are on average closer than this share of the region's side.
 _SAME_POINTS = 0.08
 _MIN_VISIBILITY = 0.5
-#: The drawing functions leave out a mark that lies this far away.
-_HIDDEN = 1e10
+#: How many values each point has in the fields that can be smoothed.
+_COLUMNS = {"points": 3, "world": 3, "visibility": 1}
 
 
 class Reading(NamedTuple):
@@ -81,7 +83,7 @@ class Landmarker(Task):
             raise ArgumentError(f"expected a detector for a capacity of {capacity}, but got a landmark model alone")
         self._min_score = checked_share("min_score", min_score)
         self._tracker = RegionTracker(self._capacity) if track else None
-        self._filters = self._make_filters((self._capacity, points)) if track and smooth else {}
+        self._filter = self._make_filter() if track and smooth else None
         super().__init__(**options)
 
     @classmethod
@@ -111,9 +113,25 @@ class Landmarker(Task):
             )
         return network, head
 
-    def _make_filters(self, shape: tuple[int, int]) -> dict[str, vision.OneEuro]:
-        """By the fields of the result that they smooth."""
-        return {"points": vision.OneEuro((*shape, 3), min_cutoff=0.05, beta=self._beta)}
+    def _smoothing(self) -> dict[str, tuple[float, float]]:
+        """The 1€ filter's least cutoff and beta, by the fields of the result that are smoothed."""
+        return {"points": (0.05, self._beta)}
+
+    def _make_filter(self) -> vision.OneEuro:
+        """One for all fields side by side, since each state costs the GPU a copy in every frame."""
+        columns = [each for name, each in self._smoothing().items() for _ in range(_COLUMNS[name])]
+        min_cutoff, beta = np.transpose(columns)
+        return vision.OneEuro((self._capacity, self._points, len(columns)), min_cutoff=min_cutoff, beta=beta)
+
+    def _smoothed(self, smooth: vision.OneEuro, found: Landmarks, seconds: Any, is_held: Any, sides: Any) -> Landmarks:
+        fields = {name: getattr(found, name) for name in self._smoothing()}
+        values = xp.concat([xp.reshape(each, (self._capacity, self._points, -1)) for each in fields.values()], axis=-1)
+        unit = xp.where(np.arange(values.shape[2]) < _COLUMNS["points"], _per_row(sides, values), 1.0)
+        values, start = smooth(values, seconds, restart=_per_row(~is_held, values), unit=unit), 0
+        for name, field in fields.items():
+            fields[name] = xp.reshape(values[..., start : start + _COLUMNS[name]], field.shape)
+            start += _COLUMNS[name]
+        return found._replace(**fields)
 
     def _run(self, frame: Any, seconds: Any = 1 / 30) -> Landmarks:
         if self._tracker:
@@ -130,10 +148,8 @@ class Landmarker(Task):
         if self._tracker:
             self._tracker.remember(frame, xp.where(is_found[:, None], following, 0))
 
-        for name, smooth in self._filters.items():
-            values = getattr(found, name)
-            unit = _per_row(following[:, 2], values) if name == "points" else 1.0
-            found = found._replace(**{name: smooth(values, seconds, restart=_per_row(~is_held, values), unit=unit)})
+        if self._filter:
+            found = self._smoothed(self._filter, found, seconds, is_held, following[:, 2])
         mask = None if found.mask is None else _frame_mask(frame, found.mask, matrices, is_found)
         return _packed(self._finished(found._replace(mask=None)), is_found)._replace(mask=mask)
 
@@ -145,13 +161,10 @@ class Landmarker(Task):
             raise ArgumentError(f"expected the Landmarks of a {type(self).__name__} to draw, but got {got}")
         points = result.points[..., :2]
         if result.visibility is not None:
-            points = xp.where(result.visibility[..., None] >= _MIN_VISIBILITY, points, _HIDDEN)
-        if thickness is None:
-            size = vision.size_of(frame)
-            thickness = xp.maximum((size[0] + size[1]) / 800, 1.5)
-        picture = vision.as_picture(frame) if isinstance(frame, tuple) else frame
+            points = xp.where(result.visibility[..., None] >= _MIN_VISIBILITY, points, HIDDEN)
+        thickness = line_thickness(frame, thickness, least=1.5)
         pairs = np.array(self.connections)
-        picture = vision.draw_lines(picture, points, pairs, count=result.count, color=line_color, thickness=thickness)
+        picture = vision.draw_lines(frame, points, pairs, count=result.count, color=line_color, thickness=thickness)
         return vision.draw_points(picture, points, count=result.count, color=color, radius=thickness * self._radius)
 
     def _detect(self, frame: Any) -> Any:
@@ -252,7 +265,7 @@ def _packed(found: Landmarks, is_found: Any) -> Landmarks:
     slots = positions(is_found, rows)
 
     def packed(values: Any) -> Any:
-        return xp.where(_per_row(rows < count, values), xp.take(values, slots, axis=0) if len(rows) > 1 else values, 0)
+        return rows_of(xp.take(values, slots, axis=0) if len(rows) > 1 else values, rows < count)
 
     return Landmarks(*(None if values is None else packed(values) for values in found))._replace(count=count)
 

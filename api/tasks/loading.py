@@ -23,12 +23,12 @@ from .segmenter import Segmenter
 from .task import Task
 from .tracker import Tracker
 
-_LANDMARKERS: dict[str, type[Landmarker]] = {"face": FaceLandmarker, "hand": HandLandmarker, "pose": PoseLandmarker}
+LANDMARKERS: dict[str, type[Landmarker]] = {"face": FaceLandmarker, "hand": HandLandmarker, "pose": PoseLandmarker}
 _TASKS: dict[str, Any] = {
     "classifier": Classifier,
     "detector": Detector,
     "tracker": Tracker,
-    **_LANDMARKERS,
+    **LANDMARKERS,
     "segmenter": Segmenter,
     "image_to_image": ImageToImage,
 }
@@ -48,7 +48,7 @@ def load(model: Source, /, task: str | None = None, **arguments: Any) -> Task:
     `task` or `head` that fit. A tracker's arguments go to its detector, except `patience`.
     """
     if task is None:
-        task, model = _recognised(model, arguments)
+        task, model = recognised(model, arguments)
     if not isinstance(task, str) or task not in _TASKS:
         raise ArgumentError(f"expected task to be one of {', '.join(map(repr, _TASKS))}, but got {task!r}")
     if task == "tracker":
@@ -65,11 +65,11 @@ def _made(kind: Any, model: Source, arguments: dict[str, Any]) -> Any:
     return kind(model, **arguments)
 
 
-def _recognised(source: Source, arguments: dict[str, Any]) -> tuple[str, Source]:
+def recognised(source: Source, arguments: dict[str, Any]) -> tuple[str, Source]:
     """The task's name, and the model, opened if it is not a bundle."""
     if not isinstance(source, Model) and not (members := member_names(source)):
         source = Model(source)
-    names = [name for name, kind in _LANDMARKERS.items() if kind.takes(source)]
+    names = [name for name, kind in LANDMARKERS.items() if kind.takes(source)]
     if len(names) > 1:
         raise ArgumentError(
             f"the bundle has models for several tasks: pass {' or '.join(f'task={n!r}' for n in names)}"
@@ -116,6 +116,8 @@ def _by_outputs(model: Model, arguments: dict[str, Any]) -> str:
         if network.labels(arguments.get("labels")) or network.ends_in(0, "SOFTMAX", "LOGISTIC"):
             return "classifier"
         names = ["classifier"]
+    # Heat maps beside other outputs are as likely to be a detector's grids.
+    heads = [head for head in heads if head.name != "heatmaps" or len(network.shapes) == 1]
     if names or heads:
         raise _doubt(network.describe_outputs(), names, [] if names else heads)
     raise ModelError(

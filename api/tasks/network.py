@@ -13,7 +13,7 @@ from ..core.errors import ArgumentError, ModelError
 from ..interpreter.graph import Op, Shape, Tensor, printable
 from ..interpreter.readers.input_pictures import Normalisation, choose_normalisation, picture_axes
 from ..interpreter.readers.labels import read_labels
-from ..interpreter.readers.metadata import TensorMetadata, label_file
+from ..interpreter.readers.metadata import TensorMetadata, label_file, tensor_metadata
 from ..pipelines import xp
 from ..pipelines.model import Model
 
@@ -43,16 +43,22 @@ class Framing(NamedTuple):
 
 class Network:
     def __init__(
-        self, source: Source, size: Sequence[int] | None, usual_size: int, others: Sequence[Shape] = ()
+        self,
+        source: Source,
+        size: Sequence[int] | None,
+        usual_size: int,
+        bgr: bool | None = None,
+        others: Sequence[Shape] = (),
     ) -> None:
         """A model that takes any size runs at `size`, or else at the one that its file suggests, or `usual_size`.
 
-        `others` are the shapes of the inputs after the picture.
+        `bgr` overrules the family's order of channels. `others` are the shapes of the inputs besides the picture.
         """
         self.model = model = source if isinstance(source, Model) else Model(source)
         self.entry, declared = model.structure()
         self.metadata = {key: value.decode(errors="replace") for key, value in model.metadata.items()}
-        shape = [*model.inputs[0].shape] if len(model.inputs) == 1 + len(others) else []
+        self._position, self._bgr = picture_position(model), bgr
+        shape = [*model.inputs[self._position].shape] if len(model.inputs) == 1 + len(others) else []
         shape[:1] = [1] if shape[:1] == [-1] else shape[:1]
         axes = picture_axes(tuple(shape))
         self._channels = 1 if not axes or axes[2] is None else shape[axes[2]]
@@ -60,15 +66,15 @@ class Network:
             got = ", ".join(str(list(each.shape)) for each in model.inputs)
             raise ModelError(f"expected a model whose only input is one picture, but got the inputs {got}")
         fixed = shape[axes[0]], shape[axes[1]]
-        suggested = self.stated_pair("imgsz") or model.input_size or (usual_size, usual_size)
+        suggested = self.stated_pair("imgsz") or (not self._position and model.input_size) or (usual_size, usual_size)
         wanted = [own if own > 0 else other for own, other in zip(fixed, suggested, strict=True)]
         wanted = wanted if size is None else checked_pair("size", size)
         if any(own not in (-1, length) for own, length in zip(fixed, wanted, strict=True)):
             raise ArgumentError(f"expected the size {fixed} that the model is fixed to, but got {size}")
         self.size = shape[axes[0]], shape[axes[1]] = wanted[0], wanted[1]
         self.is_channels_first = axes[2] == 1
-        self._shape, self._input = tuple(shape), declared.inputs[0]
-        _, graph = model.structure(self._shape, *others)
+        self._shape, self._input = tuple(shape), declared.inputs[self._position]
+        _, graph = model.structure(*self._in_order(self._shape, others))
         self._outputs = graph.outputs[: len(model.outputs)]
         self._makers = {tensor: op for op in graph.ops for tensor in op.outputs}
         #: Of the outputs, which some files do not declare.
@@ -122,25 +128,27 @@ class Network:
 
     def normalisation(self, framing: Framing, value_range: Any, mean: Any, std: Any) -> Normalisation:
         """The user's options, or else the file's, or else the family's."""
-        is_given = self.model.std or any(part is not None for part in (value_range, mean, std))
+        own = tensor_metadata(self.entry, self._position, is_output=False)
+        is_given = own.std or any(part is not None for part in (value_range, mean, std))
         if not (framing.has_usual_scale or is_given) and self._input.dtype.kind == "f":
             raise ArgumentError(
                 "the model's metadata does not say how its pixels are scaled: pass value_range, such as (0, 1), "
                 "(-1, 1) or (0, 255), or mean and std"
             )
-        stated = TensorMetadata(self.model.mean or (framing.mean,), self.model.std or (framing.std,))
+        stated = TensorMetadata(own.mean or (framing.mean,), own.std or (framing.std,))
         given = (None if part is None else tuple(np.ravel(part).tolist()) for part in (value_range, mean, std))
         return choose_normalisation(self._input, stated, *given)
 
     def run(self, frame: Any, framing: Framing, normalisation: Normalisation) -> tuple[list[Any], Any]:
         """The outputs, and the matrix from the input's pixels to the frame's."""
         value_range, mean, std, _ = normalisation
+        is_bgr = framing.is_bgr if self._bgr is None else self._bgr
         pixels, matrix = vision.image_to_tensor(
             frame,
             self.size,
             region=self._region(frame, framing.fit),
             border="replicate" if framing.fit in ("stretch", "crop") else framing.border,
-            channels="l" if self._channels == 1 else ("bgra" if framing.is_bgr else "rgba")[: self._channels],
+            channels="l" if self._channels == 1 else ("bgra" if is_bgr else "rgba")[: self._channels],
             channels_first=self.is_channels_first,
             value_range=value_range,
             mean=mean,
@@ -150,11 +158,14 @@ class Network:
         return self.call(pixels), matrix
 
     def call(self, pixels: Any, *others: Any) -> list[Any]:
-        """From the picture's real values with four axes, and the inputs after it."""
-        if (dtype := self.model.inputs[0].dtype).kind in "iu":
+        """From the picture's real values with four axes, and the other inputs."""
+        if (dtype := self.model.inputs[self._position].dtype).kind in "iu":
             pixels = xp.astype(xp.round(xp.clip(pixels, np.iinfo(dtype).min, np.iinfo(dtype).max)), dtype)
-        outputs = self.model(pixels if len(self._shape) == 4 else xp.reshape(pixels, self._shape), *others)
+        outputs = self.model(*self._in_order(pixels if len(self._shape) == 4 else xp.reshape(pixels, self._shape), others))
         return [xp.asarray(each) for each in (outputs if isinstance(outputs, tuple) else [outputs])]
+
+    def _in_order(self, picture: Any, others: Sequence[Any]) -> list[Any]:
+        return [*others[: self._position], picture, *others[self._position :]]
 
     def _region(self, frame: Any, fit: str) -> Any:
         if fit == "stretch":
@@ -167,6 +178,15 @@ class Network:
         start = 0 if fit == "corner" else xp.floor((own - resized) / 2)
         step = whole / resized
         return xp.concat([(own / 2 - start) * step, own * step])
+
+
+def picture_position(model: Model) -> int:
+    """Of the first input that can hold a picture, or else 0."""
+    for position, info in enumerate(model.inputs):
+        axes = picture_axes((1, *info.shape[1:]) if info.shape[:1] == (-1,) else info.shape)
+        if axes and axes[2] is not None and info.shape[axes[2]] in (1, 3, 4) and info.shape[axes[0]] != 1:
+            return position
+    return 0
 
 
 def class_numbers(classes: Sequence[str | int], labels: list[str] | None, count: int | None) -> list[int]:

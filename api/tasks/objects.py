@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import vision
-from ..converters.colours import PALETTES
 from ..core.errors import ArgumentError
 from ..pipelines import xp
+from .marks import COLOURS, HIDDEN, line_thickness
 from .turned_boxes import SIDES, corners_of
 
 #: A key point with a lower score is taken to be hidden.
@@ -17,11 +17,7 @@ COCO_POINTS = 17
 _LEFT_LIMBS = [(1, 3), (5, 7), (7, 9), (5, 11), (11, 13), (13, 15)]
 #: In COCO's order, each point on the right follows its twin on the left.
 _LIMBS = np.array([(0, 1), (0, 2), (5, 6), (11, 12), *_LEFT_LIMBS, *np.add(_LEFT_LIMBS, 1)])
-#: The colour of each class or id, which repeats. The palette's first entry is clear, and is left out.
-_COLOURS = np.array(PALETTES["distinct"], np.float32)[1:, :3]
 _MASK_OPACITY = 0.5
-#: The drawing functions leave out a mark that lies this far away.
-_HIDDEN = 1e10
 
 
 class Objects(NamedTuple):
@@ -71,20 +67,18 @@ def draw_objects(frame: Any, found: Objects, lettering: Lettering, text: bool, t
         raise ArgumentError(f"expected the result of a Detector or a Tracker to draw, but got {type(found).__name__}")
     # The best is drawn last, so that it lies on top.
     is_found = (np.arange(len(found.scores)) < found.count)[::-1]
-    hues = xp.take(_COLOURS, (found.classes if found.ids is None else found.ids) % len(_COLOURS), axis=0)
+    hues = xp.take(COLOURS[:, :3], (found.classes if found.ids is None else found.ids) % len(COLOURS), axis=0)
     if found.masks is not None:
         frame = _with_masks(frame, found.masks, hues)
     boxes, colours = found.boxes[::-1], hues[::-1]
-    if thickness is None:
-        size = vision.size_of(frame)
-        thickness = xp.maximum((size[0] + size[1]) / 800, 2.0)
+    thickness = line_thickness(frame, thickness, least=2.0)
     lines = {"count": is_found, "color": colours[:, None], "thickness": thickness}
     if found.regions is None:
         frame = vision.draw_boxes(frame, boxes, count=is_found, color=colours, thickness=thickness)
     else:
         frame = vision.draw_lines(frame, corners_of(found.regions[::-1]), SIDES, **lines)
     if found.points is not None:
-        points = xp.where(found.points[..., 2:] >= MIN_POINT_SCORE, found.points[..., :2], _HIDDEN)[::-1]
+        points = xp.where(found.points[..., 2:] >= MIN_POINT_SCORE, found.points[..., :2], HIDDEN)[::-1]
         if points.shape[1] == COCO_POINTS:
             frame = vision.draw_lines(frame, points, _LIMBS, **lines)
         frame = vision.draw_points(frame, points, count=is_found, color=1.0, radius=thickness * 1.25)

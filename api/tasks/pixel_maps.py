@@ -11,7 +11,7 @@ from ..interpreter.graph import Shape, printable
 from ..pipelines import xp
 from ..pipelines.model import Model, TensorInfo
 from ..pipelines.state import State
-from .network import Framing, Network, Source, checked_count
+from .network import Framing, Network, Source, checked_count, picture_position
 
 #: The side of the input of a model that takes any size.
 USUAL_SIZE = 512
@@ -32,7 +32,7 @@ class PixelMap(NamedTuple):
 
 
 class MapNetwork(Network):
-    """The picture is the first input. The others are the user's constants, or states that outputs hand on."""
+    """One input is the picture. The others are the user's constants, or states that outputs hand on."""
 
     def __init__(
         self,
@@ -40,13 +40,14 @@ class MapNetwork(Network):
         size: Sequence[int] | None = None,
         constants: Sequence[Any] | None = None,
         normalisation: tuple[Any, Any, Any] = (None, None, None),
+        bgr: bool = False,
     ) -> None:
         model = source if isinstance(source, Model) else Model(source)
-        others = model.inputs[1:]
+        others = [info for position, info in enumerate(model.inputs) if position != picture_position(model)]
         self._others: list[Any] = [*map(_default_for, others)] if constants is None else _checked(constants, others)
-        super().__init__(model, size, USUAL_SIZE, [each.shape for each in self._others])
+        super().__init__(model, size, USUAL_SIZE, bgr, [each.shape for each in self._others])
         self.scaling = self.normalisation(Framing(), *normalisation)
-        #: For each input after the picture that is a state, the position of its output.
+        #: For each other input that is a state, the position of its output.
         self._feedback = self._pair_states(others) if constants is None else {}
         for number, position in self._feedback.items():
             self._others[number] = State(np.zeros(self.shapes[position], others[number].dtype))
@@ -73,7 +74,7 @@ class MapNetwork(Network):
 
     @property
     def takes_any_size(self) -> bool:
-        shape = self.model.inputs[0].shape
+        shape = self.model.inputs[self._position].shape
         return len(shape) == 4 and shape[1:].count(-1) == 2
 
     def choose(self, position: int | None, fitting: Sequence[PixelMap], expected: str) -> PixelMap:
@@ -88,7 +89,7 @@ class MapNetwork(Network):
     def map_of(self, picture: Any, place: PixelMap) -> Any:
         """From a picture (1, H, W, C) that goes from 0 to 1, to the output as (1, H, W, C)."""
         black, white = self.scaling.apply(np.repeat([[0.0], [1.0]], self.channels, axis=1))
-        pixels = picture * (white - black) + black
+        pixels = self.in_own_order(picture) * (white - black) + black
         others = [each.value if isinstance(each, State) else each for each in self._others]
         outputs = self.call(xp.moveaxis(pixels, 3, 1) if self.is_channels_first else pixels, *others)
         for number, position in self._feedback.items():
@@ -103,6 +104,10 @@ class MapNetwork(Network):
             picture.shape[1:3] if is_flat else values.shape[1:] if values.shape[0] == 1 else values.shape[:2]
         )
         return xp.reshape(values, (1, *rows_and_columns, place.channels))
+
+    def in_own_order(self, picture: Any) -> Any:
+        """Swaps red and blue, to or from a model that has blue first."""
+        return picture[..., [2, 1, 0, 3][: picture.shape[3]]] if self._bgr and picture.shape[3] > 2 else picture
 
     def _pair_states(self, others: Sequence[TensorInfo]) -> dict[int, int]:
         """Exporters put the new states last, in the order of the old ones."""

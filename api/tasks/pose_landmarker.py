@@ -40,11 +40,8 @@ class PoseLandmarker(Landmarker):
         self._gives_mask = bool(mask)
         super().__init__(model, detector, **options)
 
-    def _make_filters(self, shape: tuple[int, int]) -> dict[str, vision.OneEuro]:
-        return super()._make_filters(shape) | {
-            "world": vision.OneEuro((*shape, 3), min_cutoff=0.1, beta=40),
-            "visibility": vision.OneEuro(shape, min_cutoff=0.53),
-        }
+    def _smoothing(self) -> dict[str, tuple[float, float]]:
+        return super()._smoothing() | {"world": (0.1, 40), "visibility": (0.53, 0)}
 
     def _region_of_detection(self, boxes: Any, keypoints: Any) -> Any:
         return _region_around(keypoints[:, 0], keypoints[:, 1])

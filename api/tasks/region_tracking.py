@@ -35,19 +35,20 @@ class RegionTracker:
     """
 
     def __init__(self, capacity: int) -> None:
-        self._regions = State(np.zeros((capacity, 5)))
-        self._thumbnails = State(np.zeros((capacity, _CELLS * _CELLS, 3)))
+        # Each slot's thumbnail, and then its region.
+        self._slots = State(np.zeros((capacity, _CELLS * _CELLS * 3 + 5)))
 
     def regions(self, frame: Any, detect: Callable[[Any], Any]) -> tuple[Any, Any]:
         """The regions (N, 5) to look at, and whether each is held. `detect` runs unless all are."""
-        old = self._regions.value
-        change = _change(self._thumbnails.value, _thumbnails(frame, old))
+        slots = xp.asarray(self._slots.value)
+        old = slots[:, -5:]
+        change = _change(xp.reshape(slots[:, :-5], (len(slots), -1, 3)), _thumbnails(frame, old))
         is_held, is_likely = ((old[:, 2] > 0) & (change < most) for most in (_SMALL_CHANGE, _LARGE_CHANGE))
         return cond(xp.all(is_held), lambda: old, lambda: _refilled(old, is_held, is_likely, detect(frame))), is_held
 
     def remember(self, frame: Any, regions: Any) -> None:
         """Sets where to look in the frame that follows this one."""
-        self._regions.value, self._thumbnails.value = regions, _thumbnails(frame, regions)
+        self._slots.value = xp.concat([xp.reshape(_thumbnails(frame, regions), (len(regions), -1)), regions], axis=1)
 
 
 def positions(flags: Any, ranks: Any) -> Any:

@@ -51,9 +51,12 @@ class Segmenter(Task):
     - smooth: steadies the mask where the picture has not changed since the last frame.
     - size: (H, W) for a model that takes any.
     - output: the position of the output to use, where there are several.
-    - inputs: an array for each input after the picture. By default those are recurrent states.
+    - inputs: an array for each input besides the picture. By default those are recurrent states.
     - value_range, mean, std: as for `image_to_tensor`. By default the file's, or else 0 to 1.
+    - bgr: the model takes blue first.
     """
+
+    _internal = ("has_classes",)
 
     #: The names of the classes by number, or None.
     labels: list[str] | None
@@ -74,15 +77,16 @@ class Segmenter(Task):
         value_range: Sequence[float] | None = None,
         mean: Any = None,
         std: Any = None,
+        bgr: bool = False,
         **options: Any,
     ) -> None:
         super().__init__(**options)
-        self._network = network = MapNetwork(model, size, inputs, (value_range, mean, std))
+        self._network = network = MapNetwork(model, size, inputs, (value_range, mean, std), bgr)
         # A matting model may also give the foreground's colours.
         maps = sorted(network.maps, key=lambda each: each.channels in (3, 4))
         self._place = place = network.choose(output, maps, "a score or a class for each pixel")
         count = max(place.channels, 2) if place.is_float or place.channels > 1 else None
-        self._has_classes = count != 2
+        self.has_classes = count != 2
         self.labels = network.labels(labels, place.channels if place.channels > 1 else None)
         if self.labels and len(self.labels) == place.channels == 1 and place.is_float:
             self.labels = ["background", *self.labels]
@@ -119,7 +123,7 @@ class Segmenter(Task):
             )
         mask, confidence = (each[None, ..., None] for each in (result.mask, result.confidence))
         if background is None:
-            return in_type_of(frame, tinted(picture, mask * opacity, result.classes if self._has_classes else None))
+            return in_type_of(frame, tinted(picture, mask * opacity, result.classes if self.has_classes else None))
         small, _ = vision.image_to_tensor(
             frame, result.confidence.shape, channels="rgba", border="replicate", antialias=True
         )

@@ -9,6 +9,7 @@ from .. import vision
 from ..delegate.runtime.report import Report
 from ..delegate.runtime.tensors.tensor import is_on_gpu
 from ..pipelines.arguments import as_array
+from ..pipelines.array import holds_traced, traced
 from ..pipelines.model import NeedsCpu
 from ..pipelines.pipeline import Pipeline
 from ..pipelines.structures import flatten, unflatten
@@ -33,6 +34,8 @@ class Task:
 
     def __call__(self, frame: Any, /, **settings: Any) -> Any:
         """Gives a named tuple, whose coordinates are the frame's pixels."""
+        if holds_traced(frame) and not active_trace():  # a pipeline's function is being run in NumPy
+            return self._run(frame, **settings)
         if self._needs_cpu and _is_from_host(frame):
             return self._run_on_host(frame, **settings)
         try:
@@ -45,6 +48,8 @@ class Task:
 
     def draw(self, frame: Any, result: Any, /, *, out: Any = None, **style: Any) -> Any:
         """Gives the frame with the result on it. `out` is a texture, GpuTensor or array to put it in."""
+        if holds_traced(frame) and not active_trace() and out is None:
+            return self._draw_on_frame(frame, result, **style)
         picture = self._drawing(frame, result, out=out, **style)
         return like_input(frame, picture) if out is None else picture
 
@@ -91,7 +96,7 @@ class Task:
 
     def _run_on_host(self, frame: Any, **settings: Any) -> Any:
         """NumPy does all but the model's own ops."""
-        return _as_arrays(self._run(unflatten(frame, map(as_array, flatten(frame))), **settings))
+        return _as_arrays(self._run(unflatten(frame, (traced(as_array(each)) for each in flatten(frame))), **settings))
 
 
 def like_input(given: Any, result: Any) -> Any:

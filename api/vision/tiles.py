@@ -8,9 +8,10 @@ import numpy as np
 from ..core.errors import ArgumentError
 from ..delegate.runtime.tensors.tensor import is_on_gpu
 from ..interpreter.graph import Shape
+from ..pipelines import xp
 from ..pipelines.anywhere import pipeline_for
 from ..pipelines.arguments import Static
-from ..pipelines.array import TracedArray, traced
+from ..pipelines.array import TracedArray, holds_traced, traced
 from ..pipelines.loops import repeat
 from ..pipelines.model import Model
 from ..pipelines.pipeline import context_of
@@ -45,7 +46,7 @@ def tiled(
     overlap = min(min(tile) // 8, _USUAL_OVERLAP) if overlap is None else overlap
     if not isinstance(overlap, int | np.integer) or not 0 <= 2 * overlap < min(tile):
         raise ArgumentError(f"expected an overlap from 0 to below half of a tile of {tile}, but got {overlap!r}")
-    if active_trace():
+    if active_trace() or holds_traced(picture):
         if out is not None:
             raise ArgumentError("expected `out` only for the outermost pipeline, but got one inside a pipeline")
         return _tiled(model, picture, tile, int(overlap))
@@ -77,6 +78,12 @@ def _tiled(model: Callable[[Any], Any], picture: Any, size: Shape, overlap: int)
         inner = result[:, scale * overlap : scale * (overlap + down), scale * overlap : scale * (overlap + across)]
         return None, [(traced(inner, np.float32), (1, scale * height, scale * width, result.shape[3]))]
 
-    _, (joined,) = repeat(-(-height // down) * -(-width // across), iteration)
+    grid = -(-height // down), -(-width // across)
+    if active_trace():
+        _, (joined,) = repeat(grid[0] * grid[1], iteration)
+    else:  # the model may then have ops that need the CPU
+        tiles = [iteration(traced(i, np.int32), None)[1][0] for i in range(grid[0] * grid[1])]
+        rows = [xp.concat([tile for tile, _ in tiles[i : i + grid[1]]], axis=2) for i in range(0, len(tiles), grid[1])]
+        joined = xp.concat(rows, axis=1)[:, : tiles[0][1][1], : tiles[0][1][2]]
     rank = traced(picture).ndim
     return joined if rank == 4 else joined[0, ..., 0] if (rank, joined.shape[3]) == (2, 1) else joined[0]

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import av
 from av.container import InputContainer, OutputContainer
 
-from ..terminal import note
+from ..media.notes import note
 from .clock import Clock
 
 _HIGHEST_RATE = 48000

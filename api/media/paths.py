@@ -1,4 +1,4 @@
-"""What kind of thing a name on the command line stands for."""
+"""What kind of thing a path stands for."""
 
 import os
 import re
@@ -7,9 +7,10 @@ from pathlib import Path
 from PIL import Image
 
 from ..core.errors import ArgumentError
-from .terminal import note
+from .notes import note
 
-#: FFmpeg's muxer for each kind of video that `-o` may name.
+STANDARD_OUTPUT = "-"
+#: FFmpeg's muxer for each kind of video that can be written.
 MUXERS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska", ".webm": "webm"}
 _VIDEO_SUFFIXES = {*MUXERS, ".3gp", ".avi", ".flv", ".m2ts", ".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".ts", ".wmv"}
 _VIDEO_SUFFIXES |= {".264", ".265", ".h264", ".h265", ".hevc", ".ivf", ".mjpeg", ".y4m"}
@@ -27,6 +28,14 @@ def is_camera(path: str) -> bool:
 
 def is_video(path: str) -> bool:
     return is_camera(path) or (suffix_of(path) in _VIDEO_SUFFIXES and not os.path.isdir(path))
+
+
+def is_video_output(path: str) -> bool:
+    return path == STANDARD_OUTPUT or is_camera(path) or suffix_of(path) in MUXERS
+
+
+def muxer_for(path: str) -> str:
+    return "matroska" if path == STANDARD_OUTPUT else MUXERS[suffix_of(path)]
 
 
 def list_folder(folder: str, *, is_quiet: bool = False) -> tuple[list[str], list[str]]:

@@ -6,7 +6,6 @@ import os
 from collections import deque
 from collections.abc import Iterator
 from fractions import Fraction
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import av
@@ -14,11 +13,11 @@ import numpy as np
 from av.container import InputContainer
 from av.stream import Disposition
 
-from ...converters.video_frames import Orientation
-from ...core.errors import ArgumentError
-from ..images import decode_image, fit_image
-from ..sources import is_camera, list_folder
-from ..terminal import note
+from ..converters.video_frames import Orientation
+from ..core.errors import ArgumentError
+from ..media.images import as_rgb_bytes, read_picture
+from ..media.notes import note
+from ..media.paths import is_camera, list_folder
 from .camera import Camera
 from .clock import Clock
 from .fields import FIELD_ORDERS, deinterlaced, field_order_of
@@ -35,9 +34,11 @@ class Item(NamedTuple):
     #: Those of other streams that were read since the frame before.
     packets: list[Any]
     field_order: str | None
+    #: The best source of its RGB pixels, which need not go through 4:2:0, and that frame's orientation.
+    original: tuple[av.VideoFrame, Orientation]
 
 
-class Reader:
+class Decoder:
     """Its frames all have one format, and timestamps that rise."""
 
     def __init__(self, path: str, fps: float | None, most: int | None) -> None:
@@ -71,6 +72,11 @@ class Reader:
         self._first = [first]
         self.count = min(filter(None, [self._count, most]), default=None)
 
+    @property
+    def first(self) -> av.VideoFrame:
+        """The first frame in `format`, until the iteration starts."""
+        return self.format.conform(self._first[0], self.format.orientation)
+
     def __iter__(self) -> Iterator[Item]:
         clock, usual = Clock(self.time_base, self.shifts), max(1, round(1 / (self.rate * self.time_base)))
         # AVI stores only the times of decoding. Those, and a camera's, do not start at zero.
@@ -87,14 +93,16 @@ class Reader:
                 frame = self.format.conform(decoded, orientation)
                 frame.pts, frame.duration, frame.time_base = clock.next(stamp, duration), duration, self.time_base
                 packets, self.packets = self.packets, []
-                yield Item(frame, packets, field_order_of(decoded) or self._field_order)
+                has_size = orientation.turned((decoded.height, decoded.width)) == self.format.upright_size
+                original = (decoded, orientation) if has_size else (frame, self.format.orientation)
+                yield Item(frame, packets, field_order_of(decoded) or self._field_order, original)
         self.is_cut_short = False
 
     def progressive(self) -> Iterator[Item]:
         """Its items, with the interlaced frames deinterlaced."""
         for order, items in itertools.groupby(self, lambda item: item.field_order):
             with self._reading():
-                yield from _deinterlace(items, order)
+                yield from _deinterlace(items, order, self.format.orientation)
 
     def sound_formats(self) -> dict[int, set[SoundFormat]] | None:
         """For each stream of sound. It is None for a pipe, which cannot be read twice."""
@@ -160,8 +168,8 @@ class Reader:
     def _open_folder(self, fps: float | None) -> Iterator[av.VideoFrame]:
         pictures, videos = list_folder(self.path)
         if videos:
-            raise ArgumentError(f"expected only pictures to make a video from, but got {videos[0]!r}: give -o a folder")
-        self.rate = Fraction(fps).limit_denominator(1001) if fps else _USUAL_RATE
+            raise ArgumentError(f"expected only pictures to make a video from, but got {videos[0]!r}")
+        self.rate = checked_rate(fps)
         self.time_base, self._count = 1 / self.rate, len(pictures)
         return _decode_pictures(pictures)
 
@@ -178,7 +186,13 @@ class Reader:
             raise ArgumentError(f"expected {self.path!r} to be a video, but FFmpeg says: {error.strerror}") from error
 
 
-def _deinterlace(items: Iterator[Item], order: str | None) -> Iterator[Item]:
+def checked_rate(fps: float | Fraction | None) -> Fraction:
+    if fps is not None and not (isinstance(fps, int | float | Fraction) and 0.001 <= fps <= 1000):
+        raise ArgumentError(f"expected fps to be from 0.001 to 1000, but got {fps!r}")
+    return _USUAL_RATE if fps is None else Fraction(fps).limit_denominator(1001)
+
+
+def _deinterlace(items: Iterator[Item], order: str | None, orientation: Orientation) -> Iterator[Item]:
     if order is None:
         yield from items
         return
@@ -190,16 +204,15 @@ def _deinterlace(items: Iterator[Item], order: str | None) -> Iterator[Item]:
             yield item.frame
 
     for frame in deinterlaced(frames(), order):
-        given, packets, _ = waiting.popleft()
+        given, packets, *_ = waiting.popleft()
         frame.pts, frame.duration, frame.time_base = given.pts, given.duration, given.time_base
-        yield Item(frame, packets, None)
+        yield Item(frame, packets, None, (frame, orientation))
 
 
 def _decode_pictures(paths: list[str]) -> Iterator[av.VideoFrame]:
     sizes: set[tuple[int, ...]] = set()
     for path in paths:
-        rgba = decode_image(Path(path).read_bytes(), path)
-        if len(sizes) < 2 and len(sizes := sizes | {rgba.shape}) == 2:
+        pixels = as_rgb_bytes(read_picture(path))
+        if len(sizes) < 2 and len(sizes := sizes | {pixels.shape}) == 2:
             note(f"{path!r} and any others of another size are stretched to that of the first picture")
-        pixels = np.round(255 * fit_image(rgba, rgba.shape[0], rgba.shape[1], 3)).astype(np.uint8)
         yield av.VideoFrame.from_ndarray(pixels, "rgb24")

@@ -5,17 +5,17 @@ from collections import deque
 from collections.abc import Iterator
 from fractions import Fraction
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import av
 from av.codec.context import Flags
 
-from ...core.errors import ArgumentError
-from ..sources import MUXERS, suffix_of
-from ..terminal import busy, note
+from ..core.errors import ArgumentError
+from ..media.notes import note
+from ..media.paths import muxer_for, suffix_of
+from .decoding import Decoder
 from .fields import FIELD_ORDERS, marked
 from .formats import CHROMA_LOCATIONS, FrameFormat
-from .reading import Item, Reader
 from .tracks import EncodedSound, Track
 
 #: These say how the input was made, which no longer holds.
@@ -28,44 +28,57 @@ _DEFAULT_OPTIONS = {
 _FIELD_ENCODERS = ("libx264", "mpeg2video", "mpeg4", "ffv1", "prores", "prores_aw", "prores_ks")
 
 
-def keeps_orientation(path: str) -> bool:
-    """Players heed the display matrix of these files. In others the frames are turned instead."""
-    return MUXERS[suffix_of(path)] in ("mp4", "mov")
+class Parcel(NamedTuple):
+    frame: av.VideoFrame
+    #: Those of the source's other streams that have been read so far.
+    packets: list[Any]
+    field_order: str | None
 
 
-class Writer:
-    def __init__(self, path: str, file: Path, reader: Reader, format: FrameFormat, codec: str | None) -> None:
-        """`file` is written, and will become `path`."""
-        self._path, self._reader = path, reader
+class Encoder:
+    def __init__(
+        self,
+        path: str,
+        file: Path | None,
+        source: Decoder | None,
+        rate: Fraction,
+        format: FrameFormat,
+        codec: str | None,
+    ) -> None:
+        """`file` is written, and will become `path`. With none, the video goes to standard output."""
+        self._path, self._source, self._rate = path, source, rate
+        self._time_base = source.time_base if source else 1 / rate
         self._waiting: deque[Any] = deque()
         self._durations: dict[int | None, int] = {}
         self._end = Fraction(0)
-        #: None if the result is progressive, so that any interlaced frames have to be deinterlaced for it.
-        self.field_order: str | None = None
-        muxer = MUXERS[suffix_of(path)]
+        #: It has no field order if the result is progressive. Interlaced frames then have to be deinterlaced for it.
+        self.format = format._replace(field_order=None)
+        # Whoever reads a camera through a pipe wants each frame at once.
+        self._is_live = file is None and bool(source and source.is_live)
+        muxer, options = muxer_for(path), {"flush_packets": "1", "cluster_time_limit": "0"} if self._is_live else {}
         with self._writing():
-            self._container = av.open(f"file:{file}", "w", muxer)
+            self._container = av.open(f"file:{file}" if file else "pipe:1", "w", muxer, container_options=options)
             try:
                 self._video = self._add_video(format, codec or ("libvpx-vp9" if muxer == "webm" else "libx264"))
-                self._tracks = self._add_others()
+                self._tracks = self._add_others(source) if source else {}
                 self._container.start_encoding()
             except BaseException:
                 self.close()
                 raise
 
-    def write(self, item: Item) -> None:
-        frame = item.frame
+    def write(self, parcel: Parcel) -> None:
+        frame, order = parcel.frame, self.format.field_order
         self._durations[frame.pts] = frame.duration
-        self._end = ((frame.pts or 0) + frame.duration) * self._reader.time_base
+        self._end = ((frame.pts or 0) + frame.duration) * self._time_base
         with self._writing():
-            self._encode(marked(frame, item.field_order or self.field_order) if self.field_order else frame)
-            self._carry(item.packets, self._end)
+            self._encode(marked(frame, parcel.field_order or order) if order else frame)
+            self._carry(parcel.packets, self._end)
 
-    def finish(self) -> None:
+    def finish(self, packets: list[Any], *, is_whole: bool) -> None:
         """Sound that goes on after the last frame is kept, unless the video was cut short."""
         with self._writing():
             self._encode(None)
-            self._carry(self._reader.packets, self._end if self._reader.is_cut_short else None)
+            self._carry(packets, None if is_whole else self._end)
             for track in self._tracks.values():
                 track.finish()
             self._container.close()
@@ -79,52 +92,53 @@ class Writer:
         encoder = _encoder(name)
         if encoder is None or encoder.type != "video" or not all("=" in setting for setting in settings):
             raise ArgumentError(
-                f"expected --codec to be a video encoder and its options, as in libx264,crf=18, but got {codec!r}"
+                f"expected the codec to be a video encoder and its options, as in libx264,crf=18, but got {codec!r}"
             )
         if encoder.name not in self._container.supported_codecs:
-            raise ArgumentError(f"expected a codec that {suffix_of(self._path)} can hold, but got {name}")
+            raise ArgumentError(f"expected a codec that {suffix_of(self._path) or 'Matroska'} can hold, but got {name}")
         given = dict(setting.split("=", 1) for setting in settings)
-        reader, defaults = self._reader, _DEFAULT_OPTIONS.get(encoder.name, {})
+        defaults = _DEFAULT_OPTIONS.get(encoder.name, {})
+        if self._is_live and encoder.name in ("libx264", "libx265"):
+            defaults = defaults | {"tune": "zerolatency"}
         siting = {"chroma_sample_location": CHROMA_LOCATIONS.get(format.chroma_offset, "center")}
-        stream = self._container.add_stream(name, reader.rate, defaults | siting | given, time_base=reader.time_base)
+        stream = self._container.add_stream(name, self._rate, defaults | siting | given, time_base=self._time_base)
         assert isinstance(stream, av.VideoStream)
         stream.height, stream.width = format.size
         stream.pix_fmt = _pixel_format(encoder, format)
         context = stream.codec_context
-        context.thread_type = "AUTO"
+        context.thread_type = "SLICE" if self._is_live else "AUTO"
         context.sample_aspect_ratio = format.pixel_aspect
         if format.pixel_aspect != 1 and self._container.format.name == "webm":
             note("the pixels are not square, which PyAV cannot say in WebM: .mp4 keeps the picture's proportions")
         format.tag(context)
         # Each field needs whole rows of chroma.
         if format.field_order and encoder.name in _FIELD_ENCODERS and format.size[0] % 4 == 0:
-            self.field_order = format.field_order
-            context.field_order = next(number for number, order in FIELD_ORDERS.items() if order == self.field_order)
+            self.format = format
+            context.field_order = next(number for number, order in FIELD_ORDERS.items() if order == format.field_order)
             context.flags |= Flags.interlaced_dct | Flags.interlaced_me
             if encoder.name == "libx264":  # it would learn the order from the first frame only after marking that
-                context.options = {"x264opts": f"{self.field_order}=1"} | context.options
+                context.options = {"x264opts": f"{format.field_order}=1"} | context.options
         if any(format.orientation):
             stream.set_display_matrix(format.orientation.matrix)
-        if reader.stream:
-            stream.metadata.update(_tags(reader.stream.metadata))
+        if self._source and self._source.stream:
+            stream.metadata.update(_tags(self._source.stream.metadata))
         try:
             context.open()
         except av.FFmpegError as error:
             frames = f"{stream.width}x{stream.height} {stream.pix_fmt}"
             raise ArgumentError(f"could not start the encoder {codec!r} for {frames}: {error.strerror}") from error
         if unknown := sorted(context.options.keys() & given.keys()):
-            raise ArgumentError(f"expected options of {encoder.name} in --codec, but got {', '.join(unknown)}")
+            raise ArgumentError(f"expected options of {encoder.name} in the codec, but got {', '.join(unknown)}")
         return stream
 
-    def _add_others(self) -> dict[int, Track]:
-        source, shifts = self._reader.container, self._reader.shifts
+    def _add_others(self, decoder: Decoder) -> dict[int, Track]:
+        source, shifts = decoder.container, decoder.shifts
         if not source:
             return {}
         self._container.metadata.update(_tags(source.metadata))
-        if self._reader.most is None:
+        if decoder.most is None:
             self._container.set_chapters(source.chapters())
-        with busy("Reading the sound"):
-            sounds = self._reader.sound_formats()
+        sounds = decoder.sound_formats()
         tracks: dict[int, Track] = {}
         for stream in source.streams:
             context = stream.codec_context if stream.type in ("audio", "subtitle") else None
@@ -134,7 +148,7 @@ class Writer:
             elif stream.type == "audio" and (sounds is None or len(formats) > 1):
                 obstacle = f"the sound {'may change' if sounds is None else 'changes'} its channels or its rate"
             if context is None or (obstacle and stream.type != "audio"):
-                if stream is not self._reader.stream and stream.type != "data":
+                if stream is not decoder.stream and stream.type != "data":
                     note(f"stream {stream.index} of the input ({stream.type}) is left out")
                 continue
             if obstacle:
@@ -163,6 +177,8 @@ class Writer:
     def _writing(self) -> Iterator[None]:
         try:
             yield
+        except BrokenPipeError:
+            raise
         except av.FFmpegError as error:
             raise ArgumentError(f"could not write {self._path!r}: {error.strerror}") from error
 

@@ -2,15 +2,19 @@
 
 import io
 import warnings
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from ..converters.colours import PALETTES
 from ..core.arrays import Array
 from ..core.errors import ArgumentError
 from ..interpreter.graph.ops.pictures import LUMA
-from .terminal import note
+from .notes import note
+
+#: A sharpened picture overshoots white, but floats beyond this are on the scale of bytes.
+_MOST_OVERSHOOT = 16
 
 
 def decode_image(content: bytes, path: str, expected: str = "an image") -> Array:
@@ -65,23 +69,36 @@ def fit_image(rgba: Array, height: int, width: int, channels: int) -> Array:
         pixels = rgba[..., :3] if alpha.min() == 1 else rgba[..., :3] * alpha + (1 - alpha)
     if channels == 1:
         pixels = pixels @ np.array(LUMA, np.float32)[:, None]
+    if pixels.shape[:2] == (height, width):
+        return pixels
     planes = [Image.fromarray(np.ascontiguousarray(plane)) for plane in pixels.transpose(2, 0, 1)]
     return np.stack([np.asarray(plane.resize((width, height), Image.Resampling.BILINEAR)) for plane in planes], axis=-1)
 
 
+def read_picture(path: str, expected: str = "an image") -> Array:
+    """Float32 RGB (H, W, 3) from 0 to 1."""
+    rgba = decode_image(Path(path).read_bytes(), path, expected)
+    return fit_image(rgba, rgba.shape[0], rgba.shape[1], 3)
+
+
+def as_rgb_bytes(picture: Any) -> Array:
+    """From (H, W), (H, W, C) or (1, H, W, C): bytes, or floats from 0 to 1. Alpha is dropped."""
+    given = np.asarray(picture)
+    pixels = given[..., None] if given.ndim == 2 else given[0] if given.shape[:-3] == (1,) else given
+    is_picture = pixels.ndim == 3 and pixels.size and pixels.shape[2] in (1, 3, 4)
+    if not (is_picture and (given.dtype == np.uint8 or given.dtype.kind in "fb")):
+        raise ArgumentError(
+            f"expected a picture of bytes or floats with 1, 3 or 4 channels, but got {given.dtype} {given.shape}"
+        )
+    if given.dtype != np.uint8:
+        if (most := np.nanmax(pixels, initial=0)) > _MOST_OVERSHOOT:
+            raise ArgumentError(f"expected a picture's floats to go from 0 to 1, but they reach {most:g}")
+        pixels = np.round(255 * np.nan_to_num(pixels.astype(np.float32, copy=False)).clip(0, 1)).astype(np.uint8)
+    return np.ascontiguousarray(np.broadcast_to(pixels[..., :3], (*pixels.shape[:2], 3)))
+
+
 def is_image_suffix(suffix: str) -> bool:
     return Image.registered_extensions().get(suffix) in Image.SAVE
-
-
-def encode_image(values: Array, suffix: str) -> bytes:
-    """From (H, W, C). Class numbers and the scores of several classes get a colour for each class."""
-    channels = values.shape[-1]
-    if channels not in (1, 3) or (channels == 1 and values.dtype.kind in "iu" and values.dtype.itemsize > 1):
-        palette = np.array(PALETTES["distinct"])[:, :3]
-        pixels = palette[(values[..., 0] if channels == 1 else values.argmax(-1)) % len(palette)]
-    else:
-        pixels = _brightness(np.nan_to_num(values.astype(np.float64), posinf=0, neginf=0))
-    return encode_pixels(np.round(255 * (pixels[..., 0] if pixels.shape[-1] == 1 else pixels)).astype(np.uint8), suffix)
 
 
 def encode_pixels(pixels: Array, suffix: str) -> bytes:
@@ -92,12 +109,3 @@ def encode_pixels(pixels: Array, suffix: str) -> bytes:
     except (OSError, ValueError) as error:
         raise ArgumentError(f"could not make a {suffix} picture: {error}") from error
     return file.getvalue()
-
-
-def _brightness(values: Array) -> Array:
-    """By the first usual range that holds the values, with room for a model's overshoot, or else by their own."""
-    least, most = values.min(), values.max()
-    usual = [(0, 1), (-1, 1), *[(0, 255)] * bool(most > 64)]
-    fitting = [(low, high) for low, high in usual if max(low - least, most - high) <= (high - low) / 4]
-    low, high = fitting[0] if fitting else (least, most)
-    return np.asarray(np.clip((values - low) / (high - low or 1), 0, 1))

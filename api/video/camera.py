@@ -7,12 +7,12 @@ from typing import NamedTuple
 import av
 from av.video.reformatter import ColorRange
 
-from ...converters.video_frames import BT601, BT709, BT2020, BT2020_CONSTANT, SMPTE240M, UNSPECIFIED
-from ...core.errors import ArgumentError
+from ..converters.video_frames import BT601, BT709, BT2020, BT2020_CONSTANT, SMPTE240M, UNSPECIFIED
+from ..core.errors import ArgumentError
 
 #: struct v4l2_format: the type of buffer, and a union of 200 bytes, aligned as a pointer, that holds v4l2_pix_format.
-_FORMAT = struct.Struct("I0P2I4s9I152x")
-_VIDIOC_G_FMT = 0xC0005604 | _FORMAT.size << 16
+V4L2_FORMAT = struct.Struct("I0P2I4s9I152x")
+_VIDIOC_G_FMT = 0xC0005604 | V4L2_FORMAT.size << 16
 _VIDEO_CAPTURE = 1
 
 #: FFmpeg's `input_format` for each fourcc that it can capture.
@@ -50,7 +50,7 @@ class Camera(NamedTuple):
             answer = _ask_format(path)
         except OSError:  # FFmpeg asks the same as it opens the device, and then says what is wrong
             return cls()
-        _, _, height, code, field, _, _, colorspace, _, _, encoding, quantization, _ = _FORMAT.unpack(answer)
+        _, _, height, code, field, _, _, colorspace, _, _, encoding, quantization, _ = V4L2_FORMAT.unpack(answer)
         if (fourcc := code.decode("latin-1")) not in _INPUT_FORMATS:
             raise ArgumentError(
                 f"expected {path!r} to be set to a format that FFmpeg captures, such as MJPG, YUYV or NV12, "
@@ -78,6 +78,6 @@ def _ask_format(path: str) -> bytes:
 
     device = os.open(path, os.O_RDWR | os.O_NONBLOCK)
     try:
-        return fcntl.ioctl(device, _VIDIOC_G_FMT, struct.pack("I", _VIDEO_CAPTURE).ljust(_FORMAT.size, b"\0"))
+        return fcntl.ioctl(device, _VIDIOC_G_FMT, struct.pack("I", _VIDEO_CAPTURE).ljust(V4L2_FORMAT.size, b"\0"))
     finally:
         os.close(device)

@@ -7,7 +7,7 @@ import av
 import numpy as np
 from av.video.reformatter import ColorRange
 
-from ...converters.video_frames import (
+from ..converters.video_frames import (
     BT709,
     MATRICES,
     UNSPECIFIED,
@@ -18,9 +18,9 @@ from ...converters.video_frames import (
     is_rgb,
     matrix_of,
 )
-from ...core.arrays import Array
-from ..views.scene import Size, Yuv
+from ..core.arrays import Array
 
+Size = tuple[int, int]
 Offset = tuple[float, float]
 #: FFmpeg's name for each place of a chroma sample, as (x, y) from the centre of its four pixels.
 CHROMA_LOCATIONS: dict[Offset, str] = {
@@ -31,6 +31,19 @@ CHROMA_LOCATIONS: dict[Offset, str] = {
     (-0.5, 0.5): "bottomleft",
     (0, 0.5): "bottom",
 }
+
+
+class Yuv(NamedTuple):
+    """How the planes of a 4:2:0 frame stand for colours, as options of `image_to_tensor`."""
+
+    color_space: str = "bt601"
+    full_range: bool = False
+    bits: int = 8
+    chroma_offset: Offset = (0, 0)
+
+    @property
+    def white(self) -> int:
+        return (1 << self.bits) - 1
 
 
 class FrameFormat(NamedTuple):
@@ -62,6 +75,11 @@ class FrameFormat(NamedTuple):
         layout = Orientation.of(frame), pixel_aspect, _chroma_offset(frame), field_order
         return cls((frame.height, frame.width), bits, *tags, *layout)
 
+    @classmethod
+    def usual(cls, size: Size) -> "FrameFormat":
+        """For pictures that come from no video."""
+        return cls(size, 8, BT709, ColorRange.MPEG, UNSPECIFIED, UNSPECIFIED, Orientation(), Fraction(1), (0, 0), None)
+
     @property
     def name(self) -> str:
         return "yuv420p" if self.bits == 8 else "yuv420p10le"
@@ -81,9 +99,7 @@ class FrameFormat(NamedTuple):
         )
 
     def for_result(self, upright_size: Size, *, keeps_orientation: bool) -> "FrameFormat":
-        """A result of another shape gets pixels that are not square, so that a player shows the same proportions."""
-        (height, width), orientation = self.upright_size, self.orientation if keeps_orientation else Orientation()
-        aspect = self.upright_pixel_aspect * Fraction(width * upright_size[0], height * upright_size[1])
+        orientation, aspect = self.orientation if keeps_orientation else Orientation(), self.upright_pixel_aspect
         is_in_place = orientation == self.orientation and upright_size == self.upright_size
         turned_offset = self._upright_chroma_offset if upright_size == self.upright_size else (0, 0)
         return self._replace(
