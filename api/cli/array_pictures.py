@@ -22,7 +22,10 @@ def as_pixels(outputs: list[Array], input_shapes: list[Shape]) -> Array:
 
 
 def _find_picture(outputs: list[Array], input_shapes: list[Shape]) -> Array:
-    """As (H, W, C). An output of three axes is a table unless it has an input's size, and maps beside a table serve it."""
+    """As (H, W, C). An output of three axes is a table unless it has an input's size.
+
+    Maps beside a table, such as the prototypes of a detector's masks, are no pictures either.
+    """
     sizes = [(shape[axes[0]], shape[axes[1]]) for shape in input_shapes if (axes := picture_axes(shape))]
     pictures = []
     for values in outputs:

@@ -4,24 +4,22 @@ import argparse
 import contextlib
 import os
 import sys
-import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from .. import vision
-from ..core.errors import ArgumentError
 from ..core.files import write_output
 from ..delegate.runtime.gl.context import Context
 from ..media.images import encode_pixels, is_image_suffix, read_picture
-from ..media.paths import STANDARD_OUTPUT, is_video, suffix_of
+from ..media.paths import STANDARD_OUTPUT, suffix_of
 from ..pipelines import xp
 from .effects.choice import model_effect
 from .effects.effect import Effect, Wanted
 from .effects.of_plan import PlanEffect
 from .effects.of_script import script_effect
-from .jobs import Job, Source
+from .jobs import Job, Source, need_pyav
 from .options import describe_device, gpu_for
 from .outputs import encode_arrays, is_array_file
 from .runner import Runner
@@ -30,7 +28,9 @@ from .sinks import Sinks
 from .terminal import Result, busy, progress
 
 
-def run_frames(source: Source, options: argparse.Namespace, stills: list[Job], videos: list[Job], sinks: Sinks) -> Result:
+def run_frames(
+    source: Source, options: argparse.Namespace, stills: list[Job], videos: list[Job], sinks: Sinks
+) -> Result:
     first = (stills + videos)[0]
     writes_arrays = bool(first.output and is_array_file(first.output))
     is_lone_still = not (videos or options.draw or sinks.window or os.path.isdir(options.inputs[0]))
@@ -38,8 +38,7 @@ def run_frames(source: Source, options: argparse.Namespace, stills: list[Job], v
     with contextlib.ExitStack() as stack:
         gpu = None if options.cpu else stack.enter_context(gpu_for(options))
         context = gpu.context if gpu else None
-        with busy("Loading the model"):
-            effect = _effect_for(source, options, first, wanted, context)
+        effect = _effect_for(source, options, first, wanted, context)
         if context and not sinks.window:  # or else each call would make it current, and release it again
             stack.enter_context(context)
 
@@ -54,13 +53,16 @@ def run_frames(source: Source, options: argparse.Namespace, stills: list[Job], v
     return result
 
 
-def _effect_for(source: Source, options: argparse.Namespace, job: Job, wanted: Wanted, context: Context | None) -> Effect:
-    if not isinstance(source, Script | SavedPlan):
+def _effect_for(
+    source: Source, options: argparse.Namespace, job: Job, wanted: Wanted, context: Context | None
+) -> Effect:
+    if isinstance(source, SavedPlan):  # which shows how far it has loaded
+        assert context
+        return PlanEffect(options, job.inputs[1:], wanted, context)
+    with busy("Loading the model"):
+        if isinstance(source, Script):
+            return script_effect(source, options, job.inputs[1:], wanted)
         return model_effect(source, options, job.inputs, job.position, wanted, context)
-    if isinstance(source, Script):
-        return script_effect(source, options, job.inputs[1:], wanted)
-    assert context
-    return PlanEffect(source.path, options, job.inputs[1:], wanted, context)
 
 
 def _as_bytes(drawn: Any, *_: Any) -> tuple[Any]:
@@ -95,10 +97,7 @@ def _run_still(runner: Runner, job: Job, sinks: Sinks) -> Result:
 
 
 def _run_video(runner_for: Callable[..., Runner], options: argparse.Namespace, job: Job, sinks: Sinks) -> Result:
-    try:
-        import av  # noqa: F401
-    except ImportError as error:
-        raise ArgumentError(f"video needs PyAV, from pip install 'glinfer[video]': {error}") from error
+    need_pyav()
     from .playing import play
 
     return play(runner_for, options, job, sinks)

@@ -43,7 +43,9 @@ def list_jobs(source: Source, options: argparse.Namespace) -> tuple[list[Job], l
         raise ArgumentError(f"expected the input of one run with -o, but got those of {len(groups)}")
     # Standard output takes a picture as a PNG, and anything else as a video.
     writes_video = output is not None and is_video_output(output)
-    writes_video &= output != STANDARD_OUTPUT or any(map(os.path.isdir, options.inputs)) or any(map(is_video, options.inputs))
+    writes_video &= (
+        output != STANDARD_OUTPUT or any(map(os.path.isdir, options.inputs)) or any(map(is_video, options.inputs))
+    )
     stills: list[Job] = []
     videos: list[Job] = []
     for paths in groups:
@@ -57,6 +59,13 @@ def list_jobs(source: Source, options: argparse.Namespace) -> tuple[list[Job], l
         if not videos:
             check_suffix(output, len(source.graph.outputs) if isinstance(source, Entry) else 1)
     return stills, videos
+
+
+def need_pyav() -> None:
+    try:
+        import av  # noqa: F401
+    except ImportError as error:
+        raise ArgumentError(f"video needs PyAV, from pip install 'glinfer[video]': {error}") from error
 
 
 def holds_array(path: str) -> bool:

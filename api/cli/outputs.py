@@ -13,7 +13,7 @@ from ..core.errors import ArgumentError, GlinferError
 from ..interpreter.entry import Entry
 from ..interpreter.graph import Shape, Tensor
 from ..interpreter.readers.labels import read_labels
-from ..interpreter.readers.metadata import Shape, TensorMetadata, tensor_metadata
+from ..interpreter.readers.metadata import tensor_metadata
 from ..media.images import encode_pixels, is_image_suffix
 from ..media.paths import suffix_of
 from .array_pictures import as_pixels
@@ -69,10 +69,7 @@ class Summariser:
                 problem = error
                 if self._label_file is None:
                     note(f"the model's own labels are not used: {error}")
-        if (
-            self._label_file is not None
-            and not any(classes or meanings for classes, meanings in names)
-        ):
+        if self._label_file is not None and not any(classes or meanings for classes, meanings in names):
             raise ArgumentError(f"--labels does not fit the model: {problem}")
         return names
 
@@ -116,7 +113,9 @@ def encode_outputs(outputs: Outputs, path: str, input_shapes: list[Shape]) -> by
     """Arrays hold the stored values, as `get_tensor` gives them."""
     if is_array_file(path):
         return encode_arrays([(tensor.name, array) for tensor, array in outputs], path)
-    return encode_pixels(as_pixels([tensor.real_values(array) for tensor, array in outputs], input_shapes), suffix_of(path))
+    return encode_pixels(
+        as_pixels([tensor.real_values(array) for tensor, array in outputs], input_shapes), suffix_of(path)
+    )
 
 
 def encode_arrays(arrays: list[tuple[str, Array]], path: str) -> bytes:

@@ -46,7 +46,7 @@ def play(runner_for: Callable[..., Runner], options: argparse.Namespace, job: Jo
         source = reader.decoder.format
         conversion = _Conversion(source, lambda size: format_for(job.output, source, size))
         runner = stack.enter_context(contextlib.closing(runner_for(conversion.before, conversion.after)))
-        writer = None
+        runner.effect.yuv, writer = source.yuv, None
         if runner.effect.wanted.picture:
             # The writer needs the result's size before any frame is read, since it decides on deinterlacing.
             runner.run(bytes_of(reader.decoder.first))

@@ -15,18 +15,18 @@ from ..core.errors import ArgumentError
 from ..core.files import check_outputs, writing
 from ..interpreter.entry import Entry
 from ..interpreter.readers.container import member_names
-from ..media.paths import STANDARD_OUTPUT, suffix_of
+from ..media.paths import STANDARD_OUTPUT
 from .arrays import run_arrays
 from .jobs import Job, Source, files_read, holds_array, list_jobs, makes_folder
 from .options import add_model_options, add_picture_options, read_entry
 from .outputs import is_array_file
 from .plans import is_plan
-from .settings import Bundle, SavedPlan, Script, script_at
+from .settings import Bundle, SavedPlan, script_at
 from .sinks import open_sinks
 from .terminal import Result, harmless, table
 
 _DRAWINGS = "boxes", "tracks", "points", "mask", "blur", "picture", "label", "none"
-#: The options that describe one model. A plan that takes a tensor has the last four.
+#: The options that describe one model. A plan has the last five too.
 _OF_A_MODEL = "cpu", "shape", "member", "labels", "draw", "min_score", "signature", "value_range", "mean", "std", "bgr"
 
 
@@ -40,16 +40,29 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         "input runs once for each file, and also takes a folder",
     )
     parser.add_argument(
-        "-o", "--output", metavar="FILE", help="a .npz or .npy file, a picture, a video, a virtual webcam (/dev/video10), - for standard output, "
- "or for a folder another folder"
+        "-o",
+        "--output",
+        metavar="FILE",
+        help="a .npz or .npy file, a picture, a video, a virtual webcam (/dev/video10), - for standard output, "
+        "or for a folder another folder",
     )
     parser.add_argument("--labels", metavar="FILE", help="class names, one to a line (default: the model's own)")
     parser.add_argument("--top", type=int, default=5, metavar="N", help="how many classes to print (default: 5)")
     parser.add_argument("--cpu", action="store_true", help="use the NumPy kernels, and no GL")
     group = parser.add_argument_group("results")
-    group.add_argument("--draw", choices=_DRAWINGS, help="which task to run and draw (default: the one that the file is for)")
-    group.add_argument("--set", action="append", default=[], metavar="NAME=VALUE", help="an argument of the task or the pipeline, or a parameter of the plan, as in classes=person,car")
-    group.add_argument("--min-score", type=float, metavar="S", help="of a box or a subject (default: the model's usual one)")
+    group.add_argument(
+        "--draw", choices=_DRAWINGS, help="which task to run and draw (default: the one that the file is for)"
+    )
+    group.add_argument(
+        "--set",
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="an argument of the task or the pipeline, or a parameter of the plan, as in classes=person,car",
+    )
+    group.add_argument(
+        "--min-score", type=float, metavar="S", help="of a box or a subject (default: the model's usual one)"
+    )
     group.add_argument("--jsonl", metavar="FILE", help="write a line of JSON for each frame; - is standard output")
     group.add_argument("--show", action="store_true", help="show the result in a window")
     group = parser.add_argument_group("video", "It needs PyAV: pip install 'glinfer[video]'")
@@ -85,6 +98,7 @@ def execute(options: argparse.Namespace) -> Result:
 
 def _read_source(options: argparse.Namespace) -> Source:
     source: Source
+    unused: tuple[str, ...]
     if script := script_at(options.model):
         source, kind, unused = script, "a .py file, which opens its own models", _OF_A_MODEL
     elif is_plan(options.model):
@@ -95,7 +109,7 @@ def _read_source(options: argparse.Namespace) -> Source:
         unused = "cpu", "shape", "signature"
     else:
         return read_entry(options)
-    if given := [name for name in unused if getattr(options, name) not in (None, False, [])]:
+    if given := [name for name in unused if getattr(options, name)]:
         raise ArgumentError(f"expected no --{given[0].replace('_', '-')} with {kind}")
     return source
 
@@ -181,7 +195,9 @@ def _show_found(run: Result) -> list[str]:
         rows = ((*_class_row(each, "score"), str(each["box"])) for each in run["boxes"])
         return ["Boxes, as x0, y0, x1, y1", *table(rows, "  ")]
     if "landmarks" in run:
-        return [f"  {each['score']:8.4f}  {len(each['points'])} points, which --json lists" for each in run["landmarks"]]
+        return [
+            f"  {each['score']:8.4f}  {len(each['points'])} points, which --json lists" for each in run["landmarks"]
+        ]
     if "mask" in run:
         return ["Shares of the pixels", *table((_class_row(each, "share") for each in run["mask"]), "  ")]
     return table((_class_row(each, "score") for each in run.get("top", [])), "  ")
@@ -200,7 +216,5 @@ def _show_output(output: Result) -> list[str]:
     elif "labels" in output:
         lines.append("  " + ", ".join(harmless(label or "?") for label in output["labels"]))
     elif values := np.ravel(output.get("values", [])).tolist():
-        lines.append(
-            "  " + " ".join(f"{value:.4g}" if isinstance(value, float) else f"{value}" for value in values)
-        )
+        lines.append("  " + " ".join(f"{value:.4g}" if isinstance(value, float) else f"{value}" for value in values))
     return lines

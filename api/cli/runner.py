@@ -1,7 +1,6 @@
 """Runs an effect on frames, between the array code that makes RGB of a frame and that which makes the result."""
 
 import contextlib
-import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -29,13 +28,17 @@ class Runner:
         context: Context | None,
         precision: str,
     ) -> None:
-        """`after` takes the effect's picture, the result of `before`, and the planes. With no context, NumPy runs all."""
+        """`after` takes the effect's picture, the result of `before`, and the planes. No context means NumPy."""
         self.effect, self._before, self._after = effect, before, after
         options = {name: value for name, value in effect.options.items() if name != "context"}
         options |= {"precision": precision} if precision != "float32" else {}
         self._is_whole, self._is_compiled = effect.is_traceable, False
         self._pipelines = (
-            [Pipeline(self._whole, context, **options), Pipeline(lambda planes: before(planes), context), Pipeline(after, context)]
+            [
+                Pipeline(self._whole, context, **options),
+                Pipeline(lambda planes: before(planes), context),
+                Pipeline(after, context),
+            ]
             if context
             else []
         )
@@ -43,7 +46,9 @@ class Runner:
     def run(self, planes: Planes, seconds: float = 1 / 30, out: Planes = ()) -> tuple[Planes, Found]:
         """The result's planes, which are none if no picture is wanted, and what the effect found."""
         with contextlib.nullcontext() if self._is_compiled else busy("Compiling"):
-            result = self._run_on_gpu(planes, seconds, out) if self._pipelines else self._run_in_numpy(planes, seconds, out)
+            result = (
+                self._run_on_gpu(planes, seconds, out) if self._pipelines else self._run_in_numpy(planes, seconds, out)
+            )
         self._is_compiled = True
         return result
 

@@ -161,7 +161,9 @@ class Network:
         """From the picture's real values with four axes, and the other inputs."""
         if (dtype := self.model.inputs[self._position].dtype).kind in "iu":
             pixels = xp.astype(xp.round(xp.clip(pixels, np.iinfo(dtype).min, np.iinfo(dtype).max)), dtype)
-        outputs = self.model(*self._in_order(pixels if len(self._shape) == 4 else xp.reshape(pixels, self._shape), others))
+        outputs = self.model(
+            *self._in_order(pixels if len(self._shape) == 4 else xp.reshape(pixels, self._shape), others)
+        )
         return [xp.asarray(each) for each in (outputs if isinstance(outputs, tuple) else [outputs])]
 
     def _in_order(self, picture: Any, others: Sequence[Any]) -> list[Any]:

@@ -9,7 +9,6 @@ from fractions import Fraction
 from typing import Any, NamedTuple
 
 import av
-import numpy as np
 from av.container import InputContainer
 from av.stream import Disposition
 

@@ -3,14 +3,11 @@
 import os
 import time
 
-from av.video.reformatter import ColorRange
-
-from ..converters.video_frames import BT601
 from ..core.errors import ArgumentError
 from ..core.files import writing
 from .camera import V4L2_FORMAT
 from .encoding import Parcel
-from .formats import FrameFormat, Size
+from .formats import FrameFormat
 
 _VIDIOC_S_FMT = 0xC0005605 | V4L2_FORMAT.size << 16
 _VIDEO_OUTPUT, _FIELD_NONE, _COLORSPACE_SRGB = 2, 1, 8

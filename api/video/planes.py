@@ -62,7 +62,7 @@ def _at_chroma(picture: Any, yuv: Yuv) -> Any:
 
 def _levels(rgb: Any, yuv: Yuv, channels: slice) -> Any:
     from_rgb = np.linalg.inv([*np.reshape(yuv_to_rgb(*yuv[:3]), (3, 4)), (0, 0, 0, 1)])
-    red, green, blue, offset = np.float32(from_rgb[channels].T)
+    red, green, blue, offset = from_rgb[channels].T.astype(np.float32)
     values = rgb[..., :1] * red + rgb[..., 1:2] * green + rgb[..., 2:3] * blue + offset
     return xp.round(xp.clip(values, 0, 1) * yuv.white)
 

@@ -68,7 +68,7 @@ class Writer:
                 f"expected a file that ends in one of {', '.join(MUXERS)}, - or /dev/videoN, but got {self._path!r}"
             )
         if self._path != STANDARD_OUTPUT:
-            check_outputs([path], [source and source.decoder.path], "the path")
+            check_outputs([path], [source.decoder.path] if source else [], "the path")
         self._rate = source.fps if source else checked_rate(fps)
         self._closing, self._count, self._is_closed = contextlib.ExitStack(), 0, False
         self._submit: Callable[[Parcel], None] | None = None
@@ -137,7 +137,7 @@ class Writer:
                 sink = stack.enter_context(contextlib.closing(Loopback(path, format, bool(source and source.is_live))))
             else:
                 file = None if path == STANDARD_OUTPUT else stack.enter_context(replacing(path))
-                sink = encoder = Encoder(path, file, source and source.decoder, self._rate, format, self._codec)
+                sink = encoder = Encoder(path, file, source.decoder if source else None, self._rate, format, self._codec)
                 stack.callback(encoder.close)
                 stack.push(lambda kind, *_: None if kind else self._finish(encoder))
             self.format, self._submit = sink.format, stack.enter_context(behind(sink.write))

@@ -17,9 +17,6 @@ from . import AppError
 from .camera import new_picture
 from .sources import Size
 
-#: FFmpeg's AVCOL_SPC_SMPTE170M, which its conversion from RGB uses. Players take an untagged HD video for BT.709.
-_BT601 = 6
-
 
 class Recorder:
     def __init__(self, path: Path, size: Size, rate: Fraction) -> None:
@@ -30,12 +27,7 @@ class Recorder:
         (path.parent if path.suffix else path).mkdir(parents=True, exist_ok=True)
         self.size, self._path, self._video, self._progress = size, path, None, tqdm(unit="frame")
         if path.suffix not in ("", ".png"):
-            import av  # only now, as PNGs need no FFmpeg
-
-            self._video = av.open(str(path.absolute()), "w").add_stream("h264", rate, options={"crf": "18"})
-            # H.264 as players expect it has one chroma sample for four pixels, so its sides are even.
-            self._video.width, self._video.height = (side + side % 2 for side in size)
-            self._video.codec_context.colorspace = _BT601
+            self._video = glinfer.video.Writer(path, fps=rate, codec="libx264,crf=18")
 
     @contextmanager
     def current(self) -> Iterator[None]:
@@ -48,10 +40,8 @@ class Recorder:
     def swap(self) -> None:
         pixels = np.ascontiguousarray(self._screen.numpy()[0, ::-1, :, :3])
         if self._video:
-            from av import VideoFrame
-
-            even = np.pad(pixels, [(0, self.size[1] % 2), (0, self.size[0] % 2), (0, 0)], "edge")
-            self._video.container.mux(self._video.encode(VideoFrame.from_ndarray(even)))
+            # H.264 as players expect it has one chroma sample for four pixels, so its sides are even.
+            self._video.write(np.pad(pixels, [(0, self.size[1] % 2), (0, self.size[0] % 2), (0, 0)], "edge"))
         else:
             path = self._path if self._path.suffix else self._path / f"{self._progress.n:06}.png"
             Image.fromarray(pixels).save(path, compress_level=1)
@@ -67,5 +57,4 @@ class Recorder:
     def close(self) -> None:
         self._progress.close()
         if self._video and self._progress.n:
-            self._video.container.mux(self._video.encode())  # what the encoder holds, so Ctrl-C leaves a whole file
-            self._video.container.close()
+            self._video.close()  # also after Ctrl-C, which so leaves a whole file

@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
 
+import glinfer
+
 from . import AppError
 
 #: Width and height.
@@ -57,19 +59,10 @@ class Source:
         if self._still is not None:
             yield self._still
             return
-        import av  # only now, as a still picture needs no FFmpeg
-
-        from glinfer.cli.video.camera import Camera
-
-        webcam = Camera.at(str(self._path)) if self.is_live else None  # FFmpeg would switch it to another format
-        options = {"input_format": webcam.input_format} if webcam and webcam.input_format else {}
         try:
-            # The path is absolute, or FFmpeg would take what is before a colon for a protocol.
-            with av.open(str(self._path.absolute()), format="v4l2" if webcam else None, options=options) as container:
-                for stream in container.streams.video[:1]:
-                    self.rate, size = stream.average_rate or self.rate, None
-                    for frame in map(webcam.tagged, container.decode(stream)) if webcam else container.decode(stream):
-                        size = size or {"width": frame.width, "height": frame.height}  # it may change on the way
-                        yield np.rot90(frame.to_ndarray(format="rgba", **size), round(frame.rotation / 90))
-        except av.FFmpegError as error:
-            raise AppError(f"expected a picture, video or webcam at {self._path}, but got: {error.strerror}") from None
+            with glinfer.video.Reader(self._path) as frames:
+                self.rate = frames.fps
+                for frame in frames:
+                    yield np.pad(frame, [(0, 0), (0, 0), (0, 1)], constant_values=255)
+        except glinfer.ArgumentError as error:
+            raise AppError(f"expected a picture, video or webcam at {self._path}, but: {error}") from None

@@ -101,12 +101,14 @@ def test_a_sideways_video_is_turned_upright_and_can_loop(av, tmp_path):
 
 
 def test_a_webcam_is_given_up_in_a_pause_and_opened_again(av, tmp_path, monkeypatch):
-    from glinfer.cli.video.camera import Camera  # it imports PyAV
+    from glinfer.video.camera import Camera  # it imports PyAV
 
     write_film(av, tmp_path / "in.mov", 9)
     open_file, asked = av.open, []
-    monkeypatch.setattr("glinfer.cli.video.camera.Camera.at", lambda path: Camera("mjpeg"))
-    monkeypatch.setattr(av, "open", lambda *_, format, options: asked.append(options) or open_file(tmp_path / "in.mov"))
+    monkeypatch.setattr("glinfer.video.camera.Camera.at", lambda path: Camera("mjpeg"))
+    monkeypatch.setattr("glinfer.video.decoding.is_camera", lambda path: True)
+    monkeypatch.setattr("glinfer.video.reader.ahead", lambda items, drops: contextlib.nullcontext(items))  # it drops none
+    monkeypatch.setattr(av, "open", lambda *_, options, **__: asked.append(options) or open_file(tmp_path / "in.mov"))
     webcam = Source(Path(os.devnull), loops=False, limit=None)
     assert [webcam.read()[0, 0, 1] for _ in range(3)] == [0, 1, 2]
     webcam.pause()

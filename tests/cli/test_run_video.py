@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from glinfer.cli.video.clock import Clock
-from glinfer.cli.video.processing import Processor
+from glinfer.cli.runner import Runner
+from glinfer.video.clock import Clock
 from support.commands import glinfer_command, refusal_of, result_of, save
 from support.models import ModelBuilder
 from support.operands import f
@@ -149,15 +149,15 @@ def test_a_file_that_ends_early_is_used_as_far_as_it_goes():
 
 
 def at_frame(monkeypatch, number, action):
-    process, seen = Processor.process, []
+    process, seen = Runner.run, []
 
     def counted(*arguments, **keywords):
         seen.append(None)
-        if len(seen) == number:
+        if len(seen) == number + 1:  # the first frame is run twice
             action()
         return process(*arguments, **keywords)
 
-    monkeypatch.setattr(Processor, "process", counted)
+    monkeypatch.setattr(Runner, "run", counted)
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import glinfer
-from glinfer.cli.video.fields import field_order_of, marked
+from glinfer.video.fields import field_order_of, marked
 from support.commands import glinfer_command, refusal_of, result_of, save
 from support.systems import not_on_windows
 from support.videos import (

@@ -27,6 +27,8 @@ class Effect:
     name = "none"
     #: False if it is compiled already, and so cannot become a part of the command's pipeline.
     is_traceable = True
+    #: The colours of the video that is being played, for a plan that takes planes.
+    yuv: Any = None
 
     def __init__(self, wanted: Wanted, options: dict[str, Any] | None = None) -> None:
         """`options` are those of `GpuDelegate` that it asks for."""

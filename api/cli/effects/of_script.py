@@ -44,7 +44,9 @@ def script_effect(script: Script, options: argparse.Namespace, others: list[str]
     if isinstance(chosen, Pipeline):
         return PipelineEffect(chosen, others, settings, wanted)
     if others or settings:
-        raise ArgumentError(f"expected no more inputs and no --set for the task in {script.path!r}, which is made there")
+        raise ArgumentError(
+            f"expected no more inputs and no --set for the task in {script.path!r}, which is made there"
+        )
     return TaskEffect(chosen, wanted._replace(bare_mask=False))
 
 
