@@ -13,6 +13,7 @@ from tqdm import tqdm
 import glinfer
 from glinfer.cli import terminal
 from support.commands import ROOT, call, glinfer_command, refusal_of, result_of, save
+from support.detectors import classifier, people_and_cars
 from support.models import ModelBuilder
 from support.operands import f
 from support.videos import LOSSLESS, QUARTERS, echo, frames_of, giving, make_video, quarters, redness, samples_of
@@ -28,20 +29,15 @@ def corners(frame):
     return pixels[[1, -2]][:, [1, -2]]
 
 
-def yolo():
-    table = np.zeros((1, 63, 7))
-    table[0, 5] = 12, 12, 16, 16, 1, 0, 0.75
-    return giving(table)
-
-
 MODELS = {
     "mask": redness,
     "blur": redness,
     "picture": echo,
     "none": echo,
-    "boxes": yolo,
+    "boxes": lambda: save(Path("yolo.tflite"), people_and_cars()),
+    "tracks": lambda: save(Path("yolo.tflite"), people_and_cars()),
     "points": lambda: giving(np.random.default_rng(0).random((1, 1, 17, 3))),
-    "label": lambda: giving([[0.25, 0.75]]),
+    "label": lambda: save(Path("classifier.tflite"), classifier()),
 }
 
 

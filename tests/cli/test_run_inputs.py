@@ -217,4 +217,4 @@ def test_frames_that_are_left_out_are_announced():
 def test_a_plan_does_not_ask_for_the_array_that_it_refuses():
     result_of("compile", "model.tflite", "-o", "model.glplan")
     np.save("x.npy", RGB)
-    assert "an image or a video, as a plan takes" in refusal_of("run", "model.glplan", "x.npy")
+    assert "to be an image or a video, but" in refusal_of("run", "model.glplan", "x.npy")

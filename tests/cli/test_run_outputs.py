@@ -24,7 +24,8 @@ def test_writes_arrays_and_a_picture_that_agree_with_litert():
     assert result["renderer"]
     assert result["runs"][0]["outputs"][0]["mean"] == pytest.approx(mask.mean(), abs=1e-5)
     assert_agree(*np.load("masque é.npz").values(), mask)
-    assert "Wrote mask.PNG" in glinfer_command("run", "model.tflite", "photo.png", "-o", "mask.PNG").out
+    np.save("a.npy", np.asarray(Image.open("photo.png")) / 255)
+    assert "Wrote mask.PNG" in glinfer_command("run", "model.tflite", "a.npy", "-o", "mask.PNG").out
     np.testing.assert_allclose(Image.open("mask.PNG"), 255 * mask[0, ..., 0], rtol=0, atol=0.51)
 
 

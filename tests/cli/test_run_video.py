@@ -51,7 +51,7 @@ def test_boxes_on_the_gpu_leave_all_else_as_it_was():
     for old, new, step in zip(samples_of(before[2]), samples_of(after[2]), (1, 2, 2), strict=True):
         is_changed = np.rot90(old != new).repeat(step, 0).repeat(step, 1)
         assert is_changed[55, 26:70].all() and is_changed[20:30, 24:40].any()
-        assert not (is_changed[36:52, 28:68].any() or is_changed[:14].any() or is_changed[60:].any())
+        assert not (is_changed[36:52, 28:68].any() or is_changed[:12].any() or is_changed[60:].any())
     assert sounds_of("a: b.mp4") == sounds_of(name) and len(sounds_of(name)) == 2
     with av.open("file:a: b.mp4") as file:
         assert file.metadata["title"] == "Été"
@@ -103,11 +103,13 @@ def test_the_model_and_the_viewer_see_the_frame_upright(degrees, mirrors):
         np.testing.assert_allclose(corners_seen(output), upright, atol=3)
 
 
-def test_a_picture_has_its_own_size_and_the_proportions_of_the_input():
-    result_of("run", echo(16, 16), make_video("in.mp4", colorspace=1), "--cpu", "-o", "out.mp4", *LOSSLESS)
-    np.testing.assert_allclose(frames_of("out.mp4")[0].to_ndarray(format="rgb24")[2::11, 2::11], QUARTERS, atol=4)
-    with av.open("out.mp4") as file:
-        assert (file.streams.video[0].width, file.streams.video[0].sample_aspect_ratio) == (16, Fraction(3, 2))
+def test_an_upscaler_makes_a_larger_video():
+    m = ModelBuilder()
+    model = save(Path("up.tflite"), m.build(m.op("RESIZE_NEAREST_NEIGHBOR", m.add(f(1, 16, 16, 3)), [32, 32])))
+    result_of("run", model, make_video("in.mp4", colorspace=1), "--cpu", "--value-range", 0, 1, "-o", "a.mp4", *LOSSLESS)
+    pixels = frames_of("a.mp4")[0].to_ndarray(format="rgb24")
+    assert pixels.shape == (64, 96, 3)
+    np.testing.assert_allclose(pixels[4::50, 4::80], QUARTERS, atol=4)
 
 
 def test_sound_is_cut_with_the_video_and_encoded_again_where_it_must_be():

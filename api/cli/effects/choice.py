@@ -42,9 +42,12 @@ _OPTIONS = {
 }
 
 
-def finds_subjects(source: Entry | Bundle, options: argparse.Namespace) -> bool:
+def finds_subjects(source: Entry, options: argparse.Namespace) -> bool:
     """Whether it is a detector or a landmarker, whose outputs say little until they are decoded."""
-    return _name_of_task(_open(source, options, None), {"labels": options.labels}) in ("detector", *LANDMARKERS)
+    try:
+        return recognised(_open(source, options, None), {"labels": options.labels})[0] in ("detector", *LANDMARKERS)
+    except GlinferError:  # such as damaged metadata, which need not stop a run
+        return False
 
 
 def model_effect(

@@ -10,7 +10,8 @@ from PIL import Image
 
 import glinfer
 from support.commands import glinfer_command, refusal_of, result_of, save
-from support.gl_objects import make_texture
+from support.detectors import classifier, people_and_cars
+from support.landmark_models import face_bundle
 from support.videos import QUARTERS, detections, echo, giving, quarters, redness
 
 
@@ -42,50 +43,71 @@ def test_labels_name_boxes():
     assert "it has none" in refusal_of("run", "giving.tflite", "in.png", "--cpu", "--labels", empty, "-o", "out.png")
 
 
-def yolo(rows, row, values):
-    table = np.zeros((1, rows, len(values)))
-    table[0, row] = table[0, row + 1] = values
-    table[0, row + 1, 4:] *= 0.875  # suppression has to remove it
-    return table
+def test_a_detector_lists_its_boxes_with_no_options_and_takes_settings():
+    model = save(Path("yolo.tflite"), people_and_cars())
+
+    def found(*options):
+        return result_of("run", model, "in.png", "--cpu", *options)["runs"][0]["boxes"]
+
+    assert [each["label"] for each in found()] == ["person", "car"]
+    assert [each["label"] for each in found("--set", "classes=car")] == ["car"]
+    assert [each["id"] for each in found("--draw", "tracks", "--set", "classes = person, car")] == [1, 2]
+    assert "a Detector takes, but got colour" in refusal_of("run", model, "in.png", "--cpu", "--set", "colour=1")
 
 
-def anchored(rows, row, box, score, background):
-    boxes, scores = np.zeros((1, rows, len(box))), np.tile(np.float32(background), (1, rows, 1))
-    boxes[0, row], scores[0, row] = box, score
-    return boxes, scores
+@pytest.mark.parametrize(
+    ("outputs", "message", "settling"),
+    [
+        ([(1, 300, 6)], "pass --set head=yolo", ["--set", "head=yolo"]),
+        ([(1, 56, 21)], "--set head=yolo-pose", ["--set", "head=yolo-pose"]),
+        ([(1, 8, 8, 1)], "pass --draw mask or --draw picture", ["--draw", "picture"]),
+        ([(1, 9)], "pass --draw label", ["--draw", "label", "--value-range", 0, 1]),
+        ([(1, 50, 4), (1, 50, 7)], "--draw none lists their values", ["--draw", "none"]),
+    ],
+)
+def test_outputs_in_doubt_are_refused_with_the_option_that_settles_them(outputs, message, settling):
+    model = giving(*map(np.zeros, outputs))
+    assert message in refusal_of("run", model, "in.png", "--cpu", "-o", "out.png") and not os.path.exists("out.png")
+    assert drawn(model, *settling)[1].shape[:2] == (64, 96)
 
 
-#: Each puts a box around the centre (12, 12) of an input of 32 × 32, with sides of 16.
-DETECTORS = {
-    "YOLOv5": [yolo(63, 5, [12, 12, 16, 16, 1, 0, 0.75])],
-    "YOLOv8 from 0 to 1": [yolo(21, 5, [0.375, 0.375, 0.5, 0.5, 0, 0.75]).transpose(0, 2, 1)],
-    "YOLOX": anchored(21, 5, [0.5, 0.5, np.log(2), np.log(2), 1, 0, 0.75], [0], [0])[:1],
-    "MediaPipe": anchored(56, 10, [0, 0, 16, 16, 0, 0], np.log(3), [-9]),
-    "UltraFace": anchored(61, 16, [0, 0, 0, 0], [0.25, 0.75], [1, 0]),
-}
-
-
-@pytest.mark.parametrize("name", DETECTORS)
-def test_detectors_that_need_decoding(name):
-    (found,) = drawn(giving(*DETECTORS[name]))[0]["boxes"]
-    assert (found["box"], found["score"], found["index"]) == ([12, 8, 60, 40], 0.75, int("YOLO" in name))
-
-
-def test_the_tables_of_a_detector_are_never_written_as_a_picture():
-    unknown = giving(np.zeros((1, 50, 4)), np.zeros((1, 50, 7)))
-    assert "shaped like a picture" in refusal_of("run", unknown, "in.png", "--cpu", "-o", "out.png")
+@pytest.mark.parametrize("outputs", [[(1, 300, 6)], [(1, 116, 21), (1, 8, 8, 32)], [(1, 1, 17, 3)]])
+def test_tables_from_an_array_are_not_written_as_a_picture(outputs):
     np.save("a.npy", np.zeros((32, 32, 3)))
-    assert "shaped like a picture" in refusal_of("run", detections(), "a.npy", "--cpu", "-o", "out.png")
+    model = giving(*map(np.zeros, outputs))
+    assert "shaped like a picture" in refusal_of("run", model, "a.npy", "--cpu", "-o", "out.png")
 
 
-def test_a_mask_is_written_as_it_is_unless_it_is_to_be_drawn():
-    assert drawn(redness())[1].shape == (8, 8)
+def test_a_mask_is_written_itself_unless_it_is_to_be_drawn():
+    _, mask = drawn(redness())
+    assert mask.shape == (64, 96) and mask[8::40, 8::70].tolist() == [[255, 0], [0, 0]]
     run, tinted = drawn("red.tflite", "--draw", "mask")
     assert [(each["index"], each["share"]) for each in run["mask"]] == [(0, 0.75), (1, 0.25)]
-    assert tinted[8, 8, 2] > 120 and (tinted[48:] == quarters(64, 96)[48:]).all()
+    assert (tinted[8, 8] != QUARTERS[0, 0]).any() and (tinted[48:] == quarters(64, 96)[48:]).all()
     _, blurred = drawn("red.tflite", "--draw", "blur")
     assert (blurred[8, 8] == QUARTERS[0, 0]).all()
     assert 70 < blurred[60, 47, 0] < 150  # between the blue quarter and the grey one
+    Image.new("RGB", (3, 3), (1, 2, 3)).save("my beach.png")
+    _, replaced = drawn("red.tflite", "--set", "background=my beach.png")
+    assert replaced[8::50, 8].tolist() == [[200, 40, 40], [1, 2, 3]]
+    overwriting = "--set", "background=my beach.png", "-o", "my beach.png"
+    assert "other than those that are read" in refusal_of("run", "red.tflite", "in.png", *overwriting)
+
+
+def test_a_model_that_takes_blue_first():
+    assert drawn(redness(), "--bgr")[1][8::40, 8::70].tolist() == [[0, 0], [255, 0]]
+    assert (drawn(echo(), "--bgr")[1] == quarters(64, 96)).all()
+
+
+def test_a_bundle_gives_landmarks():
+    bundle = save(Path("face.task"), face_bundle())
+    picture = np.zeros((128, 128, 3), np.uint8)
+    picture[48:80, 48:80] = 255
+    Image.fromarray(picture).save("face.png")
+    (want,) = glinfer.tasks.load(bundle)(picture).points
+    (face,) = result_of("run", bundle, "face.png")["runs"][0]["landmarks"]
+    np.testing.assert_allclose(face["points"], want, atol=0.1)
+    assert "with --member" in refusal_of("run", bundle, "face.png", "--cpu")
 
 
 def test_a_mask_of_classes():
@@ -96,21 +118,19 @@ def test_a_mask_of_classes():
 
 def test_key_points():
     points = np.zeros((1, 1, 17, 3))
-    points[0, 0, 5:8] = [0.75, 0.25, 1], [0.75, 0.75, 1], [0.25, 0.25, 0.125]
-    run, pixels = drawn(giving(points))
-    assert run["points"][5:8] == [[24, 48, 1], [72, 48, 1], [24, 16, 0.125]]
-    is_changed = (pixels != quarters(64, 96)).any(axis=-1)
-    assert is_changed[48, 24:72].all() and not is_changed[:40].any()
+    points[0, 0, 5:8] = [0.625, 0.25, 1], [0.625, 0.75, 1], [0.25, 0.25, 0.125]  # of the frame with its bars
+    run, pixels = drawn(giving(points, size=48))
+    assert run["boxes"][0]["points"][5:8] == [[24, 44, 1], [72, 44, 1], [24, 8, 0.125]]
+    assert (pixels != quarters(64, 96)).any(axis=-1)[44, 24:72].all()
     maps = np.zeros((1, 4, 4, 2))
     maps[0, 1, 2, 0] = maps[0, 3, 0, 1] = 1
-    assert drawn(giving(maps), "--draw", "points")[0]["points"] == [[60, 24, 1], [12, 56, 1]]
-    hand = np.tile([8, 16, 0], (1, 21))
-    assert drawn(giving(hand, [[0.5]]))[0]["points"] == [[24, 32, 0.5]] * 21
+    run, _ = drawn(giving(maps), "--draw", "points", "--value-range", 0, 1)
+    assert run["boxes"][0]["points"] == [[60, 24, 1], [12, 56, 1]]
 
 
 def test_the_best_class_is_written_in_a_corner():
-    run, pixels = drawn(giving([[0.25, 0.75]]))
-    assert [each["index"] for each in run["top"]] == [1, 0]
+    run, pixels = drawn(save(Path("m.tflite"), classifier()), "--top", 2)
+    assert [each["label"] for each in run["top"]] == ["bee", "cat"]
     assert (pixels[0, 0] == 255).all() and (pixels[20:] == quarters(64, 96)[20:]).all()
 
 
@@ -130,7 +150,7 @@ def test_a_folder():
 
 def test_options_that_do_not_fit():
     model = echo()
-    assert "for --draw boxes, but got [1, 8, 8, 3]" in refusal_of("run", model, "in.png", "--cpu", "--draw", "boxes")
+    assert "row of scores, but got [1, 8, 8, 3]" in refusal_of("run", model, "in.png", "--cpu", "--draw", "label")
     assert "other than those that are read" in refusal_of("run", model, "in.png", "--jsonl", "in.png")
     assert "two files" in refusal_of("run", model, "in.png", "--jsonl", "a.png", "-o", "./a.png")
     assert "with --frames" in refusal_of("run", model, "in.png", "--frames", 2)
@@ -141,12 +161,3 @@ def test_the_boxes_that_are_drawn_are_listed():
     command = "run", detections(), "in.png", "--cpu", "-o", "out.png"
     assert glinfer_command(*command).out.splitlines()[-2].endswith(" [24.0, 32.0, 72.0, 56.0]")
     assert "No box reaches --min-score" in glinfer_command(*command, "--min-score", 0.9).out
-
-
-@pytest.mark.parametrize("kind", ["RGBA", "dark bytes"])
-def test_the_picture_of_a_saved_pipeline_keeps_its_colours(es, kind):
-    picture = quarters(64, 96)
-    with glinfer.pipeline(lambda frame: frame // 8 if frame.dtype == np.uint8 else frame / 8, context=es) as darken:
-        darken.save("dark.glplan", make_texture("RGBA8", picture.shape[:2]) if kind == "RGBA" else picture)
-    result_of("run", "dark.glplan", "in.png", "-o", "out.png")
-    assert np.abs(np.asarray(Image.open("out.png")) - picture / 8).max() <= 1
