@@ -189,8 +189,10 @@ def show(result: Result) -> list[str]:
 
 
 def _show_found(run: Result) -> list[str]:
-    if [] in (run.get("boxes"), run.get("landmarks")):
-        return [f"No {'box' if 'boxes' in run else 'subject'} reaches --min-score"]
+    if run.get("boxes") == []:
+        return ["No box reaches --min-score"]
+    if run.get("landmarks") == []:
+        return ["No subject reaches --min-score. Without a bundle or --set detector=FILE, it has to fill the picture"]
     if "boxes" in run:
         rows = ((*_class_row(each, "score"), str(each["box"])) for each in run["boxes"])
         return ["Boxes, as x0, y0, x1, y1", *table(rows, "  ")]

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .. import vision
+from ..core.errors import ArgumentError
 from ..pipelines import xp
 from .landmarker import Landmarker, Reading, turned_with_crop
 from .landmarks import Landmarks, chains
@@ -39,6 +40,10 @@ class PoseLandmarker(Landmarker):
     def __init__(self, model: Source, detector: Source | None = None, *, mask: bool = False, **options: Any) -> None:
         self._gives_mask = bool(mask)
         super().__init__(model, detector, **options)
+        if (
+            not self._detector
+        ):  # the model reports a pose in any crop, but a right one only if the hips are at its centre
+            raise ArgumentError("expected a bundle, or the pose detector too: pass detector='pose_detection.tflite'")
 
     def _smoothing(self) -> dict[str, tuple[float, float]]:
         return super()._smoothing() | {"world": (0.1, 40), "visibility": (0.53, 0)}

@@ -10,7 +10,7 @@ from ..core.errors import ArgumentError
 from ..pipelines import xp
 from ..pipelines.state import State
 from .backgrounds import blurred_background, over_background, tinted
-from .network import Labels, Source, checked_share, class_numbers
+from .network import Framing, Labels, Source, checked_share, class_numbers
 from .pixel_maps import MapNetwork, in_colour, in_type_of
 from .task import Task
 
@@ -52,7 +52,8 @@ class Segmenter(Task):
     - size: (H, W) for a model that takes any.
     - output: the position of the output to use, where there are several.
     - inputs: an array for each input besides the picture. By default those are recurrent states.
-    - value_range, mean, std: as for `image_to_tensor`. By default the file's, or else 0 to 1.
+    - value_range, mean, std: as for `image_to_tensor`. A float model whose metadata does not say needs them, unless it is
+      recurrent, which takes 0 to 1.
     - bgr: the model takes blue first.
     """
 
@@ -81,10 +82,13 @@ class Segmenter(Task):
         **options: Any,
     ) -> None:
         super().__init__(**options)
-        self._network = network = MapNetwork(model, size, inputs, (value_range, mean, std), bgr)
+        self._network = network = MapNetwork(model, size, inputs, bgr=bgr)
         # A matting model may also give the foreground's colours.
         maps = sorted(network.maps, key=lambda each: each.channels in (3, 4))
         self._place = place = network.choose(output, maps, "a score or a class for each pixel")
+        # A mask goes wrong with no sign if the scale is. Only recurrent matting models and Ultralytics' have a usual one.
+        has_usual_scale = network.is_recurrent or "task" in network.metadata
+        network.scaling = network.normalisation(Framing(has_usual_scale=has_usual_scale), value_range, mean, std)
         count = max(place.channels, 2) if place.is_float or place.channels > 1 else None
         self.has_classes = count != 2
         self.labels = network.labels(labels, place.channels if place.channels > 1 else None)

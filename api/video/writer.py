@@ -137,7 +137,9 @@ class Writer:
                 sink = stack.enter_context(contextlib.closing(Loopback(path, format, bool(source and source.is_live))))
             else:
                 file = None if path == STANDARD_OUTPUT else stack.enter_context(replacing(path))
-                sink = encoder = Encoder(path, file, source.decoder if source else None, self._rate, format, self._codec)
+                sink = encoder = Encoder(
+                    path, file, source.decoder if source else None, self._rate, format, self._codec
+                )
                 stack.callback(encoder.close)
                 stack.push(lambda kind, *_: None if kind else self._finish(encoder))
             self.format, self._submit = sink.format, stack.enter_context(behind(sink.write))

@@ -107,7 +107,9 @@ def test_a_webcam_is_given_up_in_a_pause_and_opened_again(av, tmp_path, monkeypa
     open_file, asked = av.open, []
     monkeypatch.setattr("glinfer.video.camera.Camera.at", lambda path: Camera("mjpeg"))
     monkeypatch.setattr("glinfer.video.decoding.is_camera", lambda path: True)
-    monkeypatch.setattr("glinfer.video.reader.ahead", lambda items, drops: contextlib.nullcontext(items))  # it drops none
+    monkeypatch.setattr(
+        "glinfer.video.reader.ahead", lambda items, drops: contextlib.nullcontext(items)
+    )  # it drops none
     monkeypatch.setattr(av, "open", lambda *_, options, **__: asked.append(options) or open_file(tmp_path / "in.mov"))
     webcam = Source(Path(os.devnull), loops=False, limit=None)
     assert [webcam.read()[0, 0, 1] for _ in range(3)] == [0, 1, 2]

@@ -22,6 +22,7 @@ import glinfer
 from glinfer.interpreter.graph.ops import DEFINITIONS
 from support.commands import ROOT, glinfer_command, refusal_of, result_of, save
 from support.gl_models import doubler, segmenter
+from support.metadata import with_metadata
 from support.models import VALID, ModelBuilder
 from support.operands import Q8, f, of, w
 
@@ -34,6 +35,7 @@ def partly_on_the_host():
 
 def test_the_samples_in_the_docs():
     Image.open("photo.png").save("photo.jpg")
+    save(Path("model.tflite"), with_metadata(Path("model.tflite").read_bytes(), [0], [255]))
     (sample,) = re.findall(r"(?s)```sh\n(.*?)```", (ROOT / "docs/command-line.md").read_text())
     for line in sample.splitlines():
         status, out, err = glinfer_command(*shlex.split(line)[1:])

@@ -111,7 +111,9 @@ def test_a_bundle_gives_landmarks():
 
 
 def test_a_mask_of_classes():
-    run, pixels = drawn(giving(np.eye(5)[np.kron([[[0, 1], [4, 0]]], np.ones((4, 4), int))]), "--draw", "mask")
+    run, pixels = drawn(
+        giving(np.eye(5)[np.kron([[[0, 1], [4, 0]]], np.ones((4, 4), int))]), "--value-range", 0, 1, "--draw", "mask"
+    )
     assert [(each["index"], each["share"]) for each in run["mask"]] == [(0, 0.5), (1, 0.25), (4, 0.25)]
     assert (pixels[::63, ::95] != QUARTERS).any(axis=-1).tolist() == [[False, True], [True, False]]
 

@@ -106,7 +106,9 @@ def test_the_model_and_the_viewer_see_the_frame_upright(degrees, mirrors):
 def test_an_upscaler_makes_a_larger_video():
     m = ModelBuilder()
     model = save(Path("up.tflite"), m.build(m.op("RESIZE_NEAREST_NEIGHBOR", m.add(f(1, 16, 16, 3)), [32, 32])))
-    result_of("run", model, make_video("in.mp4", colorspace=1), "--cpu", "--value-range", 0, 1, "-o", "a.mp4", *LOSSLESS)
+    result_of(
+        "run", model, make_video("in.mp4", colorspace=1), "--cpu", "--value-range", 0, 1, "-o", "a.mp4", *LOSSLESS
+    )
     pixels = frames_of("a.mp4")[0].to_ndarray(format="rgb24")
     assert pixels.shape == (64, 96, 3)
     np.testing.assert_allclose(pixels[4::50, 4::80], QUARTERS, atol=4)

@@ -12,7 +12,9 @@ from support.commands import ROOT, call
 from support.detectors import classifier, people_and_cars
 from support.gl_models import segmenter
 from support.landmark_models import face_bundle
+from support.metadata import with_metadata
 from support.onnx_files import node, w, x
+from support.videos import make_video
 
 PAGES = {page.name: page for page in [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]}
 SAMPLES = {name: re.findall(r"(?s)```python\n(.*?)```", page.read_text("utf-8")) for name, page in PAGES.items()}
@@ -20,11 +22,12 @@ SAMPLES = {name: re.findall(r"(?s)```python\n(.*?)```", page.read_text("utf-8"))
 
 @pytest.mark.parametrize("name", [name for name, samples in SAMPLES.items() if samples])
 def test_the_samples_of_a_page_run_in_order(name, tmp_path):
-    (tmp_path / "model.tflite").write_bytes(segmenter())
+    (tmp_path / "model.tflite").write_bytes(with_metadata(segmenter(), [0], [255]))
     (tmp_path / "model.onnx").write_bytes(node("Conv", x(1, 3, 16, 16), w(1, 3, 1, 1)).content)
     (tmp_path / "yolo26n.tflite").write_bytes(people_and_cars())
     (tmp_path / "mobilenet.tflite").write_bytes(classifier())
     (tmp_path / "face_landmarker.task").write_bytes(face_bundle())
+    make_video(tmp_path / "in.mp4")
     Image.new("RGB", (32, 24), "teal").save(tmp_path / "photo.png")
     (tmp_path / "samples.py").write_text("\n".join(SAMPLES[name]), "utf-8")
     call(sys.executable, "samples.py", cwd=tmp_path)

@@ -8,6 +8,7 @@ import av
 import numpy as np
 
 from .commands import result_of, save
+from .metadata import with_metadata
 from .models import ModelBuilder
 from .operands import f
 
@@ -101,7 +102,7 @@ def redness(size=8):
     m = ModelBuilder()
     weights = np.float32([40, -20, -20]).reshape(1, 1, 1, 3)
     logits = m.op("CONV_2D", m.add(f(1, size, size, 3), "image"), weights, np.float32([-10]))
-    return save(Path("red.tflite"), m.build(m.op("LOGISTIC", logits)))
+    return save(Path("red.tflite"), with_metadata(m.build(m.op("LOGISTIC", logits)), [0], [255]))
 
 
 def giving(*arrays, size=32):

@@ -37,12 +37,17 @@ def styling():
     ids=["bundle", "mask", "flat mask", "classes", "labels", "asked", "depth", "upscaler", "style"],
 )
 def test_the_task_that_a_file_is_for(content, arguments, kind):
-    assert type(tasks.load(content, **arguments)) is kind
+    assert type(tasks.load(content, **arguments | ({"value_range": (0, 1)} if kind is tasks.Segmenter else {}))) is kind
 
 
 def test_a_map_may_be_a_mask_or_a_depth():
     with pytest.raises(glinfer.ArgumentError, match="pass task='segmenter' or task='image_to_image'"):
         tasks.load(with_output(16, 16, 1))
+
+
+def test_a_segmenter_of_floats_needs_the_scale_of_its_pixels():
+    with pytest.raises(glinfer.ArgumentError, match="pass value_range"):
+        tasks.load(with_output(16, 16, 1, last="LOGISTIC"))
 
 
 def test_a_second_input_needs_its_values():

@@ -30,7 +30,7 @@ def linear(weights, biases, after=lambda m, x: x):
     m = ModelBuilder()
     weights = np.float32(weights).reshape(len(biases), 1, 1, -1)
     picture = m.add(f(1, 24, 32, weights.shape[3]))
-    return m.build(after(m, m.op("CONV_2D", picture, weights, np.float32(biases))))
+    return with_metadata(m.build(after(m, m.op("CONV_2D", picture, weights, np.float32(biases)))), [0], [255])
 
 
 def reshaped(*shape):

@@ -79,5 +79,8 @@ def test_a_mistake_leaves_the_file_that_was_there(use, message):
 
 
 def test_the_source_is_not_overwritten():
-    with video.Reader(make_video("in.mp4")) as frames, pytest.raises(glinfer.ArgumentError, match="those that are read"):
+    with (
+        video.Reader(make_video("in.mp4")) as frames,
+        pytest.raises(glinfer.ArgumentError, match="those that are read"),
+    ):
         video.Writer("./in.mp4", frames)

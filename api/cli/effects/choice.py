@@ -34,7 +34,7 @@ _TASKS = {
 #: What the tasks' errors ask for, and the options that give it.
 _OPTIONS = {
     **{f"task='{task}'": f"--draw {name}" for name, task in _TASKS.items() if name != "blur"},
-    r"(task|head)='([\w-]+)'": r"--set \1=\2",
+    r"(task|head|detector)='([\w.-]+)'": r"--set \1=\2",
     r"value_range, such as .*": "--value-range, such as 0 1, -1 1 or 0 255, or --mean and --std",
     r"glinfer.Model gives their values": "--draw none lists their values, and -o with .npz writes them",
     r"pass one as glinfer.Model\(.*\)": "choose one with --member",
