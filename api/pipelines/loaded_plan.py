@@ -178,6 +178,20 @@ def load_plan(
 
     The default context is the thread's current one, or else the headless one that pipelines share. `on_progress` is
     given the share of the loading that is done, up to 1. With `background` it returns at once: see `poll`.
+
+    A plan is not traced again, so it differs from its pipeline:
+
+    - An array or a GpuTensor needs the example's shape, and floats for floats or the same type of integer. Any layout
+      will do.
+    - A texture needs the example's format. An array of its texels serves too, with RGB bytes for RGBA8.
+    - A bool, a str or None may be left out, and is refused with another value.
+    - `out` takes arrays and GpuTensors, and a texture only where `save` had one. Without it, such a result is a
+      GpuTensor of texels.
+    - A named tuple as the result has the same name and fields, but is of a class of its own.
+
+    A plan from `glinfer compile`, or from an earlier release, takes its inputs and then its parameters, in order or by
+    name, and gives its only output or a tuple. A quantised input takes real values as floats, or stored ones in its own
+    type. A quantised output has its `quantization`, and a float32 array as `out` gets its real values.
     """
     if not isinstance(path, str | os.PathLike):
         raise ArgumentError(f"expected the path of a plan, but got {type(path).__name__}")

@@ -59,6 +59,14 @@ class Model:
     Arrays give arrays, and GpuTensors give GpuTensors with no wait, as do arrays in CUDA memory after a copy. Inside a
     pipeline it becomes part of the plan. `member` picks a model from a `.task` bundle. The other options are those of
     `GpuDelegate`. A pickled copy has the model's bytes, options and state, and settles a context of its own.
+
+    A quantised input takes real values as floats, or stored values in its own integer type. Floats far beyond its real
+    range raise, and so does a picture from `image_to_tensor` whose default range is not that one. An output whose size
+    depends on data has its true size as an array. On the GPU it is padded, and its count follows the model's outputs.
+    Some files leave the shape of a custom op's output empty.
+
+    Several threads may call one model, and take turns. One with both state and ops on the CPU can be pickled only when
+    it is new or reset.
     """
 
     _internal = ("structure",)

@@ -207,6 +207,23 @@ def pipeline(function: Callable[..., Any] | None = None, /, **options: Any) -> A
     """Makes a function over arrays one GPU plan, with the models and vision functions that it calls.
 
     As a decorator it may take the options of `GpuDelegate`: `@pipeline(precision="float16")`.
+
+    Without `context`, the first call settles the context: that of a GL argument, or else the current one, or else a
+    headless one that pipelines share. A pipeline that is called inside another is inlined. The last eight traces stay
+    loaded.
+
+    There may be 1,024 numbers among the parameters, and up to 32 cost no dispatch. Each call looks at the globals,
+    closures and attributes that the function or your own helpers name, and traces again if one has changed. Lists,
+    dicts and arrays are compared up to 1,024 items. If the function changes a GpuTensor or an array in place, the
+    caller's is changed, as in NumPy. For any other argument that raises.
+
+    An int16, uint16 or int64 result comes as int32, unless `out` is an array, which waits for the GPU. In an RGBA
+    texture, RGB is opaque. Floats for a texture that are computed from bytes and never scaled down raise.
+
+    pickle stores the function by name, so define it at the top of a module, which the worker imports. To send your own
+    models, bind them with `functools.partial`. cloudpickle, which Ray and joblib use, also takes closures and lambdas.
+    It is tested, and Ray itself is not. The copy settles a context of its own, so make its first call inside `with
+    Context.headless(device):` to choose a GPU. Register any custom op in the worker too.
     """
     if isinstance(function, Context):
         function, options = None, options | {"context": function}

@@ -36,6 +36,8 @@ class Detector(Task):
     - size: (H, W) for a model that takes any.
     - value_range, mean, std: as for `image_to_tensor`, if the model differs from its family.
     - bgr: whether the model takes blue first, if it differs from its family.
+
+    A model that takes any size runs at that in its metadata, or else at 640 × 640.
     """
 
     #: The names of the classes by number, or None.

@@ -45,6 +45,8 @@ class ImageToImage(Task):
     - value_range, mean, std: as for `image_to_tensor`. By default the file's, or else 0 to 1. An upscaler is tried
       once when it is loaded, and gets the usual range with which it works.
     - bgr: the model takes and gives blue first.
+
+    The output and the states are found as for `Segmenter`.
     """
 
     #: How many times as wide and high as the frame the result is.

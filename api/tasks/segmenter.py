@@ -55,6 +55,11 @@ class Segmenter(Task):
     - value_range, mean, std: as for `image_to_tensor`. A float model whose metadata does not say needs them, unless it is
       recurrent, which takes 0 to 1.
     - bgr: the model takes blue first.
+
+    The output is the first that has the input's proportions, with its channels first, last or flattened. Its scores are
+    probabilities after a sigmoid or a softmax, or if they lie from about 0 to 1, and otherwise logits. Integers are
+    classes. A fourth input channel takes the last frame's mask. States are paired in order with the last outputs of
+    their shapes, and one number whose name has "ratio" is 1.
     """
 
     _internal = ("has_classes",)

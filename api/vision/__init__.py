@@ -2,6 +2,17 @@
 
 Each function works in a pipeline, alone on GpuTensors and textures, and on NumPy arrays. Coordinates are pixels, with
 x before y. A box is (x0, y0, x1, y1), and a region is (centre x, centre y, width, height, angle).
+
+The drawing functions give a new picture of the same shape and type, with soft-edged marks. `color`, `thickness` and
+`radius` are for all or for each. `count` is how many entries of the first axis to draw, or a bool for all or for each.
+A call draws up to 16,384 points or lines, and a box is four lines. A mark that is not finite, or lies beyond 1e9, is
+left out. A colour outside 0 to 1 is clipped, but raises if it is known while tracing. An empty array or list of boxes
+or points on the host is allowed.
+
+`resize`, `pad`, `filter2d`, `dilate`, `erode`, `warp_perspective` and `remap` also take a batch and any number of
+channels, and keep the type. Integers wider than 16 bits can only be padded, or resized with "nearest". A flow or a
+matrix that leads to no finite place gives the border colour, or with "replicate" zero. `paste` and `map_points` raise
+for a matrix whose last row is not (0, 0, 1).
 """
 
 from .activations import sigmoid, softmax

@@ -53,7 +53,10 @@ def paste(picture: Any, tensor: Any, matrix: Any) -> TracedArray:
 
 
 def blur(picture: Any, sigma: float, **out: Any) -> Any:
-    """A Gaussian blur with a standard deviation of `sigma` pixels, which is fixed when a pipeline is traced."""
+    """A Gaussian blur with a standard deviation of `sigma` pixels, which is fixed when a pipeline is traced.
+
+    The edges are replicated. Below 4 it is one pass. From there on it is approximate, as it runs on a shrunk copy.
+    """
     if sigma is None or isinstance(sigma, str | list | tuple | GpuTensor) or not 0 <= float(sigma) <= 1000:
         raise ArgumentError(f"expected a sigma from 0 to 1000, but got {sigma!r}")
     return _blur(picture, float(sigma).as_integer_ratio(), **out)  # as integers, which are static

@@ -24,6 +24,8 @@ def resize(picture: Any, size: Sequence[int], *, method: str = "bilinear") -> Tr
     """Stretches it to `size`, which is (H, W). `"nearest"` keeps the values exact, as a map of classes needs.
 
     `"area"` averages all that a new pixel covers, and takes one picture of up to four channels.
+
+    That shrinks up to 250 times. The other two give what OpenCV's INTER_LINEAR and INTER_NEAREST_EXACT do.
     """
     batch, size = as_batch("picture", picture), whole_numbers("size", size, 2, least=1)
     if method == "nearest":
@@ -53,6 +55,8 @@ def filter2d(picture: Any, kernel: Any, border: str = "replicate") -> TracedArra
     """Each channel's correlation with a 2D `kernel` of odd sides, which is centred on the pixel and not flipped.
 
     `border` is `"replicate"` or `"reflect"`. Integers are rounded and clipped, so give floats for signed results.
+
+    The kernel has up to 1,024 taps.
     """
     batch, weights = as_batch("picture", picture), floats("kernel", kernel)
     if weights.ndim != 2 or not all(side % 2 for side in weights.shape) or weights.size > _MOST_TAPS:
@@ -68,13 +72,19 @@ def filter2d(picture: Any, kernel: Any, border: str = "replicate") -> TracedArra
 
 @anywhere
 def dilate(picture: Any, radius: int = 1) -> TracedArray:
-    """The largest value in the square that reaches `radius` pixels to each side."""
+    """The largest value in the square that reaches `radius` pixels to each side.
+
+    The radius is at most 255.
+    """
     return in_form_of(_largest_around(traced(as_batch("picture", picture), np.float32), radius), picture)
 
 
 @anywhere
 def erode(picture: Any, radius: int = 1) -> TracedArray:
-    """The smallest value in the square that reaches `radius` pixels to each side."""
+    """The smallest value in the square that reaches `radius` pixels to each side.
+
+    The radius is at most 255.
+    """
     return in_form_of(-_largest_around(-traced(as_batch("picture", picture), np.float32), radius), picture)
 
 

@@ -65,6 +65,20 @@ def image_to_tensor(
     - bgra: the picture holds blue first, as OpenCV's do.
     - bits: the low bits that a 16-bit picture uses, if not all: 10 for yuv420p10, but none for P010.
     - chroma_offset: (x, y) of a chroma sample from the centre of its four pixels: (-0.5, 0) for most video.
+
+    The default border is black, and is also what an empty, negative or not finite region gives: with "replicate",
+    transparent black. Such a region's matrix takes every point to (0, 0), and pastes nothing. A region that is given as
+    numbers on the host raises if it is not finite, and in the quick case below if it is empty.
+
+    `color_space` is "bt601", "bt709", "bt2020", "smpte240m" or "fcc". `antialias` takes up to 32 × 32 samples. A video
+    frame is converted on the host, by the rules of `video.Reader`. A quantised input of 16 bits, or with a scale for
+    each channel, does not tell its range: unless that is 0 to 1, it needs `value_range`.
+
+    The quick case is from textures that are not of integers into a GpuTensor, with at most one region, on the host, and
+    no `antialias`, `bgra`, `bits`, `chroma_offset` or "replicate". One plan then serves all sizes, flips and
+    letterboxes. It is one dispatch into a float32 buffer or an immutable RGBA texture, and any other target takes a
+    conversion after it. Any other call on the GPU is compiled as a pipeline, in which the region and floats can still
+    change with nothing compiled.
     """
     planes = _planes_of("`image`", image)
     pixels = _pixel_options(

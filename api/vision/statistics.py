@@ -19,6 +19,8 @@ def histogram(picture: Any, bins: int = 256, value_range: Any = (0.0, 1.0)) -> T
 
     uint8 and uint16 go from 0 to 1, so 256 bins count each byte. A value beyond the range counts in the nearest bin,
     and NaN in none.
+
+    There are up to 1,024 bins.
     """
     if not isinstance(bins, int | np.integer) or not 1 <= bins <= _MOST_BINS:
         raise ArgumentError(f"expected a whole number of bins from 1 to {_MOST_BINS:,}, but got {bins!r}")

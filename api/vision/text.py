@@ -58,6 +58,10 @@ def draw_text(
     - background: the plate's colour, or None for no plate.
     - font: from `PIL.ImageFont.truetype`. The default has Latin letters only.
     - size: the font's size in pixels. By default that of `font`, and with no font it follows the picture's size.
+
+    A line is moved to lie inside the picture. A number has up to six decimals. A field with no such label, or a number
+    that is not finite or has more digits than an int32, shows "?". A call draws about 1,400 texts with a label and a
+    number.
     """
     if not isinstance(text, str):
         raise ArgumentError(f"expected text to be a format string such as '{{:s}} {{:.0%}}', but got {text!r}")

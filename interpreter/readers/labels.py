@@ -16,7 +16,12 @@ _IMAGENET_CLASSES = 1000
 
 
 def read_labels(content: bytes, classes: int | None = None) -> dict[int, str]:
-    """Names by class number. Raises unless they fit the number of `classes`, where that is known."""
+    """Names by class number. Raises unless they fit the number of `classes`, where that is known.
+
+    A number before a tab, a colon, a comma, a full stop or two spaces, or in lines such as "0 cat", is that of the
+    class. Those may start at 1 if the last is the number of classes. In "2 stars", "4:3" or "10 cents" it is part of
+    the name. In "1 cat" it stays in the name where that leaves each class its line.
+    """
     written = [line.strip() for line in re.split(r"\r\n|\r|\n", _decoded(content).rstrip("\x1a"))]
     lines = [" ".join(line.split()) for line in written]
     names = [line for line in lines if line]

@@ -47,6 +47,16 @@ def draw(
     - smooth: bilinear scaling, in place of the nearest pixel.
     - flip, mirror: reverse the rows; the columns.
     - batch, channel: which picture of the batch, and which one channel.
+
+    Colours go from 0 to 1, or to 255 if they are uint8 or any is above 1. A palette repeats when it runs out.
+
+    Up to four channels into an immutable RGBA texture with no blending take one dispatch. Anything else takes a
+    dispatch at the tensor's size, and then one triangle. On ES that needs a format which the driver renders to, and
+    `alpha` on 32F needs `GL_EXT_float_blend`.
+
+    A framebuffer whose attachment is a texture other than a plain 2D one needs `viewport`. Of several draw buffers the
+    first is drawn into, and GL leaves the others undefined. ES encodes the colours for an sRGB framebuffer, and desktop
+    GL does not. An sRGB `texture` is refused.
     """
     check_tensor("tensor", tensor)
     if framebuffer is not None and texture is not None:

@@ -46,6 +46,9 @@ class GpuTensor:
 
     One with a single element works in `if`, `int()`, `float()` and a comparison with a number. Any compares with an
     array or another GpuTensor as in NumPy. Each of those downloads it.
+
+    If a delegate gave it out or was given it to bind, that one's `report()` counts the bytes that it moves to and from
+    the host.
     """
 
     _internal = ("format_in", "from_cuda", "holds_bools", "home", "host_bytes", "ties")
@@ -282,6 +285,8 @@ def convert(source: GpuTensor, into: GpuTensor) -> None:
     """Gives `into` the values of `source`, whatever their layouts, types and kinds of object.
 
     A value is rounded to the nearest that `into` can hold. Nothing waits, unless `into` is in host memory.
+
+    Halves are rounded away from zero for integers, and values beyond the type saturate.
     """
     check_tensor("source", source)
     check_tensor("into", into)
