@@ -32,6 +32,11 @@ class Interpreter:
 
     `member` names a model inside a `.task` bundle, and `limits` bounds the size of the model. The other arguments
     are LiteRT's. Those that only tune its own kernels and delegates are accepted, and have no effect.
+
+    It also has the private methods that scripts widely call: `_get_ops_details`, `_get_tensor_details` and
+    `_get_full_signature_list`. A model loads even if a signature names inner or removed tensors. Its runner gives the
+    value of an inner output, and raises a `ModelError` for an inner input or a removed tensor. A tensor that no op uses
+    is listed in the details, and `get_tensor` raises if its values cannot be read.
     """
 
     _internal = ("model", "subgraph")

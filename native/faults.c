@@ -1,4 +1,10 @@
-/* The table of faults. docs/driver-faults.md has the source of each row. */
+/* The table of faults. docs/driver-faults.md lists them for users.
+ *
+ * ANGLE's features are in renderergl_utils.cpp, TFLite's files under delegates/gpu/gl, and Dolphin's bug in
+ * DriverDetails.h. Dolphin reports only AND and does not know the exact conditions, so the other operators are covered
+ * as a precaution. What readonly_buffers and barrier_flush cost has not been measured. external_yuv was seen on Mesa
+ * 25.0.7's llvmpipe. GL tells neither whether an external texture holds YUV nor its size, so a run asks a shader for
+ * the size, and copies it in 8 bits. */
 #include "faults.h"
 
 #include <stdio.h>

@@ -61,7 +61,9 @@ def _effect_for(
         return PlanEffect(options, job.inputs[1:], wanted, context)
     with busy("Loading the model"):
         if isinstance(source, Script):
-            return script_effect(source, options, job.inputs[1:], wanted)
+            assert context
+            with context:  # the file may call its pipeline, whose states then stay in the current context
+                return script_effect(source, options, job.inputs[1:], wanted)
         return model_effect(source, options, job.inputs, job.position, wanted, context)
 
 

@@ -52,8 +52,8 @@ class Segmenter(Task):
     - size: (H, W) for a model that takes any.
     - output: the position of the output to use, where there are several.
     - inputs: an array for each input besides the picture. By default those are recurrent states.
-    - value_range, mean, std: as for `image_to_tensor`. A float model whose metadata does not say needs them, unless it is
-      recurrent, which takes 0 to 1.
+    - value_range, mean, std: as for `image_to_tensor`. A float model whose metadata does not say needs them, unless
+      it is recurrent, which takes 0 to 1.
     - bgr: the model takes blue first.
 
     The output is the first that has the input's proportions, with its channels first, last or flattened. Its scores are
@@ -91,7 +91,7 @@ class Segmenter(Task):
         # A matting model may also give the foreground's colours.
         maps = sorted(network.maps, key=lambda each: each.channels in (3, 4))
         self._place = place = network.choose(output, maps, "a score or a class for each pixel")
-        # A mask goes wrong with no sign if the scale is. Only recurrent matting models and Ultralytics' have a usual one.
+        # A wrong scale spoils the mask with no error. Only recurrent models and Ultralytics' have a usual one.
         has_usual_scale = network.is_recurrent or "task" in network.metadata
         network.scaling = network.normalisation(Framing(has_usual_scale=has_usual_scale), value_range, mean, std)
         count = max(place.channels, 2) if place.is_float or place.channels > 1 else None

@@ -28,6 +28,9 @@ def load_delegate(
 
     `library` and `options` are for scripts that load another vendor's delegate. No library is opened: the script gets
     glinfer's delegate in its place, and a warning.
+
+    For LiteRT it decides at the file's own shapes which subgraphs to take, and compiles again after a resize. A model
+    that cannot run until its open sizes are given is taken, and any op that the GPU then refuses runs in NumPy.
     """
     if library is None and options is not None:
         raise ArgumentError(f"expected settings as keywords, as in precision='float16', but got options={options!r}")

@@ -33,6 +33,13 @@ class GpuDelegate:
     Compiled programs are kept in `cache_dir`, which is the user's cache folder by default and nowhere if it is None.
     `limits` makes it compile for a smaller device than the real one. With `tune`, tilings are chosen by timing them,
     which takes up to a minute the first time.
+
+    `require_hardware` refuses a software renderer.
+
+    A cached model is used again for the same ops, weights, precision, device limits, switches and installation of
+    glinfer, whatever the formats of bound objects. The least recently used entries go first. Packed weights of more
+    than 512 MB are not kept, and displace nothing. The bytecode of the shader templates goes into `__pycache__`:
+    without it, a process's first compilation takes about 0.15 s longer.
     """
 
     _internal = ("attach", "environment", "loaded")
@@ -87,6 +94,25 @@ class GpuDelegate:
 
         `key` is a name, an entry of `get_input_details()`, or a position in that list. With None and a def that is
         not `user_provided`, the delegate allocates the object. Sizes are checked once tensors are allocated.
+
+        With no def, a buffer holds BHWC float32, or int32 for a tensor of plain integers. A texture holds what its
+        format and size imply, and is taken to be dense only if less than a row is spare. An array holds BHWC in its own
+        type, and is read or written at each run. A type that the GPU lacks is then cast by NumPy, and a value that does
+        not fit raises. An integer def on a float tensor needs a GpuTensor with `quantization`, and a float def on an
+        integer tensor is refused.
+
+        An object that the delegate allocates starts as zeros. It is deleted when the delegate is closed or the tensor
+        is resized, or when a later binding replaces it and you no longer hold its GpuTensor or its `.object`. Each run
+        checks that the object is still there and unchanged.
+
+        One object may be both an input and an output, and the input is then read as it was before the run. Two outputs
+        may not overlap. A bound tensor that touches a CPU op is copied through the host, and `report().host_copies`
+        lists it. If a signature runner is given every input, its result has every output: one that is bound to a GL
+        object is copied on the GPU, and downloaded only if you read it.
+
+        BHWC4 with channels that are no multiple of four costs a dispatch in two cases: for a tensor that is larger than
+        a storage block, and for an output that ends in a concatenation along its first axis longer than 1, or in a
+        reshape that changes the number of channels.
         """
         self._bind(key, obj, object_def, signature, is_output=False)
 

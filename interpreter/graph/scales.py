@@ -1,4 +1,10 @@
-"""Makes quantisation parameters say what TFLite's kernels assume, whatever the file says."""
+"""Makes quantisation parameters say what TFLite's kernels assume, whatever the file says.
+
+The kernels follow TFLite in these too. NEG, FLOOR_DIV and FLOOR_MOD work on the stored values. RESIZE_BILINEAR of int16
+samples at fixed-point coordinates with 10 fractional bits. A quantised LSTM rounds and saturates each gate's sum after
+its input part, its recurrent part and its peephole, at ±8 or at the range that its layer norm gives, and rounds its
+states at each time step. 8-bit products round halves to even, and all other ops away from zero.
+"""
 
 import numpy as np
 

@@ -1,3 +1,6 @@
+/* The CRC-32s that tie a plan to its model: of each subgraph's ops and their options, of the indices, names, types and
+ * quantisation of its tensors, of its constants and of its outputs. LiteRT does not show a delegate in what order a
+ * subgraph lists its inputs and outputs, so a file in which nothing but such a list was rearranged passes. */
 #include "fingerprint.h"
 
 #include <stdlib.h>

@@ -48,7 +48,7 @@ def files(folder):
 
 
 def test_a_script_takes_more_inputs_and_settings_and_starts_each_input_afresh():
-    mixed = (QUARTERS + [0, 100, 200]) / 2
+    mixed = np.add(QUARTERS, [0, 100, 200]) / 2
     arguments = "backdrop.png", "--set", "share=0.5", "--jsonl", "out.jsonl"
     result_of("run", "my effect.py:mix", make_video("in.mp4"), *arguments, "-o", "out.mp4", *LOSSLESS)
     np.testing.assert_allclose(frames_of("out.mp4")[2].to_ndarray(format="rgb24")[4::20, 4::36], mixed, atol=4)
@@ -84,7 +84,7 @@ def test_a_plan_takes_more_inputs_and_parameters(es):
     with glinfer.pipeline(lambda frame, backdrop, share: frame * share + backdrop * (1 - share), context=es) as mix:
         mix.save("mix.glplan", make_texture("RGBA8", (32, 48)), make_texture("RGBA8", (32, 48)), 1.0)
     result_of("run", "mix.glplan", "in.png", "backdrop.png", "--set", "share=0.5", "-o", "out.png")
-    mixed = (QUARTERS + [0, 100, 200]) / 2
+    mixed = np.add(QUARTERS, [0, 100, 200]) / 2
     np.testing.assert_allclose(np.asarray(Image.open("out.png"))[4::20, 4::36], mixed, atol=1)
     result_of("run", "mix.glplan", "in.png", "backdrop.png", "-o", "out.npy")
     np.testing.assert_allclose(np.load("out.npy")[0, ..., :3], quarters() / 255, atol=1e-6)

@@ -1,4 +1,4 @@
-"""`glinfer.video` from Python. The command's tests cover sound, colours, fields and cameras, through the same classes."""
+"""`glinfer.video` from Python. The command's tests cover sound, colours, fields and cameras."""
 
 import os
 from pathlib import Path
@@ -47,10 +47,10 @@ def test_frames_may_be_left_out_and_the_sound_ends_with_a_loop_that_is_left():
 
 
 def test_a_pipeline_takes_a_frame_and_a_writer_its_result(context):
-    with glinfer.pipeline(lambda frame: frame[::-1], context=context) as flip:
-        with video.Reader(make_video("in.mp4")) as frames, video.Writer("out.mp4", fps=10, codec=CODEC) as out:
-            for frame in frames:
-                out.write(flip(frame))
+    flip = glinfer.pipeline(lambda frame: frame[::-1], context=context)
+    with flip, video.Reader(make_video("in.mp4")) as frames, video.Writer("out.mp4", fps=10, codec=CODEC) as out:
+        for frame in frames:
+            out.write(flip(frame))
     assert [frame.time for frame in frames_of("out.mp4")] == [0, 0.1, 0.2]
     with video.Reader("out.mp4", frames=1) as frames:
         np.testing.assert_allclose([*map(corners, frames)], [QUARTERS[::-1]], atol=4)
@@ -72,9 +72,12 @@ def test_a_pipeline_takes_a_frame_and_a_writer_its_result(context):
 def test_a_mistake_leaves_the_file_that_was_there(use, message):
     make_video("in.mp4")
     Path("out.mp4").write_bytes(b"earlier")
-    with pytest.raises(glinfer.GlinferError, match=message):
-        with video.Reader("in.mp4") as frames, video.Writer("out.mp4", frames) as out:
-            use(frames, out)
+    with (
+        pytest.raises(glinfer.GlinferError, match=message),
+        video.Reader("in.mp4") as frames,
+        video.Writer("out.mp4", frames) as out,
+    ):
+        use(frames, out)
     assert (sorted(os.listdir()), Path("out.mp4").read_bytes()) == (["in.mp4", "out.mp4"], b"earlier")
 
 

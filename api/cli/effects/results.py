@@ -1,5 +1,6 @@
 """Tells the picture among the results of a pipeline or a plan from its tables."""
 
+import math
 from typing import Any
 
 from ...core.errors import ArgumentError
@@ -21,7 +22,9 @@ def split_result(result: Any, size: Shape, wanted: Wanted) -> tuple[Any, Found]:
         )
     if wanted.arrays:
         return None, arrays
-    found = {name: array for name, array in arrays.items() if array is not picture and array.size <= MOST_VALUES}
+    found = {
+        name: array for name, array in arrays.items() if array is not picture and math.prod(array.shape) <= MOST_VALUES
+    }
     return picture if wanted.picture else None, found
 
 

@@ -4,6 +4,9 @@ A phone gets `mediump`. A desktop GPU multiplies packed pairs: `w.xy * a.xy` at 
 `w.xy * a.xx` at only the same rate. So there the pairs lie along the sum. A vec4 of inputs holds the bits of eight
 channels, a vec4 of weights those of eight channels for one output, and the kernel walks a sum of half the depth. Each
 chunk is added up in float16, and the chunks in float32.
+
+A partial sum has four products in `mediump`, and up to 160 products or one attention score in pairs. Attention's masks
+and softmax stay float32, and a score may reach four million before it is scaled.
 """
 
 import numpy as np

@@ -38,7 +38,22 @@ _recent = _Recent()
 
 
 class Context:
-    """Made by `headless`, `current` or `shared`. `with context:` makes it current and then puts back what was."""
+    """Made by `headless`, `current` or `shared`. `with context:` makes it current and then puts back what was.
+
+    On Linux, a loop of runs on a thread with no context saves making it current: runs that come within half a
+    millisecond of each other are handed to a thread that keeps the context, and which takes a core for as long as they
+    do. That holds for `invoke()`, and for a `Model` or a pipeline whose arguments are arrays, numbers, or GpuTensors in
+    buffers of its own context.
+
+    At most twelve runs of a model are in flight, and a further one waits. While the GPU is busy with earlier runs, a
+    new one may stay in the queue until the next flush, which a fence makes. What is dropped without closing is freed by
+    a later call in its context.
+
+    A driver reports a loss only in a context with reset notification, and every call in it then raises. A headless
+    context has that if the driver offers it, and `shared()` copies it from the parent. EGL may refuse a context of your
+    own that shares with a headless one unless it asks for the same. A bare id from an unshared context is caught only
+    if it names nothing suitable in this one.
+    """
 
     _internal = (
         "cached",

@@ -37,7 +37,10 @@ class Fence:
                 return False
 
     def is_ready(self) -> bool:
-        """Whether the work is done. It does not block."""
+        """Whether the work is done. It does not block.
+
+        A thread with no context of its own does have to wait until it can enter the fence's.
+        """
         return self.wait(0)
 
     def wait_on_gpu(self) -> None:

@@ -79,7 +79,10 @@ def gl_name(name: str, value: Name, least: int = 1) -> int:
 
 @dataclass(init=False, unsafe_hash=True)
 class OpenGlBuffer:
-    """`size` bytes of a buffer from `offset`, or all that follow it."""
+    """`size` bytes of a buffer from `offset`, or all that follow it.
+
+    The offset is any multiple of 4, and sizes are rounded up to 4. A moderngl object serves as an `id`.
+    """
 
     _internal = ("allocation",)
 
@@ -102,6 +105,9 @@ class OpenGlTexture:
 
     GL tells nothing about an external texture, so it needs `size`: (width, height). Its `transform` is that of
     Android's SurfaceTexture: 16 numbers column by column, or a 4×4 matrix.
+
+    Its filters do not matter, and its swizzle applies when it is read. R16, RG16, RGBA16, RGB10_A2, BGRA8, R16UI,
+    RG16UI and RGBA16UI hold pictures only: they are refused as a tensor or as a target of `draw`.
     """
 
     _internal = ("allocation", "describe", "packed_transform")
@@ -143,6 +149,9 @@ class OpenGlTexture:
 
         `image` is an address or a ctypes pointer, from the context's display. Desktop GL needs `GL_TEXTURE_2D` as the
         target. The default context is the thread's current one, or else the headless one that pipelines share.
+
+        The handle stays yours, and may be released at once. An import clears the context's GL errors, since only
+        `glGetError` tells whether GL took the image.
         """
         return cls(1, target=target, size=size)._showing(images.egl_image(image), context)
 
@@ -163,6 +172,8 @@ class OpenGlTexture:
 
         `fourcc` and `modifier` are DRM's, such as "NV12" or "XR24". The driver turns YUV into RGB as it samples, by
         `color_space` and `full_range`.
+
+        A tiled buffer needs its `modifier`, or else the driver decides what the tiling is.
         """
         texture = cls(1, target=target, size=() if size is None else size)
         assert texture.size

@@ -140,6 +140,14 @@ class GpuTensor:
         """A tensor in a new buffer, with a copy of an array of PyTorch, CuPy, JAX or NumPy.
 
         One in CUDA memory is copied on the GPU. It must be contiguous, and of a type that the GPU has.
+
+        The host waits for the library's stream, and the array may then be freed or overwritten at once. Each copy maps
+        a staging buffer once, which costs about the same whatever its size.
+
+        The other way, as in `torch.from_dlpack(tensor)`, gives the values of `numpy()` in an array that owns its memory
+        and outlives the tensor. Freeing it waits for CUDA's queued work. With no CUDA, `np.from_dlpack(tensor,
+        device="cpu")` downloads any tensor. Other exports raise a BufferError, as does `copy=False` for anything but a
+        tensor in an array.
         """
         if not hasattr(array, "__dlpack__"):
             raise ArgumentError(f"expected an array that has __dlpack__, but got {type(array).__name__}")
