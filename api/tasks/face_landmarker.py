@@ -35,6 +35,7 @@ class FaceLandmarker(Landmarker):
 
     #: The names of the columns of `blendshapes`.
     BLENDSHAPES = face_mesh.BLENDSHAPES
+    #: The pairs of points that `draw` joins.
     connections = face_mesh.CONTOURS
     _radius = 0.6
     _subject = "face"

@@ -26,6 +26,7 @@ class HandLandmarker(Landmarker):
     `FaceLandmarker`, but `capacity` is 2 by default if there is a detector.
     """
 
+    #: The pairs of points that `draw` joins.
     connections = chains(*(range(base, base + 4) for base in (1, 5, 9, 13, 17)), (1, 0, 5, 9, 13, 17, 0))
     _subject = "hand"
     _keypoints, _iou = 7, 0.3

@@ -25,6 +25,7 @@ class PoseLandmarker(Landmarker):
     `FaceLandmarker`.
     """
 
+    #: The pairs of points that `draw` joins.
     connections = chains(
         (7, 3, 2, 1, 0, 4, 5, 6, 8),
         (9, 10),

@@ -36,7 +36,7 @@ class Frame:
 
 
 class Reader:
-    """Iterate over it for the `Frame`s of a video file, a V4L2 camera such as "/dev/video0", or a folder of pictures.
+    """Iterate over it for each `Frame` of a video file, a V4L2 camera such as "/dev/video0", or a folder of pictures.
 
     - frames: stops after so many.
     - fps: the rate of a folder, 25 by default.
