@@ -58,7 +58,7 @@ def _effect_for(
 ) -> Effect:
     if isinstance(source, SavedPlan):  # which shows how far it has loaded
         assert context
-        return PlanEffect(options, job.inputs[1:], wanted, context)
+        return PlanEffect(source, options, job.inputs[1:], wanted, context)
     with busy("Loading the model"):
         if isinstance(source, Script):
             assert context

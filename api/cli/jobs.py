@@ -34,7 +34,7 @@ def list_jobs(source: Source, options: argparse.Namespace) -> tuple[list[Job], l
     """Those on pictures and arrays, and those on videos."""
     if _is_folder(options) and (makes_folder(options) or not options.output):
         return _jobs_in_folder(options)
-    takes_one = isinstance(source, Bundle) or (isinstance(source, Entry) and len(source.graph.inputs) == 1)
+    takes_one = _count_inputs(source) == 1
     output, is_series = options.output, takes_one and len(options.inputs) > 1
     groups = [[path] for path in options.inputs] if is_series else [options.inputs]
     if not (options.inputs or isinstance(source, Entry)):
@@ -82,6 +82,13 @@ def files_read(options: argparse.Namespace) -> list[str | None]:
     named = [value for value in settings_of(options).values() if isinstance(value, str)]
     script = script_at(options.model)
     return [script.path if script else options.model, options.labels, *options.inputs, *pictures, *named]
+
+
+def _count_inputs(source: Source) -> int | None:
+    """A script has to be executed before it tells."""
+    if isinstance(source, Entry):
+        return len(source.graph.inputs)
+    return source.input_count if isinstance(source, SavedPlan) else 1 if isinstance(source, Bundle) else None
 
 
 def _is_folder(options: argparse.Namespace) -> bool:

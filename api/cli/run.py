@@ -102,7 +102,7 @@ def _read_source(options: argparse.Namespace) -> Source:
     if script := script_at(options.model):
         source, kind, unused = script, "a .py file, which opens its own models", _OF_A_MODEL
     elif is_plan(options.model):
-        source, kind, unused = SavedPlan(options.model), "a plan, which is compiled already", _OF_A_MODEL[:-5]
+        source, kind, unused = _read_plan(options), "a plan, which is compiled already", _OF_A_MODEL[:-5]
         unused += ("precision",) * (options.precision != "float32")
     elif options.member is None and os.path.isfile(options.model) and len(member_names(options.model)) > 1:
         source, kind = Bundle(options.model), "a whole bundle: choose one of its models with --member"
@@ -112,6 +112,15 @@ def _read_source(options: argparse.Namespace) -> Source:
     if given := [name for name in unused if getattr(options, name)]:
         raise ArgumentError(f"expected no --{given[0].replace('_', '-')} with {kind}")
     return source
+
+
+def _read_plan(options: argparse.Namespace) -> SavedPlan:
+    from ..native.plans import read_plans
+    from ..pipelines.plan_calls import KEY
+
+    plans = read_plans(Path(options.model).read_bytes())
+    plan = next((each for each in plans if each.name == options.signature), plans[0])
+    return SavedPlan(sum(not (slot.is_output or slot.plane) for slot in plan.slots), KEY not in plans[0].metadata)
 
 
 def _wants_arrays(entry: Entry, options: argparse.Namespace, job: Job) -> bool:

@@ -15,7 +15,9 @@ class Bundle(NamedTuple):
 
 
 class SavedPlan(NamedTuple):
-    path: str
+    input_count: int
+    #: Whether `glinfer compile` made it, so that its outputs are raw.
+    is_of_model: bool
 
 
 class Script(NamedTuple):

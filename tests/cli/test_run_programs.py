@@ -98,6 +98,7 @@ def test_the_picture_of_a_saved_pipeline_keeps_its_colours(es, kind):
         darken.save("dark.glplan", make_texture("RGBA8", (32, 48)) if kind == "RGBA" else quarters())
     result_of("run", "dark.glplan", "in.png", "-o", "out.png")
     assert np.abs(np.asarray(Image.open("out.png")) - quarters() / 8).max() <= 1
+    assert len(result_of("run", "dark.glplan", "in.png", "backdrop.png")["runs"]) == 2
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,6 @@
 """A saved plan. Its first input takes the frames, and any others the other files."""
 
 import argparse
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,14 +16,13 @@ from ...delegate.runtime.tensors.tensor import GpuTensor
 from ...interpreter.graph import Tensor, printable
 from ...interpreter.readers.input_pictures import choose_normalisation
 from ...interpreter.readers.metadata import TensorMetadata
-from ...native.plans import read_plans
 from ...pipelines import xp
 from ...pipelines.pipeline import Pipeline
 from ...pipelines.plan_objects import format_of, is_picture
 from ..inputs import read_array_or_picture
 from ..jobs import holds_array, need_pyav
 from ..plan_network import new_input, open_plan
-from ..settings import settings_of
+from ..settings import SavedPlan, settings_of
 from ..terminal import note
 from .effect import Effect, Found, Wanted
 from .of_model import as_input
@@ -38,7 +36,9 @@ class PlanEffect(Effect):
     name = "picture"
     is_traceable = False
 
-    def __init__(self, options: argparse.Namespace, others: list[str], wanted: Wanted, context: Context) -> None:
+    def __init__(
+        self, source: SavedPlan, options: argparse.Namespace, others: list[str], wanted: Wanted, context: Context
+    ) -> None:
         super().__init__(wanted)
         self._plan, self._signature = open_plan(options, context)
         self._settings, inputs = settings_of(options), self._signature.inputs
@@ -60,7 +60,7 @@ class PlanEffect(Effect):
             content = read_array_or_picture(path)
             self._others += [content] if holds_array(path) else each.fill(content, None)
         #: A pipeline's picture goes from 0 to 1, but a model's output may hold anything.
-        self._is_in_doubt = "source model" in read_plans(Path(options.model).read_bytes())[0].metadata
+        self._is_in_doubt = source.is_of_model
 
     def __call__(self, frame: Any, seconds: Any) -> tuple[Any, Found]:
         ports = self._signature.outputs
