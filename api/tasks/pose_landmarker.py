@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .. import vision
+from ..core.errors import ArgumentError
 from ..pipelines import xp
 from .landmarker import Landmarker, Reading, turned_with_crop
 from .landmarks import Landmarks, chains
@@ -24,6 +25,7 @@ class PoseLandmarker(Landmarker):
     `FaceLandmarker`.
     """
 
+    #: The pairs of points that `draw` joins.
     connections = chains(
         (7, 3, 2, 1, 0, 4, 5, 6, 8),
         (9, 10),
@@ -39,12 +41,13 @@ class PoseLandmarker(Landmarker):
     def __init__(self, model: Source, detector: Source | None = None, *, mask: bool = False, **options: Any) -> None:
         self._gives_mask = bool(mask)
         super().__init__(model, detector, **options)
+        if (
+            not self._detector
+        ):  # the model reports a pose in any crop, but a right one only if the hips are at its centre
+            raise ArgumentError("expected a bundle, or the pose detector too: pass detector='pose_detection.tflite'")
 
-    def _make_filters(self, shape: tuple[int, int]) -> dict[str, vision.OneEuro]:
-        return super()._make_filters(shape) | {
-            "world": vision.OneEuro((*shape, 3), min_cutoff=0.1, beta=40),
-            "visibility": vision.OneEuro(shape, min_cutoff=0.53),
-        }
+    def _smoothing(self) -> dict[str, tuple[float, float]]:
+        return super()._smoothing() | {"world": (0.1, 40), "visibility": (0.53, 0)}
 
     def _region_of_detection(self, boxes: Any, keypoints: Any) -> Any:
         return _region_around(keypoints[:, 0], keypoints[:, 1])

@@ -10,7 +10,7 @@ from ..core.errors import ArgumentError
 from ..pipelines import xp
 from ..pipelines.state import State
 from .backgrounds import blurred_background, over_background, tinted
-from .network import Labels, Source, checked_share, class_numbers
+from .network import Framing, Labels, Source, checked_share, class_numbers
 from .pixel_maps import MapNetwork, in_colour, in_type_of
 from .task import Task
 
@@ -51,9 +51,18 @@ class Segmenter(Task):
     - smooth: steadies the mask where the picture has not changed since the last frame.
     - size: (H, W) for a model that takes any.
     - output: the position of the output to use, where there are several.
-    - inputs: an array for each input after the picture. By default those are recurrent states.
-    - value_range, mean, std: as for `image_to_tensor`. By default the file's, or else 0 to 1.
+    - inputs: an array for each input besides the picture. By default those are recurrent states.
+    - value_range, mean, std: as for `image_to_tensor`. A float model whose metadata does not say needs them, unless
+      it is recurrent, which takes 0 to 1.
+    - bgr: the model takes blue first.
+
+    The output is the first that has the input's proportions, with its channels first, last or flattened. Its scores are
+    probabilities after a sigmoid or a softmax, or if they lie from about 0 to 1, and otherwise logits. Integers are
+    classes. A fourth input channel takes the last frame's mask. States are paired in order with the last outputs of
+    their shapes, and one number whose name has "ratio" is 1.
     """
+
+    _internal = ("has_classes",)
 
     #: The names of the classes by number, or None.
     labels: list[str] | None
@@ -74,15 +83,19 @@ class Segmenter(Task):
         value_range: Sequence[float] | None = None,
         mean: Any = None,
         std: Any = None,
+        bgr: bool = False,
         **options: Any,
     ) -> None:
         super().__init__(**options)
-        self._network = network = MapNetwork(model, size, inputs, (value_range, mean, std))
+        self._network = network = MapNetwork(model, size, inputs, bgr=bgr)
         # A matting model may also give the foreground's colours.
         maps = sorted(network.maps, key=lambda each: each.channels in (3, 4))
         self._place = place = network.choose(output, maps, "a score or a class for each pixel")
+        # A wrong scale spoils the mask with no error. Only recurrent models and Ultralytics' have a usual one.
+        has_usual_scale = network.is_recurrent or "task" in network.metadata
+        network.scaling = network.normalisation(Framing(has_usual_scale=has_usual_scale), value_range, mean, std)
         count = max(place.channels, 2) if place.is_float or place.channels > 1 else None
-        self._has_classes = count != 2
+        self.has_classes = count != 2
         self.labels = network.labels(labels, place.channels if place.channels > 1 else None)
         if self.labels and len(self.labels) == place.channels == 1 and place.is_float:
             self.labels = ["background", *self.labels]
@@ -119,7 +132,7 @@ class Segmenter(Task):
             )
         mask, confidence = (each[None, ..., None] for each in (result.mask, result.confidence))
         if background is None:
-            return in_type_of(frame, tinted(picture, mask * opacity, result.classes if self._has_classes else None))
+            return in_type_of(frame, tinted(picture, mask * opacity, result.classes if self.has_classes else None))
         small, _ = vision.image_to_tensor(
             frame, result.confidence.shape, channels="rgba", border="replicate", antialias=True
         )

@@ -46,6 +46,9 @@ class GpuTensor:
 
     One with a single element works in `if`, `int()`, `float()` and a comparison with a number. Any compares with an
     array or another GpuTensor as in NumPy. Each of those downloads it.
+
+    If a delegate gave it out or was given it to bind, that one's `report()` counts the bytes that it moves to and from
+    the host.
     """
 
     _internal = ("format_in", "from_cuda", "holds_bools", "home", "host_bytes", "ties")
@@ -137,6 +140,14 @@ class GpuTensor:
         """A tensor in a new buffer, with a copy of an array of PyTorch, CuPy, JAX or NumPy.
 
         One in CUDA memory is copied on the GPU. It must be contiguous, and of a type that the GPU has.
+
+        The host waits for the library's stream, and the array may then be freed or overwritten at once. Each copy maps
+        a staging buffer once, which costs about the same whatever its size.
+
+        The other way, as in `torch.from_dlpack(tensor)`, gives the values of `numpy()` in an array that owns its memory
+        and outlives the tensor. Freeing it waits for CUDA's queued work. With no CUDA, `np.from_dlpack(tensor,
+        device="cpu")` downloads any tensor. Other exports raise a BufferError, as does `copy=False` for anything but a
+        tensor in an array.
         """
         if not hasattr(array, "__dlpack__"):
             raise ArgumentError(f"expected an array that has __dlpack__, but got {type(array).__name__}")
@@ -282,6 +293,8 @@ def convert(source: GpuTensor, into: GpuTensor) -> None:
     """Gives `into` the values of `source`, whatever their layouts, types and kinds of object.
 
     A value is rounded to the nearest that `into` can hold. Nothing waits, unless `into` is in host memory.
+
+    Halves are rounded away from zero for integers, and values beyond the type saturate.
     """
     check_tensor("source", source)
     check_tensor("into", into)
