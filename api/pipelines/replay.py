@@ -92,6 +92,7 @@ class Replay:
             else:
                 result = pool.take()
                 result.ties.count_for(self._environment)
+                assert isinstance(result.object, OpenGlBuffer)
                 slot.kind, slot.id = lib.GI_SSBO, result.object.id
             results.append(result)
         if not self._runner.run_with(self._objects):
