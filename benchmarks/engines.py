@@ -45,11 +45,16 @@ def bound(path: Path, **options: Any) -> tuple[glinfer.GpuDelegate, glinfer.Inte
     """With all inputs and outputs in buffers on the GPU."""
     gpu = glinfer.GpuDelegate(**options)
     net = glinfer.Interpreter(path, experimental_delegates=[gpu])
-    for position in range(len(net.get_input_details())):
-        gpu.set_input_object(position, None, ON_GPU)
-    for position in range(len(net.get_output_details())):
-        is_int = net.get_output_details()[position]["dtype"] == np.int32
-        gpu.set_output_object(position, None, replace(ON_GPU, data_type=DataType.INT32) if is_int else ON_GPU)
+    for bind, details in (
+        (gpu.set_input_object, net.get_input_details()),
+        (gpu.set_output_object, net.get_output_details()),
+    ):
+        for position, entry in enumerate(details):
+            bind(
+                position,
+                None,
+                replace(ON_GPU, data_type=DataType.INT32) if entry["dtype"] in (np.int32, np.int64) else ON_GPU,
+            )
     net.allocate_tensors()
     return gpu, net
 

@@ -9,6 +9,7 @@ import argparse
 import json
 from collections import defaultdict
 from pathlib import Path
+from typing import Any, get_args, get_origin
 
 import numpy as np
 from scipy.optimize import minimize
@@ -16,7 +17,6 @@ from scipy.optimize import minimize
 from glinfer import DeviceLimits
 from glinfer.core.arrays import Array
 from glinfer.delegate.compiler.devices import costs, rates
-from glinfer.delegate.compiler.kernels import conv_layout
 
 from .sweep import KERNELS
 
@@ -32,6 +32,16 @@ RATES: dict[str, dict[str, tuple[float, ...]]] = {{
 '''
 
 
+def restored(kind: Any, fields: Any) -> Any:
+    """JSON has made lists of a problem's tuples, named or not."""
+    if not isinstance(fields, list):
+        return fields
+    if get_origin(kind) is tuple:
+        return tuple(restored(get_args(kind)[0], field) for field in fields)
+    named, *_ = get_args(kind) or [kind]
+    return named(*map(restored, named.__annotations__.values(), fields))
+
+
 def load(rows: list[dict], kernel: str) -> Samples:
     timings = defaultdict(lambda: defaultdict(list))
     for row in rows:
@@ -40,19 +50,15 @@ def load(rows: list[dict], kernel: str) -> Samples:
             timings[key][tuple(row["tiling"])].append(row["microseconds"])
     samples = []
     for (problem, units, _), times in timings.items():
-        fields, table = json.loads(problem), np.array(list(times)).T
-        if kernel == "conv":
-            at = conv_layout.Problem._fields.index("window")
-            fields[at] = fields[at] and conv_layout.EpilogueWindow(*fields[at])
-        work = KERNELS[kernel].work(KERNELS[kernel].Problem(*fields), table)
+        work = KERNELS[kernel].work(restored(KERNELS[kernel].Problem, json.loads(problem)), np.array(list(times)).T)
         samples.append(
             (work, 1e3 * np.array([np.median(each) for each in times.values()]), DeviceLimits(compute_units=units))
         )
     return samples
 
 
-def fit(samples: Samples, overhead: float) -> costs.Rates:
-    """Minimises the error in the logarithm, less each problem's mean: only the order within a problem matters."""
+def fit(samples: Samples, overhead: float, forgiven: float) -> costs.Rates:
+    """Minimises the error in the logarithm, less the `forgiven` share of each problem's mean error."""
     names = list(samples[0][0].counts)
     counts = np.hstack([np.broadcast_arrays(*work.counts.values()) for work, _, _ in samples]).astype(float)
     factors = np.hstack([costs.factors(work, limits) for work, _, limits in samples])
@@ -67,10 +73,10 @@ def fit(samples: Samples, overhead: float) -> costs.Rates:
         parts = factors * ((flat.reshape(scale.shape) * scale).T @ counts)
         total = np.linalg.norm(parts, costs.NORM, axis=0) + 1e-9
         error = np.log(total + overhead) - measured
-        error -= 0.8 * (np.bincount(problem, weight * error) / np.bincount(problem, weight))[problem]
+        error -= forgiven * (np.bincount(problem, weight * error) / np.bincount(problem, weight))[problem]
         softened = np.sqrt(error**2 + 0.05**2)
         slope = weight * error / softened
-        slope -= 0.8 * weight * (np.bincount(problem, slope) / np.bincount(problem, weight))[problem]
+        slope -= forgiven * weight * (np.bincount(problem, slope) / np.bincount(problem, weight))[problem]
         gradient = counts @ (slope / (total + overhead) * (parts / total) ** (costs.NORM - 1) * factors).T * scale
         return float(weight @ softened), gradient.reshape(-1)
 
@@ -107,7 +113,8 @@ def main() -> None:
     for kernel in rates.RATES:
         fitted = rates.RATES[kernel]
         if samples := load(rows, kernel):
-            fitted = fitted if arguments.check else fit(samples, overhead)
+            # Only the order within a problem matters, but for chains, whose times also decide where they end.
+            fitted = fitted if arguments.check else fit(samples, overhead, 0.3 if kernel == "chain" else 0.8)
             ratio = regret(samples, fitted)
             print(f"{kernel}: {len(samples)} problems; the first choice takes {ratio:.3f} of the best time")
         lines = "".join(f'        "{name}": {row},\n' for name, row in fitted.items())

@@ -46,6 +46,19 @@ def random_cnn(rng: np.random.Generator, is_large: bool) -> bytes:
     return m.build(*(m.op("MEAN", block(m, image, x, *choices), [1, 2]) for _ in range(_REPEATS)))
 
 
+def random_chains(rng: np.random.Generator, is_large: bool) -> bytes:
+    """Blocks one after another, as in a small network. A large one has a batch."""
+    m, side, kind = Layers(), int(rng.choice(_SIDES)), _BLOCKS[rng.integers(len(_BLOCKS) - 1)]
+    image = m.add(f(int(rng.choice([2, 8])) if is_large and side < 60 else 1, side, side, 3))
+    widths = [count for count in _CHANNELS if count * side <= 3200 and (count <= 128 or kind is not _inverted_residual)]
+    x = m.conv(image, int(rng.choice(widths)))
+    for _ in range(_REPEATS):
+        stride = int(rng.choice([1, 1, 1, 2])) if x.shape[1] > 4 and x.shape[3] < 128 else 1
+        x = kind(m, image, x, stride, int(rng.choice([3, 3, 3, 5])), int(rng.choice([2, 4, 6])))
+        x = x if x.shape[3] >= 8 else m.conv(x, 16)
+    return m.build(m.op("MEAN", x, [1, 2]))
+
+
 def _inverted_residual(m: Layers, image: Tensor, x: Tensor, stride: int, size: int, factor: int) -> Tensor:
     wide = m.depthwise(m.conv(x, max(factor, 2) * x.shape[3], activation="RELU6"), stride, size)
     return _plus(m, x, m.conv(wide, x.shape[3] * (1 + stride) // 2, activation="NONE"))
@@ -62,7 +75,7 @@ def _bottleneck(m: Layers, image: Tensor, x: Tensor, stride: int, size: int, fac
 
 
 def _plain(m: Layers, image: Tensor, x: Tensor, stride: int, size: int, factor: int) -> Tensor:
-    return m.conv(m.conv(x, x.shape[3], 3), x.shape[3] * (factor + 2) // 16 * 4, 2 + stride % 2)
+    return m.conv(m.conv(x, x.shape[3], 3), max(x.shape[3] * (factor + 2) // 16, 1) * 4, 2 + stride % 2)
 
 
 def _stem_and_head(m: Layers, image: Tensor, x: Tensor, stride: int, size: int, factor: int) -> Tensor:
@@ -75,4 +88,4 @@ def _plus(m: Layers, x: Tensor, y: Tensor) -> Tensor:
 
 
 _BLOCKS = _inverted_residual, _inverted_residual, _separable, _separable, _bottleneck, _plain, _stem_and_head
-GENERATORS = {"cnns": random_cnn, "transformers": random_transformer}
+GENERATORS = {"cnns": random_cnn, "chains": random_chains, "transformers": random_transformer}

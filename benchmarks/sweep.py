@@ -2,8 +2,8 @@
 
 python -m benchmarks.sweep [MODEL...] > timings.jsonl
 
-The models "cnns" and "transformers" stand for blocks of random sizes, new ones at each visit. A third of those are
-large, and half of the large ones are compiled in float16 mode. Of a file's signatures the last is taken.
+The models "cnns", "chains" and "transformers" stand for blocks of random sizes, new ones at each visit. A third of
+those are large, and half of the large ones are compiled in float16 mode. Of a file's signatures the last is taken.
 """
 
 import argparse
@@ -22,7 +22,7 @@ import glinfer
 from glinfer.core.plan import Step
 from glinfer.delegate.compiler.devices import costs
 from glinfer.delegate.compiler.devices.families import family_of
-from glinfer.delegate.compiler.kernels import attention_tiling, conv_tiling, dense_tiling, winograd_tiling
+from glinfer.delegate.compiler.kernels import attention_tiling, chain_tiling, conv_tiling, dense_tiling, winograd_tiling
 from glinfer.delegate.compiler.options import RankedTilings
 from glinfer.delegate.runtime.tuning import hollow, time_steps
 from glinfer.interpreter.entry import Entry
@@ -30,7 +30,13 @@ from glinfer.interpreter.entry import Entry
 from .generated import GENERATORS
 from .models import path_of
 
-KERNELS = {"conv": conv_tiling, "winograd": winograd_tiling, "dense": dense_tiling, "attention": attention_tiling}
+KERNELS = {
+    "conv": conv_tiling,
+    "chain": chain_tiling,
+    "winograd": winograd_tiling,
+    "dense": dense_tiling,
+    "attention": attention_tiling,
+}
 
 
 class Explored(Exception):
@@ -107,7 +113,7 @@ def explore(arguments: argparse.Namespace, job: int, all_compiled: Barrier, lock
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("models", nargs="*", default=["cnns", "cnns", "cnns", "transformers"])
+    parser.add_argument("models", nargs="*", default=["cnns", "cnns", "cnns", "chains", "transformers"])
     parser.add_argument("--kernels", nargs="+", choices=KERNELS, default=[*KERNELS])
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="processes that compile side by side")
     parser.add_argument("--visits", type=int, default=16, help="how many of the models each job takes, in turn")

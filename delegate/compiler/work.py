@@ -20,7 +20,7 @@ from .ir.module import FusionGroup, Guard, Module
 from .ir.repeats import Repeat, is_tiled
 from .ir.storage import Storage, StorageType
 from .ir.value import Input, Value
-from .kernels import pointwise, stages
+from .kernels import chain, pointwise, stages
 from .kernels.table import KERNELS
 from .options import CompileOptions, Unsupported, first_tiling
 from .passes.fusion_rules import FUSION_RULES
@@ -161,6 +161,8 @@ def _plainest(options: CompileOptions) -> CompileOptions:
 
 
 def _kernel_for(group: FusionGroup) -> KernelWriter:
+    if group.layers:
+        return chain.write
     if not group.main:
         return stages.write if group.stages else pointwise.write
     by_rule = next((rule.kernel for rule in FUSION_RULES if rule.name == group.rule), None)

@@ -42,6 +42,8 @@ int quot(int a, int b) { return int(uint(a) / uint(b)); }
 
 int rem(int a, int b) { return int(uint(a) % uint(b)); }
 
+ivec2 row_and_column(int pixel, int width) { return ivec2(quot(pixel, width), rem(pixel, width)); }
+
 // Its argument, in a form that no compiler can work out, so that a loop with this bound is not unrolled.
 int opaque(int count) { return count * int(gl_NumWorkGroups.y); }
 

@@ -45,6 +45,8 @@ class FusionGroup:
     reads: set[Value] = field(default_factory=set)
     #: The small groups that it runs one after another, if passes/stages.py made it.
     stages: list["FusionGroup"] = field(default_factory=list)
+    #: The groups that it takes a tile through, if passes/chains.py made it.
+    layers: list["FusionGroup"] = field(default_factory=list)
     guard: Guard | None = None
     label: str = ""
     #: Groups of the same level do not depend on each other, so they run with no barrier between them.
@@ -97,6 +99,8 @@ class Module:
     arena: Buffer = field(default_factory=lambda: Buffer(0, name=ARENA))
     guards: dict[Value, Guard] = field(default_factory=dict)
     storage: dict[Value, Storage] = field(default_factory=dict)
+    #: The groups that are settled before fusion.
+    chains: list[FusionGroup] = field(default_factory=list)
     groups: list[FusionGroup] = field(default_factory=list)
 
     def values(self) -> list[Value]:

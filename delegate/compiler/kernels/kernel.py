@@ -36,16 +36,17 @@ def choose_tiling(
     fits: Callable[[tuple[int, ...]], bool] | None = None,
 ) -> tuple[int, ...]:
     """Sizes that are symbols all get the tiling of their nominal size, and so one program, as long as that `fits`."""
-    typical, real = (_with_sizes(problem, size) for size in (nominal, int))
+    typical, real = (with_sizes(problem, size) for size in (nominal, int))
     tiling = options.choose_tiling(typical, label, lambda: ranked(typical))
     if typical == real or not fits or fits(tiling):
         return tiling
     return options.choose_tiling(real, label, lambda: ranked(real))
 
 
-def _with_sizes(fields: Any, size: Callable[[int], int]) -> Any:
+def with_sizes(fields: Any, size: Callable[[int], int]) -> Any:
+    """A problem with a plain number in place of each symbol."""
     if isinstance(fields, tuple):
-        return tuple.__new__(type(fields), (_with_sizes(field, size) for field in fields))
+        return tuple.__new__(type(fields), (with_sizes(field, size) for field in fields))
     return size(fields) if isinstance(fields, Symbol) else fields
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ..ir.module import Module
 from ..options import CompileOptions
 from .assertions import connect_assertions
+from .chains import find_chains
 from .constants import share_constants
 from .dense import use_dense_kernel
 from .fusion import fuse
@@ -54,6 +55,7 @@ PASSES = (
     Pass("large_tensors", move_into_textures),
     Pass("placement", place_ends, is_optional=False),
     Pass("guards", find_guards),
+    Pass("chains", find_chains),
     Pass("fusion", fuse, is_optional=False),
     Pass("stages", join_small_groups),
     Pass("schedule", schedule, is_optional=False),

@@ -77,18 +77,26 @@ class _CallSite:
 
 
 def fuse(module: Module, options: CompileOptions) -> None:
-    module.groups = _Fusion(module, options).run()
+    chains = {layer.result: chain for chain in module.chains for layer in chain.layers}
+    groups = (chains.get(group.result, group) for group in fusion_groups(module, options))
+    module.groups = list(dict.fromkeys(reversed([*groups])))[::-1]  # a chain takes the place of its last layer
     readers = Counter(value for group in module.groups for value in {v for m in group.members for v in m.inputs})
     for value, count in readers.items():  # a view that is inlined twice reads its table from two dispatches
         if isinstance(value, Constant) and count > 1 and value.data.nbytes >= SMALL_BYTES:
             value.is_shared |= "constants" not in options.disabled
 
 
+def fusion_groups(module: Module, options: CompileOptions) -> list[FusionGroup]:
+    return _Fusion(module, options).run()
+
+
 class _Fusion:
     def __init__(self, module: Module, options: CompileOptions) -> None:
         self._module = module
         self._options = options
-        self._stored = {value: None for value in (*module.storage, *module.pinned) if not isinstance(value, Input)}
+        chained = (v for chain in module.chains for layer in chain.layers for v in (*layer.reads, layer.result))
+        stored = *module.storage, *module.pinned, *(value for value in chained if not isinstance(value, Constant))
+        self._stored = {value: None for value in stored if not isinstance(value, Input)}
         self._dataflow = Dataflow(self._stored, options.disabled)
         self._sites: dict[Value, dict[_CallSite, None]] = defaultdict(dict)
         #: The values that are computed at the index of their group's result.

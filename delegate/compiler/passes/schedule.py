@@ -21,14 +21,10 @@ Sources = Mapping[FusionGroup, list[FusionGroup]]
 
 
 def schedule(module: Module, options: CompileOptions) -> None:
-    makers = {result: group for group in module.groups for result in group.results}
-    position = {group: number for number, group in enumerate(module.groups)}
-    sources = {
-        group: sorted({makers[value] for value in group.dependencies if value in makers}, key=position.__getitem__)
-        for group in module.groups
-    }
+    sources = _sources(module.groups)
+    makers = [result for group in module.groups for result in group.results]
     sizes = {value: 0 if value in module.storage else 16 * planned(value.pixels * value.slices) for value in makers}
-    order = _depth_first(sources)
+    order = depth_first(module.groups)
     least = _assign_levels(order, sources, sizes, budget=-1)
     if "schedule" not in options.disabled:
         _assign_levels(order, sources, sizes, budget=least + max(_SPARE_SHARE * least, _SPARE_BYTES))
@@ -40,8 +36,18 @@ def schedule(module: Module, options: CompileOptions) -> None:
             group.label += f"{AT_LINE}{origin}"
 
 
-def _depth_first(sources: Sources) -> list[FusionGroup]:
-    """Each chain of groups is finished before the next begins, which keeps the fewest tensors alive."""
+def _sources(groups: list[FusionGroup]) -> Sources:
+    makers = {result: group for group in groups for result in group.results}
+    position = {group: number for number, group in enumerate(groups)}
+    return {
+        group: sorted({makers[value] for value in group.dependencies if value in makers}, key=position.__getitem__)
+        for group in groups
+    }
+
+
+def depth_first(groups: list[FusionGroup]) -> list[FusionGroup]:
+    """Each branch of groups is finished before the next begins, which keeps the fewest tensors alive."""
+    sources = _sources(groups)
     read = {source for each in sources.values() for source in each}
     pending, ordered = [group for group in sources if group not in read][::-1], dict[FusionGroup, None]()
     while pending:

@@ -1,0 +1,59 @@
+"""Several small layers in one dispatch. A work group takes one tile through them all, in shared memory."""
+
+from dataclasses import dataclass
+from types import SimpleNamespace
+
+from ..codegen.shader import Kernel, Shader
+from ..ir.index import whole
+from ..ir.module import FusionGroup
+from ..ir.products import Conv
+from ..ir.value import Value
+from ..options import CompileOptions, Unsupported
+from .chain_stages import Layer, Stage, chain_of
+from .chain_tiling import Layout, Problem, Tiling, best_tilings
+from .kernel import choose_tiling, render_kernel
+
+
+@dataclass(eq=False)
+class _Step:
+    """What the templates know of a stage."""
+
+    number: int
+    stage: Stage
+    value: Value
+    source: int | None
+    #: Its `StageLayout`, in plain numbers.
+    layout: SimpleNamespace
+    #: In shared memory, if a later stage reads it.
+    offset: int | None
+    #: The accessor of its value, or of a convolution's weights.
+    function: str
+
+
+def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel:
+    chain = chain_of([*map(Layer, group.layers)], {*group.results})
+    assert chain
+    problem, limits = Problem(group.result.shape[0], chain.stages, chain.last_readers), options.limits
+    chosen = choose_tiling(problem, group.label, options, lambda each: best_tilings(each, limits)[0])
+    layout = Layout(problem, tiling := Tiling(*chosen))
+    if not layout.fits(limits):
+        raise Unsupported("expected a chain of layers whose tile fits into shared memory")
+    shader.declare(f"shared vec4 scratch[{layout.scratch}];\nint element;\n")
+    steps = []
+    for number, (stage, value, source) in enumerate(zip(chain.stages, chain.values, chain.sources, strict=True)):
+        sizes = SimpleNamespace(**{name: int(size) for name, size in vars(layout.stages[number]).items()})
+        offset = int(layout.offsets[number]) if number in layout.offsets else None
+        read = value.weights if stage.depth and isinstance(value, Conv) else value
+        steps.append(step := _Step(number, stage, value, source, sizes, offset, shader.function(read)))
+        shader.declare(render_kernel("chain_access", step=step))
+        if stage.is_stored:
+            shader.define_store(f"store{number}", value)
+        if stage.depth:
+            shader.provide(value, f"total{number}()")
+        elif offset is not None and not stage.region.windows:
+            shader.provide(value, f"scratch[index{number}(ivec2(i1, i2)) + s]")
+    tiles = layout.tiles_down * layout.tiles_across
+    main = render_kernel(
+        "chain", steps=steps, tiling=tiling, threads=tiling.threads, tiles=tiles, tiles_across=layout.tiles_across
+    )
+    return Kernel(main, tiling.threads, layout.groups, lambda first, last: whole(group.result.shape))

@@ -1,0 +1,197 @@
+"""What a work group computes for a chain of layers: the stages, and the region of its image that each one covers.
+
+A layer is a fusion group with at most one convolution. The regions follow backwards from a tile of the last layer, and
+each window on the way adds a halo.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from ....core.sizes import PictureSymbol, has_symbols, lifted, same
+from ....interpreter.graph.windows import Window
+from ..ir.constants import Constant
+from ..ir.maps import Map
+from ..ir.module import FusionGroup
+from ..ir.products import Conv
+from ..ir.value import Value
+from ..ir.views import Concat, Pad, Slice
+from ..ir.windows import Sliding, window_loads
+
+
+class Reach(NamedTuple):
+    """Along one axis, results `a` up to `b` need the pixels from `a × scale - before` up to `b × scale + after`."""
+
+    scale: int = 1
+    before: int = 0
+    after: int = 0
+
+    def then(self, other: "Reach") -> "Reach":
+        """The reach of what these pixels need in turn."""
+        scale = other.scale
+        return Reach(self.scale * scale, self.before * scale + other.before, self.after * scale + other.after)
+
+
+#: For the rows and for the columns. None if a value is read in a way that no region describes.
+Reaches = tuple[Reach, Reach] | None
+_OWN: Reaches = Reach(), Reach()
+
+
+class Region(NamedTuple):
+    height: int
+    width: int
+    rows: Reach
+    columns: Reach
+    #: Whether the height or the width is a symbol, so that no region can count on a small image.
+    is_resizable: bool
+    #: For a convolution's input, the span and stride of its rows and columns. The region is then that of its result,
+    #: which these widen, with zeros outside the image.
+    windows: tuple[int, ...] = ()
+
+
+class Stage(NamedTuple):
+    """A convolution's partial sums, or any other value computed by its accessor. A barrier follows each."""
+
+    region: Region
+    slices: int
+    #: The input slices under a convolution's taps. Zero for another value.
+    depth: int = 0
+    taps: int = 1
+    #: For one slice of another value: the loads of windows, the tensors read from memory, and the members computed.
+    window_loads: int = 0
+    tensor_loads: int = 0
+    members: int = 0
+    is_stored: bool = False
+
+
+class Layer:
+    """What a chain has to know of a fusion group."""
+
+    def __init__(self, group: FusionGroup) -> None:
+        self.group, self.result = group, group.result
+        self.conv = group.main if isinstance(group.main, Conv) else None
+        #: The part of each member and input that the result needs.
+        self.reaches: dict[Value, Reaches] = {group.result: _OWN}
+        for value in reversed(group.members):
+            for source in value.inputs:
+                _widen(self.reaches, source, _then(self.reaches.get(value), _reaches_of(value, source)))
+
+    @property
+    def can_be_chained(self) -> bool:
+        group, conv = self.group, self.conv
+        if group.producers or len(group.results) > 1 or len(self.result.shape) != 4 or self.result.is_int:
+            return False
+        if any(has_symbols(v.shape[-1:]) or PictureSymbol in map(type, v.shape) for v in group.members):
+            return False
+        if not conv:
+            return not any(value.iterations for value in group.members) and isinstance(group.main, Sliding | None)
+        is_plain = type(conv) is Conv and conv.sets == 1 and isinstance(conv.weights, Constant)
+        return is_plain and self.reaches[conv] == _OWN and self.reaches[conv.source] is not None
+
+
+class Chain(NamedTuple):
+    stages: tuple[Stage, ...]
+    #: What each stage computes, and the stage that has a convolution's input or partial sums for it.
+    values: tuple[Value, ...]
+    sources: tuple[int | None, ...]
+    #: The last stage that reads each one from shared memory. Its own number if none does.
+    last_readers: tuple[int, ...]
+
+
+def chain_of(layers: Sequence[Layer], stored: set[Value]) -> Chain | None:
+    """None unless each layer but the last is read by a later one, within a region. `stored` also go to memory."""
+    if (reaches := _reaches_in(layers, stored)) is None:
+        return None
+    steps: list[tuple[Stage, Value, int | None]] = []
+    kept: dict[Value, int] = {}
+    last_readers: dict[int, int] = {}
+    for layer in layers:
+        group, result, conv, source = layer.group, layer.result, layer.conv, None
+        region = Region(*result.shape[1:3], *reaches[result], has_symbols(result.shape[1:3]))
+        members = group.members
+        if conv:
+            source = None if conv.overhangs else kept.get(conv.source)
+            before = group.members_behind(conv.source)
+            if source is None:
+                padded = region._replace(
+                    windows=tuple(n for w in (conv.rows, conv.columns) for n in (w.span, w.stride))
+                )
+                steps.append((_computed(padded, conv.source, before, kept), conv.source, None))
+                source = len(steps) - 1
+            steps.append((Stage(region, conv.slices, conv.taps * conv.source.slices, conv.taps), conv, source))
+            last_readers[source], source = len(steps) - 1, len(steps) - 1
+            last_readers[source] = len(steps)
+            members = [value for value in members if value is not conv and value not in before]
+        last_readers |= {kept[value]: len(steps) for value in group.reads if value in kept}
+        steps.append((_computed(region, result, members, kept)._replace(is_stored=result in stored), result, source))
+        kept[result] = len(steps) - 1
+    stages, values, sources = zip(*steps, strict=True)
+    return Chain(stages, values, sources, tuple(last_readers.get(number, number) for number in range(len(steps))))
+
+
+def _reaches_in(layers: Sequence[Layer], stored: set[Value]) -> dict[Value, tuple[Reach, Reach]] | None:
+    last = layers[-1].result
+    reaches: dict[Value, Reaches] = {last: _OWN}
+    found = {}
+    for layer in reversed(layers):
+        result = layer.result
+        if (own := reaches.get(result)) is None:
+            return None
+        if result in stored:  # the tiles have to cover it
+            if any(result.shape[axis] > last.shape[axis] * reach.scale for axis, reach in enumerate(own, 1)):
+                return None
+            _widen(reaches, result, (Reach(own[0].scale), Reach(own[1].scale)))
+            own = reaches[result] or own
+        found[result] = own
+        for value in layer.group.reads:
+            _widen(reaches, value, _then(own, layer.reaches.get(value)))
+    return found
+
+
+def _computed(region: Region, value: Value, members: Sequence[Value], kept: Mapping[Value, int]) -> Stage:
+    inputs = {source for member in members for source in member.inputs} - {*members} if members else {value}
+    tensors = sum(not (each in kept or isinstance(each, Constant | Conv)) for each in inputs)
+    return Stage(
+        region, value.slices, window_loads=sum(map(window_loads, members)), tensor_loads=tensors, members=len(members)
+    )
+
+
+def _reaches_of(value: Value, source: Value) -> Reaches:
+    """Of one input, for a value's own pixels."""
+    if not (len(value.shape) == len(source.shape) == 4 and value.shape[0] == source.shape[0]):
+        return None
+    if isinstance(value, Sliding | Conv):
+        rows, columns = (
+            _reach_of(w, size) for w, size in zip((value.rows, value.columns), source.shape[1:3], strict=True)
+        )
+        return (rows, columns) if rows and columns and source not in value.inputs[1:] else None
+    if isinstance(value, Pad):
+        keeps_pixels = all(same(amount, 0) for pair in value.amounts[:3] for amount in pair)
+    elif isinstance(value, Slice):
+        keeps_pixels = all(span.step == 1 for span in value.spans[:3])
+    else:
+        keeps_pixels = type(value) in (Map, Concat)
+    return _OWN if keeps_pixels and value.shape[:3] == source.shape[:3] else None
+
+
+def _reach_of(window: Window, size: int) -> Reach | None:
+    """A tap outside the image is read at the nearest pixel, which a region holds only if it begins inside the image."""
+    begins_inside = window.pad >= 0 and (window.positions - 1) * window.stride - window.pad < size
+    return Reach(window.stride, window.pad, window.span - window.stride - window.pad) if begins_inside else None
+
+
+def _then(first: Reaches, second: Reaches) -> Reaches:
+    return first and second and (first[0].then(second[0]), first[1].then(second[1]))
+
+
+def _widen(reaches: dict[Value, Reaches], value: Value, more: Reaches) -> None:
+    known = reaches.setdefault(value, more)
+    if known is more:
+        return
+    if not (known and more and all(a.scale == b.scale for a, b in zip(known, more, strict=True))):
+        reaches[value] = None
+        return
+    rows, columns = (
+        Reach(a.scale, lifted(max, a.before, b.before), lifted(max, a.after, b.after))
+        for a, b in zip(known, more, strict=True)
+    )
+    reaches[value] = rows, columns

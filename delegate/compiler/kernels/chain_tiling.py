@@ -1,0 +1,215 @@
+"""The sizes of the chain kernel, and the ways to choose them.
+
+A smaller tile makes more work groups, but each of them reads all the weights, and computes its own halos.
+"""
+
+import functools
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ....core.arrays import Array
+from ....core.limits import DeviceLimits
+from ..devices.costs import WARP, Ranking, Work, best_first, every_combination, nanoseconds, work_of
+from ..devices.families import family_of
+from .chain_stages import Reach, Region, Stage
+
+_TILES = [(h, w) for h in (1, 2, 3, 4, 6, 8, 12, 16) for w in (1, 2, 3, 4, 6, 8, 12, 16) if h <= w <= 2 * h + 1]
+_THREAD_PIXELS = np.array([1, 2, 3, 4, 6, 8])[:, None]
+#: The vec4s of shared memory that a split sum may take.
+_MOST_PARTIAL_SUMS = 1536
+_MOST_K_THREADS = 32
+#: Floats for a thread's weights and sums. Its other work takes the rest of `REGISTERS`.
+_PRODUCT_REGISTERS = 88
+REGISTERS = 128
+
+
+class Problem(NamedTuple):
+    batch: int
+    stages: tuple[Stage, ...]
+    last_readers: tuple[int, ...]
+
+
+class Tiling(NamedTuple):
+    """Each field is a number, or an array with one for each of many tilings."""
+
+    #: Of the last layer's result, for one work group.
+    height: Any
+    width: Any
+    threads: Any
+
+
+class StageLayout:
+    """A stage's region under a tiling, and how the threads share out a convolution there."""
+
+    def __init__(self, stage: Stage, tiling: Tiling) -> None:
+        self.height, self.width = _extent(stage.region, tiling)
+        self.pixels = self.height * self.width
+        self.elements = self.pixels * stage.slices
+        #: The vec4s from one pixel to the next. An odd number keeps neighbouring pixels in different banks.
+        self.stride = stage.slices | 1
+        self.size = self.pixels * self.stride
+        self.fits: Any = True
+        if stage.depth:
+            self._share_out(stage, tiling.threads)
+
+    def _share_out(self, stage: Stage, threads: Any) -> None:
+        """A thread takes one output slice of a few pixels, and every `k_threads`-th input slice of their sums."""
+        pixel_threads = -(-self.pixels // _THREAD_PIXELS)
+        thread_pixels = -(-self.pixels // pixel_threads)
+        spare = threads // (pixel_threads * stage.slices)
+        most = np.minimum(np.minimum(spare, _MOST_PARTIAL_SUMS // self.elements), _MOST_K_THREADS).clip(1)
+        steps = -(-stage.depth // most)
+        k_threads = -(-stage.depth // steps)
+        warps = -(-pixel_threads * stage.slices * k_threads // WARP)
+        # A rough count of cycles: a step's instructions, its weights through the cache, and adding up the parts.
+        a_step = np.maximum((18 * thread_pixels + 20) * np.maximum(warps / 4, 2), 16 * warps) + 60
+        cycles = np.where(spare > 0, steps * a_step + 10 * k_threads * -(-self.elements // threads), np.inf)
+        best = cycles.argmin(axis=0)[None]
+        self.thread_pixels, self.pixel_threads, self.k_threads, self.steps, self.warps, spare = (
+            np.take_along_axis(each, best, 0).reshape(np.shape(threads))
+            for each in (thread_pixels, pixel_threads, k_threads, steps, warps, spare)
+        )
+        #: The weights of `chunk` steps are loaded together.
+        self.chunks = -(-self.steps // np.minimum((_PRODUCT_REGISTERS - 6 * self.thread_pixels) // 16, 4))
+        self.chunk = -(-self.steps // self.chunks)
+        self.stride, self.size, self.fits = stage.slices, self.elements * self.k_threads, spare > 0
+
+
+class Layout:
+    """What follows from a tiling. Offsets count the vec4s of the work group's shared memory."""
+
+    def __init__(self, problem: Problem, tiling: Tiling, stages: list[StageLayout] | None = None) -> None:
+        self.stages = stages or [StageLayout(stage, tiling) for stage in problem.stages]
+        last = problem.stages[-1].region
+        self.tiles_down, self.tiles_across = -(-last.height // tiling.height), -(-last.width // tiling.width)
+        self.groups = problem.batch * self.tiles_down * self.tiles_across
+        self.offsets: dict[int, Any] = {}
+        self.scratch: Any = 0
+        for members in _sharing_memory(problem):
+            self.offsets |= dict.fromkeys(members, self.scratch)
+            self.scratch = self.scratch + functools.reduce(np.maximum, (self.stages[n].size for n in members))
+
+    def fits(self, limits: DeviceLimits) -> Any:
+        return functools.reduce(
+            np.logical_and, (s.fits for s in self.stages), 16 * self.scratch <= limits.max_shared_bytes
+        )
+
+
+def _extent(region: Region, tiling: Tiling) -> tuple[Any, Any]:
+    def along(tile: Any, reach: Reach, size: int, span: int = 1, stride: int = 1) -> Any:
+        extent = tile * reach.scale + int(reach.before + reach.after)
+        return ((extent if region.is_resizable else np.minimum(extent, size)) - 1) * stride + span
+
+    return (
+        along(tiling.height, region.rows, region.height, *region.windows[:2]),
+        along(tiling.width, region.columns, region.width, *region.windows[2:]),
+    )
+
+
+def _sharing_memory(problem: Problem) -> list[list[int]]:
+    """Sets of stages that are never alive together. The largest are placed first, so that they meet in one set."""
+
+    def typical_size(number: int) -> int:
+        stage = problem.stages[number]
+        (height, width), splits = (
+            (int(2 * r.scale + r.before + r.after) for r in stage.region[2:4]),
+            1 + 3 * bool(stage.depth),
+        )
+        return height * width * stage.slices * splits
+
+    ends, sets = problem.last_readers, list[list[int]]()
+    for number in sorted((n for n, end in enumerate(ends) if end > n), key=typical_size, reverse=True):
+        free = (each for each in sets if all(ends[other] < number or ends[number] < other for other in each))
+        if (members := next(free, None)) is None:
+            sets.append(members := [])
+        members.append(number)
+    return sets
+
+
+@functools.cache
+def _all_tilings(most_threads: int) -> Array:
+    return np.stack(every_combination(_TILES, [count for count in (128, 256, 512) if count <= most_threads]))
+
+
+@functools.lru_cache(maxsize=4096)
+def _under_all_tilings(stage: Stage, most_threads: int) -> tuple[StageLayout, Array]:
+    """The search for chains meets each stage many times."""
+    tiling = Tiling(*_all_tilings(most_threads))
+    return (layout := StageLayout(stage, tiling)), _counts(stage, layout, tiling.threads)
+
+
+@functools.lru_cache(maxsize=4096)
+def best_tilings(problem: Problem, limits: DeviceLimits) -> tuple[Ranking, float]:
+    """Also the nanoseconds of the first. The ranking is empty if none fits."""
+    table = _all_tilings(limits.max_invocations)
+    stages, counts = zip(*(_under_all_tilings(stage, limits.max_invocations) for stage in problem.stages), strict=True)
+    layout = Layout(problem, Tiling(*table), [*stages])
+    if not (fits := layout.fits(limits)).any():
+        return [], np.inf
+    times = nanoseconds(_work(layout, table[-1], sum(counts)), family_of(limits).rates["chain"], limits)[fits]
+    return best_first(table[:, fits], times), float(times.min())
+
+
+def candidates(problem: Problem, limits: DeviceLimits) -> Array:
+    """A column for each tiling, with the fields of Tiling as rows."""
+    table = _all_tilings(limits.max_invocations)
+    return np.asarray(table[:, Layout(problem, Tiling(*table)).fits(limits)])
+
+
+def work(problem: Problem, table: Array) -> Work:
+    layout, threads = Layout(problem, Tiling(*table)), table[-1]
+    return _work(
+        layout, threads, sum(_counts(*each, threads) for each in zip(problem.stages, layout.stages, strict=True))
+    )
+
+
+def _work(layout: Layout, threads: Array, counts: Any) -> Work:
+    return work_of(
+        layout.groups,
+        threads,
+        REGISTERS * 3 // 4,
+        layout.scratch,
+        dict(zip(_COUNTED, counts, strict=True)) | {"start": 1},
+    )
+
+
+_COUNTED = (
+    *("barriers", "products", "weights", "fetched", "product_steps", "later_chunks", "product_code", "partial_sums"),
+    *("elements", "window_loads", "tensor_taps", "members", "passes", "pass_loads", "tensor_passes", "window_code"),
+    *("stores", "gathered", "tap_steps"),
+)
+
+
+def _counts(stage: Stage, layout: StageLayout, threads: Array) -> Array:
+    """What the average thread does in a stage, and what the busiest one waits for."""
+    counts: dict[str, Any]
+    passes, elements = -(-layout.elements // threads), -(-layout.elements // WARP) * WARP / threads
+    if stage.depth:
+        steps = layout.chunks * layout.chunk
+        share = steps * layout.warps * WARP / threads
+        counts = {
+            "products": share * layout.thread_pixels,
+            "weights": share,
+            "fetched": 4 * stage.depth * stage.slices / threads,
+            "product_steps": steps * layout.thread_pixels,
+            "tap_steps": share * (stage.taps > 1),
+            "later_chunks": layout.chunks - 1,
+            "product_code": layout.chunk * layout.thread_pixels,
+            "partial_sums": elements * layout.k_threads,
+            "gathered": passes * layout.k_threads,
+        }
+    else:
+        counts = {
+            "elements": elements,
+            "window_loads": elements * stage.window_loads,
+            "tensor_taps": elements * stage.tensor_loads * max(stage.window_loads, 1),
+            "members": elements * stage.members,
+            "passes": passes,
+            "pass_loads": passes * stage.window_loads,
+            "tensor_passes": passes * (stage.tensor_loads > 0),
+            "window_code": stage.window_loads,
+            "stores": elements * stage.is_stored,
+        }
+    counts["barriers"] = np.ones_like(threads)
+    return np.array(np.broadcast_arrays(*(counts.get(name, 0) for name in _COUNTED)), np.float32)
