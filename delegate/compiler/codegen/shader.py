@@ -11,7 +11,7 @@ from ..ir.constants import Constant
 from ..ir.index import Box, Index, as_index, flatten, unflatten, variable
 from ..ir.module import FusionGroup
 from ..ir.storage import Storage, StorageType
-from ..ir.value import Counter, Parameter, StatusWord, TextureInput, Value
+from ..ir.value import Counter, HaloTile, Parameter, StatusWord, TextureInput, Value
 from ..options import CompileOptions
 from .access import Block, LayersUnit, TextureUnit, load_constant, load_half, load_parameter, pack_constant
 from .printer import ProgramRecord, StorageArray, uniform_at
@@ -66,7 +66,8 @@ class Shader:
         self.private_constants: list[tuple[Array, Packing | None]] = []
         self.private_bytes = 0
         self._keeps_packings = options.keeps_packings
-        self.halo_value: Value | None = None
+        #: The values that the kernel has left in shared memory for a window to read.
+        self.halo_tiles: dict[Value, HaloTile] = {}
         #: Those that the shader uses if the driver has them.
         self.optional_extensions: set[str] = set()
         #: A user's code. It comes ahead of the storage blocks, so it cannot name them.
@@ -82,10 +83,6 @@ class Shader:
     def computes(self, value: Value) -> bool:
         """Whether the value's accessor computes it from its inputs."""
         return value not in self._provided and (value in self._results or value not in self._storage)
-
-    def is_in_halo_tile(self, value: Value) -> bool:
-        """Whether a convolution has left it in shared memory, as a tile with a padded border."""
-        return value is self.halo_value
 
     def function(self, value: Value) -> str:
         """The name of the value's accessor, which is defined on first use."""

@@ -1,8 +1,8 @@
 {# A tap outside the image is read at the nearest pixel and then dropped: loads that need no branch overlap. -#}
 % macro tap(row, column)
 {
-% if is_epilogue
-    vec4 tap = scratch[window_start + ({{ row }} * {{ rows.dilation }} * HALO_ROW + {{ column }} * {{ columns.dilation }} * HALO_COLUMN)];
+% if tile
+    vec4 tap = scratch[{{ tile.start }} + ({{ row }} * {{ rows.dilation }} * {{ tile.row }} + {{ column }} * {{ columns.dilation }} * {{ tile.column }})];
 % else
     ivec2 at = corner + ivec2({{ row }} * {{ rows.dilation }}, {{ column }} * {{ columns.dilation }});
     ivec2 near = clamp(at, ivec2(0), ivec2({{ last[0] }}, {{ last[1] }}));
@@ -15,13 +15,11 @@
     v += keep(tap, at.x == near.x && at.y == near.y);
     count += float(at.x == near.x && at.y == near.y);
 % else
-    v += {{ "tap" if is_epilogue else "keep(tap, at.x == near.x && at.y == near.y)" }} * {{ weights }}({{ row }}, {{ column }}, s);
+    v += {{ "tap" if tile else "keep(tap, at.x == near.x && at.y == near.y)" }} * {{ weights }}({{ row }}, {{ column }}, s);
 % endif
 }
 % endmacro
-% if not is_epilogue
 ivec2 corner = ivec2(i1 * {{ rows.stride }} - {{ rows.pad }}, i2 * {{ columns.stride }} - {{ columns.pad }});
-% endif
 vec4 v = vec4({{ padding_value|float }});
 % if kind == "mean"
 float count = 0.0;

@@ -47,11 +47,24 @@ class Use(NamedTuple):
     calls: int = 1
 
 
+class HaloTile(NamedTuple):
+    """Part of an image in the shared array `scratch`, with a border that saves a window from testing its taps."""
+
+    #: GLSL for where the first tap lies, of slice `s` of the window whose top left is at `corner`.
+    start: str
+    #: From one row to the next, and from one column.
+    row: int | str
+    column: int | str
+    #: What the border holds.
+    padding: float
+
+
 class Accessors(Protocol):
     """What a value needs of the shader that it is written into. codegen/shader.py describes each method."""
 
     #: True if the device has too few registers to keep many loads in flight.
     saves_registers: bool
+    halo_tiles: dict["Value", HaloTile]
 
     def function(self, value: "Value") -> str: ...
     def vector(self, value: "Value", at: Sequence[Index | str]) -> str: ...
@@ -61,7 +74,6 @@ class Accessors(Protocol):
     def assertion(self, status: "Value") -> str: ...
     def loop_bound(self, count: int | str) -> str: ...
     def computes(self, value: "Value") -> bool: ...
-    def is_in_halo_tile(self, value: "Value") -> bool: ...
 
 
 class Value:

@@ -74,6 +74,7 @@ class Sliding(Value):
         return f"{self.kind} {describe_windows(self.rows, self.columns)}"
 
     def vector_code(self, shader: Accessors) -> str:
+        tile = shader.halo_tiles.get(self.source)
         return render(
             Path(__file__).with_name("sliding.glsl"),
             kind=self.kind,
@@ -81,7 +82,7 @@ class Sliding(Value):
             columns=self.columns,
             last=[size - 1 for size in self.source.shape[1:3]],
             padding_value=self.padding_value,
-            is_epilogue=shader.is_in_halo_tile(self.source),
+            tile=tile if tile and tile.padding == self.padding_value and self.kind != "mean" else None,
             unrolled=self.taps <= _UNROLLED_TAPS and not shader.saves_registers,
             by_rows=shader.saves_registers and self.columns.size <= _UNROLLED_COLUMNS,
             bound=shader.loop_bound,

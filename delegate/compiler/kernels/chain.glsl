@@ -1,6 +1,6 @@
 {#
 A work group takes one tile through all the stages of a chain. Each stage leaves its region in shared memory.
-A region begins inside the image. Its pixels past the end repeat the last row or column, and are never stored.
+A pixel outside the image is computed as the nearest one, which keeps all reads in bounds, and is then made zero.
 chain_stages.py lists the stages, and chain_tiling.py has the names of the sizes.
 -#}
 % macro fetch(step, first)
@@ -9,23 +9,34 @@ chain_stages.py lists the stages, and chain_tiling.py has the names of the sizes
 % endfor
 % endmacro
 
+% macro is_active(step)
+THREAD < {{ step.stage.slices * step.layout.k_threads * step.layout.pixel_threads }}
+{%- endmacro %}
+
+% macro prefetch(step)
+% if "n" not in X
+    if ({{ is_active(step) }}) {
+{{ fetch(step, own_k(step)) }}    }
+% endif
+% endmacro
+
 % macro own_k(step)
 rem(quot(THREAD, {{ step.stage.slices }}), {{ step.layout.k_threads }})
 {%- endmacro %}
 
 % macro convolve(step)
 % set conv, l, slices, source = step.value, step.layout, step.stage.slices, steps[step.source]
-    if (THREAD < {{ slices * l.k_threads * l.pixel_threads }}) {
+    if ({{ is_active(step) }}) {
         int own_k = {{ own_k(step) }}, m = quot(THREAD, {{ slices * l.k_threads }});
         ivec2 at;
 % for i in range(l.thread_pixels)
-        at = min(origin{{ step.number }} + row_and_column(min(m + {{ i * l.pixel_threads }}, {{ l.pixels - 1 }}), {{ l.width }}), {{ last(step) }});
+        at = origin{{ step.number }} + row_and_column(min(m + {{ i * l.pixel_threads }}, {{ l.pixels - 1 }}), {{ l.width }});
         int input{{ i }} = index{{ source.number }}(at * {{ pair(conv.rows.stride, conv.columns.stride) }} - {{ pair(conv.rows.pad, conv.columns.pad) }});
         vec4 sum{{ i }} = vec4(0.0);
 % endfor
         for (int first = 0; first < {{ step.stage.depth }}; first += {{ l.chunk * l.k_threads }}) {
-% if l.chunks > 1
-            if (first > 0) {
+% if l.chunks > 1 or "n" in X
+            if (first {{ ">=" if "n" in X else ">" }} 0) {
 {{ fetch(step, "first + own_k") }}            }
 % endif
 % for u in range(l.chunk)
@@ -64,7 +75,7 @@ rem(quot(THREAD, {{ step.stage.slices }}), {{ step.layout.k_threads }})
         vec4 v = {{ step.function }}(batch, near.x, near.y, s);
         bool is_inside = at.x == near.x && at.y == near.y;
 % if step.offset is not none
-        scratch[{{ step.offset }} + pixel * {{ l.stride }} + s] = {{ "keep(v, is_inside)" if step.stage.region.windows else "v" }};
+        scratch[{{ step.offset }} + pixel * {{ l.stride }} + s] = keep(v, is_inside);
 % endif
 % if step.stage.is_stored
         ivec2 size = {{ pair(tiling.height * step.stage.region.rows.scale, tiling.width * step.stage.region.columns.scale) }};
@@ -87,20 +98,24 @@ void main() {
     ivec2 tile = row_and_column(rem(GROUP, {{ tiles }}), {{ tiles_across }});
 % for step in steps
 % set region = step.stage.region
-    origin{{ step.number }} = max(tile * {{ pair(tiling.height * region.rows.scale, tiling.width * region.columns.scale) }} - {{ pair(region.rows.before, region.columns.before) }}, 0);
-% if region.windows
-% set conv = steps[step.number + 1].value
-    origin{{ step.number }} = origin{{ step.number }} * {{ pair(conv.rows.stride, conv.columns.stride) }} - {{ pair(conv.rows.pad, conv.columns.pad) }};
-% endif
+    origin{{ step.number }} = tile * {{ pair(tiling.height * region.rows.scale, tiling.width * region.columns.scale) }} - {{ pair(region.rows.before, region.columns.before) }};
 % endfor
     // A convolution's first weights are on their way while the stages before it run.
     mat4 w0, w1, w2, w3;
-{{ fetch(products[0], own_k(products[0])) if products -}}
+% if "w" in X and words
+    uint touched = 0u;
+% for i in range([(words + 2 * threads - 1) // (2 * threads), 8]|min)
+    touched |= constants[min(2 * THREAD + {{ 2 * i * threads }}, {{ words - 1 }})].x;
+% endfor
+% endif
+{{ prefetch(products[0]) if products -}}
 % for step in steps
 {{ (convolve if step.stage.depth else compute)(step) -}}
 % if step.stage.depth and step is not sameas products[-1]
-% set next = products[products.index(step) + 1]
-{{ fetch(next, own_k(next)) -}}
+{{ prefetch(products[products.index(step) + 1]) -}}
+% endif
+% if "w" in X and words and loop.first
+    if (touched == 0x7fc12345u && gl_NumWorkGroups.y == 0u) scratch[0] = vec4(0.0);
 % endif
 % if not loop.last
     BARRIER;

@@ -7,10 +7,10 @@ from ..codegen.shader import Kernel, Shader
 from ..ir.index import whole
 from ..ir.module import FusionGroup
 from ..ir.products import Conv
-from ..ir.value import Value
+from ..ir.value import HaloTile, Value
 from ..options import CompileOptions, Unsupported
 from .chain_stages import Layer, Stage, chain_of
-from .chain_tiling import Layout, Problem, Tiling, best_tilings
+from .chain_tiling import Layout, Tiling, best_tilings, problem_of
 from .kernel import choose_tiling, render_kernel
 
 
@@ -33,7 +33,7 @@ class _Step:
 def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel:
     chain = chain_of([*map(Layer, group.layers)], {*group.results})
     assert chain
-    problem, limits = Problem(group.result.shape[0], chain.stages, chain.last_readers), options.limits
+    problem, limits = problem_of(chain), options.limits
     chosen = choose_tiling(problem, group.label, options, lambda each: best_tilings(each, limits)[0])
     layout = Layout(problem, tiling := Tiling(*chosen))
     if not layout.fits(limits):
@@ -50,10 +50,20 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
             shader.define_store(f"store{number}", value)
         if stage.depth:
             shader.provide(value, f"total{number}()")
-        elif offset is not None and not stage.region.windows:
+        elif offset is not None and any(value is layer.result for layer in group.layers):
             shader.provide(value, f"scratch[index{number}(ivec2(i1, i2)) + s]")
+            shader.halo_tiles[value] = HaloTile(
+                f"index{number}(corner) + s", sizes.width * sizes.stride, sizes.stride, 0
+            )
     tiles = layout.tiles_down * layout.tiles_across
     main = render_kernel(
-        "chain", steps=steps, tiling=tiling, threads=tiling.threads, tiles=tiles, tiles_across=layout.tiles_across
+        "chain",
+        X=__import__("os").environ.get("X", ""),
+        words=shader.private_bytes // 16,
+        steps=steps,
+        tiling=tiling,
+        threads=tiling.threads,
+        tiles=tiles,
+        tiles_across=layout.tiles_across,
     )
     return Kernel(main, tiling.threads, layout.groups, lambda first, last: whole(group.result.shape))

@@ -37,15 +37,10 @@ _OWN: Reaches = Reach(), Reach()
 
 
 class Region(NamedTuple):
-    height: int
-    width: int
+    """Of a value, for a tile of the last layer. It holds zeros outside the image."""
+
     rows: Reach
     columns: Reach
-    #: Whether the height or the width is a symbol, so that no region can count on a small image.
-    is_resizable: bool
-    #: For a convolution's input, the span and stride of its rows and columns. The region is then that of its result,
-    #: which these widen, with zeros outside the image.
-    windows: tuple[int, ...] = ()
 
 
 class Stage(NamedTuple):
@@ -106,16 +101,14 @@ def chain_of(layers: Sequence[Layer], stored: set[Value]) -> Chain | None:
     last_readers: dict[int, int] = {}
     for layer in layers:
         group, result, conv, source = layer.group, layer.result, layer.conv, None
-        region = Region(*result.shape[1:3], *reaches[result], has_symbols(result.shape[1:3]))
+        region = Region(*reaches[result])
         members = group.members
         if conv:
-            source = None if conv.overhangs else kept.get(conv.source)
-            before = group.members_behind(conv.source)
+            source, before = kept.get(conv.source), group.members_behind(conv.source)
             if source is None:
-                padded = region._replace(
-                    windows=tuple(n for w in (conv.rows, conv.columns) for n in (w.span, w.stride))
-                )
-                steps.append((_computed(padded, conv.source, before, kept), conv.source, None))
+                read = _then(region, _reaches_of(conv, conv.source))
+                assert read
+                steps.append((_computed(Region(*read), conv.source, before, kept), conv.source, None))
                 source = len(steps) - 1
             steps.append((Stage(region, conv.slices, conv.taps * conv.source.slices, conv.taps), conv, source))
             last_readers[source], source = len(steps) - 1, len(steps) - 1
@@ -174,9 +167,9 @@ def _reaches_of(value: Value, source: Value) -> Reaches:
 
 
 def _reach_of(window: Window, size: int) -> Reach | None:
-    """A tap outside the image is read at the nearest pixel, which a region holds only if it begins inside the image."""
-    begins_inside = window.pad >= 0 and (window.positions - 1) * window.stride - window.pad < size
-    return Reach(window.stride, window.pad, window.span - window.stride - window.pad) if begins_inside else None
+    """A pixel outside the image is computed as the nearest one, so a region has to hold at least one inside it."""
+    is_inside = 0 <= window.pad < window.span and (window.positions - 1) * window.stride - window.pad < size
+    return Reach(window.stride, window.pad, window.span - window.stride - window.pad) if is_inside else None
 
 
 def _then(first: Reaches, second: Reaches) -> Reaches:

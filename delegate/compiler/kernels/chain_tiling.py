@@ -12,7 +12,7 @@ from ....core.arrays import Array
 from ....core.limits import DeviceLimits
 from ..devices.costs import WARP, Ranking, Work, best_first, every_combination, nanoseconds, work_of
 from ..devices.families import family_of
-from .chain_stages import Reach, Region, Stage
+from .chain_stages import Chain, Reach, Stage
 
 _TILES = [(h, w) for h in (1, 2, 3, 4, 6, 8, 12, 16) for w in (1, 2, 3, 4, 6, 8, 12, 16) if h <= w <= 2 * h + 1]
 _THREAD_PIXELS = np.array([1, 2, 3, 4, 6, 8])[:, None]
@@ -25,9 +25,17 @@ REGISTERS = 128
 
 
 class Problem(NamedTuple):
+    #: Of the last layer's result.
     batch: int
+    height: int
+    width: int
     stages: tuple[Stage, ...]
     last_readers: tuple[int, ...]
+
+
+def problem_of(chain: Chain) -> Problem:
+    batch, height, width, _ = chain.values[-1].shape
+    return Problem(batch, height, width, chain.stages, chain.last_readers)
 
 
 class Tiling(NamedTuple):
@@ -43,7 +51,7 @@ class StageLayout:
     """A stage's region under a tiling, and how the threads share out a convolution there."""
 
     def __init__(self, stage: Stage, tiling: Tiling) -> None:
-        self.height, self.width = _extent(stage.region, tiling)
+        self.height, self.width = map(_extent, tiling[:2], stage.region)
         self.pixels = self.height * self.width
         self.elements = self.pixels * stage.slices
         #: The vec4s from one pixel to the next. An odd number keeps neighbouring pixels in different banks.
@@ -81,8 +89,7 @@ class Layout:
 
     def __init__(self, problem: Problem, tiling: Tiling, stages: list[StageLayout] | None = None) -> None:
         self.stages = stages or [StageLayout(stage, tiling) for stage in problem.stages]
-        last = problem.stages[-1].region
-        self.tiles_down, self.tiles_across = -(-last.height // tiling.height), -(-last.width // tiling.width)
+        self.tiles_down, self.tiles_across = -(-problem.height // tiling.height), -(-problem.width // tiling.width)
         self.groups = problem.batch * self.tiles_down * self.tiles_across
         self.offsets: dict[int, Any] = {}
         self.scratch: Any = 0
@@ -96,15 +103,8 @@ class Layout:
         )
 
 
-def _extent(region: Region, tiling: Tiling) -> tuple[Any, Any]:
-    def along(tile: Any, reach: Reach, size: int, span: int = 1, stride: int = 1) -> Any:
-        extent = tile * reach.scale + int(reach.before + reach.after)
-        return ((extent if region.is_resizable else np.minimum(extent, size)) - 1) * stride + span
-
-    return (
-        along(tiling.height, region.rows, region.height, *region.windows[:2]),
-        along(tiling.width, region.columns, region.width, *region.windows[2:]),
-    )
+def _extent(tile: Any, reach: Reach) -> Any:
+    return tile * reach.scale + int(reach.before + reach.after)
 
 
 def _sharing_memory(problem: Problem) -> list[list[int]]:
@@ -112,11 +112,8 @@ def _sharing_memory(problem: Problem) -> list[list[int]]:
 
     def typical_size(number: int) -> int:
         stage = problem.stages[number]
-        (height, width), splits = (
-            (int(2 * r.scale + r.before + r.after) for r in stage.region[2:4]),
-            1 + 3 * bool(stage.depth),
-        )
-        return height * width * stage.slices * splits
+        rows, columns = stage.region
+        return int(_extent(2, rows) * _extent(2, columns) * stage.slices * (4 if stage.depth else 1))
 
     ends, sets = problem.last_readers, list[list[int]]()
     for number in sorted((n for n, end in enumerate(ends) if end > n), key=typical_size, reverse=True):

@@ -8,6 +8,7 @@ from ..ir.constants import Constant
 from ..ir.index import Box, between, box_of, unflatten, whole
 from ..ir.module import FusionGroup
 from ..ir.products import Product
+from ..ir.value import HaloTile
 from ..ir.windows import Sliding, window_loads
 from ..options import CompileOptions
 from .conv_layout import EpilogueWindow, Layout, Problem, Tiling
@@ -42,7 +43,7 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
     if window:
         shader.declare(render_kernel("conv_halo", layout=layout))
         shader.provide(window.source, "scratch[halo_index(ivec2(i1, i2), s)]")
-        shader.halo_value = window.source
+        shader.halo_tiles[window.source] = HaloTile("window_start", "HALO_ROW", "HALO_COLUMN", window.padding_value)
     shader.define_finish(window or conv)
     main = render_kernel(
         "conv",

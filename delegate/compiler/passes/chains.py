@@ -15,7 +15,7 @@ from ..ir.products import Product
 from ..ir.value import TextureInput, Value
 from ..ir.windows import window_loads
 from ..kernels.chain_stages import Layer, chain_of
-from ..kernels.chain_tiling import REGISTERS, Problem, best_tilings
+from ..kernels.chain_tiling import REGISTERS, best_tilings, problem_of
 from ..kernels.kernel import with_sizes
 from ..options import CompileOptions
 from .fusion import fusion_groups
@@ -87,7 +87,7 @@ def _chained(layers: Sequence[Layer], group: FusionGroup, options: CompileOption
         and (chain := chain_of(layers, {*group.results}))
     ):
         return float("inf")
-    problem = with_sizes(Problem(group.result.shape[0], chain.stages, chain.last_readers), nominal)
+    problem = with_sizes(problem_of(chain), nominal)
     return _GAP + best_tilings(problem, options.limits)[1]
 
 
