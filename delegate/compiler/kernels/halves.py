@@ -21,7 +21,7 @@ from ..options import CompileOptions
 
 PAIRS_EXTENSION = "GL_NV_gpu_shader5"
 #: Multiplications for each compute unit. A smaller product is not bound by its arithmetic.
-LEAST_PAIRED = 1 << 20
+LEAST_PAIRED = 1 << 18
 #: Slices. A shorter sum would be mostly padding and conversions.
 _LEAST_DEPTH = 4
 
