@@ -16,9 +16,10 @@ from .views import narrow, reshape
 
 #: A longer segment would leave too much of the sort to too few work groups.
 _LONGEST_SEGMENT = 4096
+KEYS_A_THREAD = 8
 
 
-class _RowSort(MultiOutput):
+class RowSort(MultiOutput):
     """Its outputs are keys and their indices, as [rows, runs × run]. Each run is sorted, with padding at its end."""
 
     def __init__(self, inputs: list[Value], runs: int, run: int) -> None:
@@ -32,18 +33,21 @@ class _RowSort(MultiOutput):
         return [(box[0], *whole(value.shape[1:])) for value in self.inputs]
 
 
-class SegmentSort(_RowSort):
-    """Sorts each `segment` keys of a row, and keeps the first `run`. The inputs are keys, and perhaps their indices."""
+class SegmentSort(RowSort):
+    """Sorts each `segment` keys of a row, and keeps the first `run`. The inputs are keys, and perhaps their indices.
 
-    def __init__(self, inputs: list[Value], segment: int, run: int) -> None:
-        self.segment = segment
+    If it `is_sparse`, the highest int is no key. It becomes padding, which takes little time.
+    """
+
+    def __init__(self, inputs: list[Value], segment: int, run: int, is_sparse: bool) -> None:
+        self.segment, self.is_sparse = segment, is_sparse
         super().__init__(inputs, -(-inputs[0].channels // segment), run)
 
 
-class Merge(_RowSort):
+class Merge(RowSort):
     """Merges pairs of runs, and keeps the first `run` of each."""
 
-    def __init__(self, before: _RowSort, run: int) -> None:
+    def __init__(self, before: RowSort, run: int) -> None:
         self.input_run = before.run
         super().__init__([*before.outputs], -(-before.runs // 2), run)
 
@@ -55,13 +59,21 @@ def sort_keys(value: Value, *, descending: bool) -> Value:
     return Map(fn.sort_key(-X if descending else X), value)
 
 
-def lowest_keys(keys: Value, count: int, limits: DeviceLimits) -> tuple[Value, Value]:
-    """The `count` lowest keys of each row in their order, and their indices."""
-    longest = min(1 << (limits.max_shared_bytes // 8).bit_length() - 1, _LONGEST_SEGMENT)
+def longest_segment(limits: DeviceLimits) -> int:
+    """The most keys that one work group sorts. In shared memory each has an index, and each thread's keys a gap."""
+    threads = min(limits.max_shared_bytes // (8 * (KEYS_A_THREAD + 1) + 1), limits.max_invocations)
+    return min(KEYS_A_THREAD << threads.bit_length() - 1, _LONGEST_SEGMENT)
+
+
+def lowest_keys(keys: Value, count: int, limits: DeviceLimits, *, is_sparse: bool = False) -> tuple[Value, Value]:
+    """The `count` lowest keys of each row in their order, and their indices.
+
+    With `is_sparse`, keys that are the highest int get that for their index too.
+    """
     kept, inputs = aligned(count, 4), [reshape(keys, (-1, keys.channels))]
     while True:
-        segment = min(1 << (aligned(inputs[0].channels, 4) - 1).bit_length(), longest)
-        result: _RowSort = SegmentSort(inputs, segment, min(kept, segment))
+        segment = min(max(1 << (inputs[0].channels - 1).bit_length(), KEYS_A_THREAD), longest_segment(limits))
+        result: RowSort = SegmentSort(inputs, segment, min(kept, segment), is_sparse)
         if result.runs == 1 or 4 * kept > segment:  # otherwise so few are left that sorting them again beats merging
             break
         inputs = [*result.outputs]

@@ -1,36 +1,46 @@
-{# A thread makes one slice of a merged run. It finds its place in both inputs by binary search: the merge path. -#}
-const int INPUT_RUN = {{ value.input_run|int }}, RUN_SLICES = {{ (value.run // 4)|int }};
+{# A work group makes one tile of a merged run. It finds the pieces of both inputs that go into it, and merges those. -#}
+% include "merge_runs.glsl"
 
-// Past the end of a run, and in the missing partner of an odd run, there is padding.
-ivec2 entry(int row, int run, int position) {
-    int at = run * INPUT_RUN + position, near = min(at, {{ value.source.channels - 1 }});
-    ivec2 found = ivec2({{ keys }}(row, near >> 2)[near & 3], {{ indices }}(row, near >> 2)[near & 3]);
-    return position < INPUT_RUN && at == near ? found : ivec2(0x7fffffff);
-}
+const int INPUT_RUN = {{ value.input_run|int }}, RUNS = {{ value.runs|int }}, TILES = {{ tiles }}, PROBES = {{ probes }};
+// For the tile's start and its end: how many of the entries before it come from the left run.
+shared int splits[2];
+
+int key_at(int row, int at) { return int(lane_of(uvec4({{ keys }}(row, at >> 2)), at & 3)); }
 
 void main() {
-    int element = GROUP * {{ threads }} + THREAD;
-    if (element >= {{ value.pixels * value.slices }}) return;
-    int row = quot(element, {{ value.slices }}), s = rem(element, {{ value.slices }});
-    int left = 2 * quot(s, RUN_SLICES), before = 4 * rem(s, RUN_SLICES);
+    int row = quot(GROUP, RUNS * TILES), run = rem(quot(GROUP, TILES), RUNS), start = rem(GROUP, TILES) * SIZE;
+    int left = 2 * run * INPUT_RUN, right = left + INPUT_RUN;
+    int right_length = right < {{ value.source.channels }} ? INPUT_RUN : 0;  // an odd run has no partner
+    int total = INPUT_RUN + right_length;
 
-    // Of the entries before this slice, `low` come from the left run.
-    int low = max(before - INPUT_RUN, 0), high = min(before, INPUT_RUN);
-    while (low < high) {
-        int middle = (low + high) >> 1;
-        if (comes_before(entry(row, left + 1, before - 1 - middle), entry(row, left, middle))) high = middle;
-        else low = middle + 1;
+    // Each round of the search tries PROBES places at once. Of equal keys, the left run's have the lower indices.
+    int side = min(quot(THREAD, PROBES), 1), before = min(start + side * SIZE, total);
+    if (THREAD == side * PROBES) splits[side] = max(before - right_length, 0);
+    BARRIER;
+    for (int stride = {{ first_stride }}; stride > 0; stride /= PROBES) {
+        int taken = splits[side] + (rem(THREAD, PROBES) + 1) * stride;
+        BARRIER;
+        if (THREAD < 2 * PROBES && taken <= min(before, INPUT_RUN)) {
+            if (key_at(row, left + taken - 1) <= key_at(row, right + before - taken)) atomicMax(splits[side], taken);
+        }
+        BARRIER;
     }
-    ivec4 keys, indices;
-    ivec2 a, b;
+    int from_left = splits[1] - splits[0], count = min(start + SIZE, total) - min(start, total);
+    left += splits[0];
+    right += min(start, total) - splits[0];
+
+    int left_slices = ((left & 3) + from_left + 3) >> 2;
+    int slices = left_slices + (((right & 3) + count - from_left + 3) >> 2);
+    for (int i = THREAD; i < slices; i += THREADS) {
+        bool is_left = i < left_slices;
+        int s = is_left ? (left >> 2) + i : (right >> 2) + i - left_slices;
+        int low = is_left ? 0 : from_left, high = is_left ? from_left : count, at = low + 4 * s - (is_left ? left : right);
+        ivec4 keys = {{ keys }}(row, s), indices = {{ indices }}(row, s);
 % for lane in range(4)
-    a = entry(row, left, low);
-    b = entry(row, left + 1, before + {{ lane }} - low);
-    if (comes_before(b, a)) a = b;
-    else low++;
-    keys[{{ lane }}] = a.x;
-    indices[{{ lane }}] = a.y;
+        if (at + {{ lane }} >= low && at + {{ lane }} < high) ENTRY(at + {{ lane }}) = ivec2(keys[{{ lane }}], indices[{{ lane }}]);
 % endfor
-    store_keys(row, s, keys, true);
-    store_indices(row, s, indices, true);
+    }
+    BARRIER;
+    merge_runs(0, from_left, from_left, count, THREAD * EACH);
+    store_own(row, run, start + THREAD * EACH, true);
 }

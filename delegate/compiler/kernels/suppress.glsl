@@ -14,14 +14,7 @@ void consider(int s, ivec4 keys) {
 % endfor
 }
 
-// Intersection over union. An empty box overlaps nothing.
-float overlap(vec4 a, vec4 b) {
-    vec2 sides = max(min(a.zw, b.zw) - max(a.xy, b.xy), 0.0), areas = vec2(a.z - a.x, b.z - b.x) * vec2(a.w - a.y, b.w - b.y);
-    if (!(areas.x > 0.0 && areas.y > 0.0 && sides.x > 0.0)) return 0.0;
-    float both = sides.x * sides.y, either = areas.x + areas.y - both, ratio = both / either;
-    // A GPU's quotient may be an ulp out, which would matter at the threshold. One Newton step corrects it.
-    return a == b ? 1.0 : ratio + (both - ratio * either) / either;
-}
+% include "overlap.glsl"
 
 // What is left of a candidate's key once a box has been chosen.
 int lowered(int key, int index, int chosen, vec4 chosen_box, vec4 settings) {
@@ -30,7 +23,7 @@ int lowered(int key, int index, int chosen, vec4 chosen_box, vec4 settings) {
     if ({{ boxes }}(index, 1).x != {{ boxes }}(chosen, 1).x) return key;
 % endif
     float ratio = overlap(chosen_box, {{ boxes }}(index, 0));
-    if (ratio {{ ">=" if rule.is_inclusive else ">" }} settings.x) return GONE;
+    if (is_too_much(ratio, settings)) return GONE;
 % if rule.is_soft
     if (ratio > 0.0 && settings.y > 0.0) {
         float score = score_of_key(key) * exp(-0.5 / settings.y * ratio * ratio);
@@ -41,11 +34,7 @@ int lowered(int key, int index, int chosen, vec4 chosen_box, vec4 settings) {
 }
 
 void main() {
-% if value.settings
-    vec4 settings = vec4({{ value.settings|map("float")|join(", ") }}, 0.0);
-% else
-    vec4 settings = {{ boxes }}({{ value.source.shape[0] - 1 }}, 0);
-% endif
+    vec4 settings = load_settings();
     own_key = GONE;
     for (int s = THREAD; s < {{ left.slices }}; s += THREADS) {
         ivec4 keys = pick(lessThan(4 * s + ivec4(0, 1, 2, 3), ivec4({{ left.channels }})), {{ keys }}(GROUP, s), ivec4(GONE));

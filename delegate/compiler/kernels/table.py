@@ -12,7 +12,7 @@ from ..ir.reductions import Reduce, Softmax
 from ..ir.repeats import PlaceTile
 from ..ir.sorting import Merge, SegmentSort
 from ..ir.stencils import TapStencil, UserKernel
-from ..ir.suppression import Suppression
+from ..ir.suppression import SortedSuppression, Suppression
 from ..ir.updates import UpdateInPlace
 from ..ir.value import Value
 from ..ir.windows import Sliding
@@ -60,6 +60,7 @@ KERNELS: dict[type[Value], KernelWriter] = {
     SegmentSort: sort.write_segment_sort,
     Merge: sort.write_merge,
     Suppression: suppress.write,
+    SortedSuppression: suppress.write_sorted,
     DrawMarks: draw.write,
     SeparableFilter: separable.write,
     PartialHistograms: histogram.write,

@@ -2,15 +2,17 @@
 
 import numpy as np
 
+from ....core.sizes import PictureSymbol
 from ....interpreter.graph.ops.detection import DetectionOptions, detection_options
 from ..ir.constants import Constant, constant, counting
 from ..ir.expressions import Expression, W, X, Y, Z, fn
 from ..ir.maps import Map, SliceMap, select
 from ..ir.reductions import reduce
-from ..ir.suppression import Suppression, SuppressionRule
+from ..ir.sorting import lowest_keys, sort_keys
+from ..ir.suppression import SortedSuppression, Suppression, SuppressionRule
 from ..ir.value import INT32, Interval, Value
 from ..ir.views import narrow, pad, reshape, transpose
-from ..kernels.suppress import most_picks
+from ..kernels.suppress import fits_sorted, most_picks
 from ..options import Unsupported
 from .elementwise import apply
 from .indexing import take
@@ -22,6 +24,8 @@ from .sorting import top_k
 _MOST_BOXES = 1 << 24
 #: Of one suppression, which bounds its time as well as its steps.
 _MOST_DISPATCHES = 64
+#: For so few picks, a pass over the candidates for each is quicker than a sort.
+_FEW_PICKS = 6
 _NO_NAN = fn.pick(fn.is_nan(X), -fn.infinity(), X)
 
 
@@ -29,23 +33,28 @@ def _suppress(
     call: Call, boxes: Value, keys: Value, picks: int, rule: SuppressionRule, settings: list[Value]
 ) -> tuple[Value, Value, Value]:
     """Gives the chosen indices or -1 as [rows, picks], their scores or 0, and each row's count as [rows, 1]."""
-    longest = most_picks(keys, call.compile_options.limits)
+    limits = call.compile_options.limits
+    longest = most_picks(keys, limits)
     if keys.channels > _MOST_BOXES or picks > _MOST_DISPATCHES * longest:
         raise Unsupported(
             f"expected at most {_MOST_BOXES:,} boxes and {_MOST_DISPATCHES * longest:,} results from so many, "
             f"but got {keys.channels:,} and {picks:,}"
         )
-    fixed = tuple(float(value.data.item()) for value in settings if isinstance(value, Constant))
-    if len(fixed) < len(settings):
+    constants = tuple(float(value.data.item()) for value in settings if isinstance(value, Constant))
+    fixed = constants if len(constants) == len(settings) else None
+    if not fixed:
         row = SliceMap(fn.first_lanes(X, Y, Z) + W, *settings, constant(np.zeros(boxes.channels)))
         boxes = call.concat([boxes, reshape(row, (1, -1))], 0)
     parts: list[Value] = []
-    for first in range(0, picks, longest):
-        suppression = Suppression(
-            boxes, keys, min(longest, picks - first), rule, fixed if len(fixed) == len(settings) else None
-        )
-        parts.append(suppression.outputs[0])
-        keys = suppression.outputs[1]
+    # The steps of a sort follow from its length, which a plan for pictures of any size may leave open.
+    may_sort = not (rule.is_soft or any(isinstance(size, PictureSymbol) for size in keys.shape))
+    if may_sort and picks > _FEW_PICKS and fits_sorted(keys.channels, picks, limits):
+        ranking = lowest_keys(sort_keys(keys, descending=True), keys.channels, limits, is_sparse=True)
+        parts += SortedSuppression(boxes, *ranking, picks=picks, rule=rule, settings=fixed).outputs
+    else:
+        for first in range(0, picks, longest):
+            part, keys = Suppression(boxes, keys, picks=min(longest, picks - first), rule=rule, settings=fixed).outputs
+            parts.append(part)
 
     def column(value: Value, number: int) -> Value:
         return reshape(narrow(value, 2, range(number, number + 1)), value.shape[:2])
