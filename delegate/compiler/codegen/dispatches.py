@@ -20,7 +20,7 @@ from ....core.plan import (
 )
 from ....core.shaders import collecting_placeholders
 from ....core.sizes import PictureSymbol, Symbol, planned
-from ..ir.index import Box, flatten, spanning, whole
+from ..ir.index import Box, flatten, spanning, union, whole
 from ..ir.module import FusionGroup
 from ..ir.storage import Storage
 from ..ir.value import Value
@@ -144,7 +144,7 @@ class Dispatch:
             needed = region if value is group.main else boxes.get(value)
             for source, box in zip(value.inputs, value.footprints(needed) if needed else (), strict=bool(needed)):
                 if box:
-                    boxes[source] = source.in_whole_slices(_union(box, boxes.get(source, box)))
+                    boxes[source] = source.in_whole_slices(union(box, boxes.get(source)))
         return [storage.span(boxes.get(storage.value) or whole([1] * len(storage.value.shape))) for storage in tensors]
 
     def _result_box(self, result: Value, region: Box) -> Box:
@@ -172,7 +172,3 @@ def _use_of(unit: TextureUnit) -> TextureUse:
 
 def room_for_tensor(limits: DeviceLimits) -> int:
     return limits.max_block_bytes - 2 * ALIGNMENT  # a block may begin before its tensor
-
-
-def _union(a: Box, b: Box) -> Box:
-    return tuple((min(one[0], other[0]), max(one[1], other[1])) for one, other in zip(a, b, strict=True))

@@ -159,6 +159,10 @@ def whole(shape: Sequence[int]) -> Box:
     return tuple((0, size - 1) for size in shape)
 
 
+def union(a: Box, b: Box | None) -> Box:
+    return tuple((min(one[0], other[0]), max(one[1], other[1])) for one, other in zip(a, b or a, strict=True))
+
+
 def flatten(at: Sequence[Index], shape: Sequence[int]) -> Index:
     flat = as_index(0)
     for index, size in zip(at, shape, strict=True):

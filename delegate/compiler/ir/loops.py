@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ....core.shaders import render
+from ....core.sizes import nominal
 from .expressions import INT, Expression
 from .index import Box, as_index, variable
 from .value import Accessors, Use, Value
@@ -27,7 +28,10 @@ class ArgExtreme(Value):
     def vector_code(self, shader: Accessors) -> str:
         at = [*self.position, variable("s", self.slices)]
         at[self.axis] = variable("k", self.iterations)
-        return render(Path(__file__).with_name("arg_extreme.glsl"), value=self, read=shader.vector(self.source, at))
+        # A driver does not overlap the loads of a loop's iterations, so some are written out.
+        together = 1 if shader.saves_registers or nominal(self.iterations) < 8 else 4
+        read = shader.vector(self.source, at)
+        return render(Path(__file__).with_name("arg_extreme.glsl"), value=self, read=read, together=together)
 
     def footprints(self, box: Box) -> list[Box | None]:
         return [tuple((0, self.source.shape[i] - 1) if i == self.axis else span for i, span in enumerate(box))]

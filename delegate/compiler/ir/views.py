@@ -19,6 +19,7 @@ from .index import (
     slice_channels,
     spanning,
     unflatten,
+    union,
     variable,
     whole,
 )
@@ -79,10 +80,16 @@ class View(Value):
 
     def footprints(self, box: Box) -> list[Box | None]:
         boxes: list[Box | None] = []
-        for source, at in self._sources(spanning(box)):
+        looked_up: dict[Value, Box] = {}
+
+        def note(table: Value, at: list[Index]) -> str:
+            looked_up[table] = union(box_of(_clamped(at, table)), looked_up.get(table))
+            return "lookup"
+
+        for source, at in self._sources(spanning(box), note):
             misses = any(index.high < 0 or index.low >= size for index, size in zip(at, source.shape, strict=True))
             boxes.append(None if misses and len(self.pieces) > 1 else box_of(_clamped(at, source)))
-        return boxes + [whole(table.shape) for table in self.tables]
+        return boxes + [looked_up.get(table) or whole(table.shape) for table in self.tables]
 
     def _reads_same_index(self) -> bool:
         return False

@@ -1,4 +1,4 @@
 void main() {
     int element = GROUP * {{ threads }} + THREAD;
-    if (element < {{ count }}) finish({{ at|join(", ") }}, true);
+    if (element < {{ count }}{% for test in tests %} && {{ test }}{% endfor %}) finish({{ at|join(", ") }}, true);
 }

@@ -7,19 +7,9 @@ shared {{ vector }} parts[{{ split * results }}];
 {{ vector }} combine({{ vector }} a, {{ vector }} b) { return {{ combiner.formula.on(value.type, "a", "b") }}; }
 
 void main() {
-    // Neighbouring threads read neighbouring memory.
-% if across_channels
-    const int APART = 1;
-    int part = rem(THREAD, {{ split }}), result = GROUP * {{ results }} + quot(THREAD, {{ split }});
-% else
-    const int APART = {{ results }};
-    int part = quot(THREAD, {{ results }}), result = GROUP * {{ results }} + rem(THREAD, {{ results }});
-% endif
-    bool wanted = result < {{ count }};
-    result = min(result, {{ count - 1 }});
+% include "reduce_threads.glsl"
 
     total = IDENTITY;
-% set together = [4, (nominal(value.terms) + split - 1) // split]|min
     for (int first = part; first < {{ value.terms }}; first += {{ together * split }}) {
 % for i in range(together)
         {
@@ -28,7 +18,7 @@ void main() {
 % if across_channels and not value.source.has_whole_slices
             counts = lessThan(ivec4(0, 1, 2, 3), ivec4(counts) * ({{ value.source.channels }} - {{ read_slice }} * 4));
 % endif
-            total = combine(total, pick(counts, {{ read }}, IDENTITY));
+            total = combine(total, pick(counts, {{ reads[0] }}, IDENTITY));
         }
 % endfor
     }

@@ -1,10 +1,12 @@
 """Sums, products, maxima and minima over any axes. The threads of a reduction group share one result."""
 
+from typing import Any
+
 from ....core.sizes import nominal
 from ..codegen.shader import Kernel, Shader
 from ..ir.index import unflatten, variable
 from ..ir.module import FusionGroup
-from ..ir.reductions import COMBINERS, Reduce
+from ..ir.reductions import COMBINERS, AlongAxes, LowestKey, Reduce
 from ..options import CompileOptions
 from .kernel import ceil_div, largest_power_of_two_group, render_kernel
 
@@ -12,44 +14,66 @@ from .kernel import ceil_div, largest_power_of_two_group, render_kernel
 _THREADS_A_UNIT = 1024
 #: A thread combines at most this many terms, which also keeps a float sum accurate.
 _MOST_TERMS_A_THREAD = 64
+#: The slices of a cache line.
+_LINE = 8
 
 
 def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel:
-    value, limits = group.main, options.limits
+    value = group.main
     assert isinstance(value, Reduce)
-    count, terms = value.pixels * value.slices, value.terms
-    usual = nominal(terms)
-    across_channels = len(value.shape) - 1 in value.axes
-    threads = min(largest_power_of_two_group(limits), 512 if usual > 1024 else 256 if usual > 256 else 128)
-    # As many threads share a result as it takes to fill the device, each with two terms or more.
-    wanted = max(
-        ceil_div(limits.compute_units * _THREADS_A_UNIT, nominal(count)), ceil_div(usual, _MOST_TERMS_A_THREAD)
-    )
-    split = min(1 << (max(1, min(wanted, usual // 2)) - 1).bit_length(), threads)
-    if not across_channels and nominal(value.slices) > 1:
-        split = min(split, threads // 2)  # two slices side by side fill a 32-byte memory sector
-    results = threads // split
-
-    own = unflatten(variable("result", count), (*value.shape[:-1], value.slices))
-    moving = dict(zip(value.axes, unflatten(variable("term", terms), value.extent), strict=True))
-    at = [moving.get(axis, index) for axis, index in enumerate(own)]
-    read = shader.vector(value.source, at)
     shader.declare(f"{value.vector_type} total;\n")
     shader.provide(value, "total")
     shader.define_finish(value)
+    return _kernel("reduce", value, shader, options, combiner=COMBINERS[value.kind])
+
+
+def write_lowest_key(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel:
+    value = group.main
+    assert isinstance(value, LowestKey)
+    for name, output in zip(("store_places", "store_keys"), value.outputs, strict=False):
+        shader.define_store(name, output)
+    return _kernel("lowest_key", value, shader, options)
+
+
+def _kernel(name: str, value: AlongAxes, shader: Shader, options: CompileOptions, **parameters: Any) -> Kernel:
+    count, across_channels = value.pixels * value.slices, len(value.shape) - 1 in value.axes
+    threads, split = _threads_and_split(value, across_channels, options)
+    results = threads // split
+    own = unflatten(variable("result", count), (*value.shape[:-1], value.slices))
+    moving = dict(zip(value.axes, unflatten(variable("term", value.terms), value.extent), strict=True))
+    at = [moving.get(axis, index) for axis, index in enumerate(own)]
     main = render_kernel(
-        "reduce",
+        name,
         value=value,
-        combiner=COMBINERS[value.kind],
         count=count,
         split=split,
         results=results,
+        together=min(4, ceil_div(nominal(value.terms), split)),
         across_channels=across_channels,
-        read=read,
+        reads=[shader.vector(source, at) for source in value.inputs],
         read_slice=at[-1],
         own=own,
+        **parameters,
     )
     groups = ceil_div(count, results)
     return Kernel(
         main, threads, groups, lambda first, last: value.box_of_slices(first * results, (last + 1) * results - 1)
     )
+
+
+def _threads_and_split(value: AlongAxes, across_channels: bool, options: CompileOptions) -> tuple[int, int]:
+    """The threads of a work group, and how many of them share a result."""
+    limits, count, terms = options.limits, nominal(value.pixels * value.slices), nominal(value.terms)
+    most_threads = min(largest_power_of_two_group(limits), 1 << (limits.max_shared_bytes // 32).bit_length() - 1)
+    threads = min(most_threads, 512 if terms > 1024 else 256 if terms > 256 else 128)
+    # As many threads share a result as it takes to fill the device, each with two terms or more.
+    wanted = max(ceil_div(limits.compute_units * _THREADS_A_UNIT, count), ceil_div(terms, _MOST_TERMS_A_THREAD))
+    side_by_side = 1
+    if across_channels:
+        wanted = max(wanted, 1 if options.family.is_mobile else min(nominal(value.source.slices), _LINE))
+    elif nominal(value.slices) > 1:
+        side_by_side = 2  # they fill a 32-byte memory sector
+        # Long columns are read in whole cache lines, if that leaves a work group for most compute units.
+        if terms > 256 and not options.family.is_mobile and 4 * count >= 3 * _LINE * limits.compute_units:
+            threads, side_by_side = min(most_threads, 2 * threads), _LINE
+    return threads, min(1 << (max(1, min(wanted, terms // 2)) - 1).bit_length(), threads // side_by_side)

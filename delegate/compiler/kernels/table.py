@@ -8,8 +8,9 @@ from ..ir.norms import ChannelMoments, GroupNorm, RowNorm
 from ..ir.pictures import DrawMarks
 from ..ir.products import Conv, MatMul, WinogradConv
 from ..ir.recurrence import GruRecurrence, LstmRecurrence, RnnRecurrence
-from ..ir.reductions import Reduce, Softmax
+from ..ir.reductions import LowestKey, Reduce, Softmax
 from ..ir.repeats import PlaceTile
+from ..ir.scans import Scan
 from ..ir.sorting import Merge, SegmentSort
 from ..ir.stencils import TapStencil, UserKernel
 from ..ir.suppression import SortedSuppression, Suppression
@@ -28,6 +29,7 @@ from . import (
     reduce,
     rnn,
     row_norm,
+    scan,
     separable,
     softmax,
     sort,
@@ -53,6 +55,8 @@ KERNELS: dict[type[Value], KernelWriter] = {
     TapStencil: stencil.write,
     UserKernel: stencil.write,
     Reduce: reduce.write,
+    LowestKey: reduce.write_lowest_key,
+    Scan: scan.write,
     Softmax: softmax.write,
     LstmRecurrence: lstm.write,
     RnnRecurrence: rnn.write,

@@ -6,16 +6,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ....core.sizes import Symbol, capacity, nominal
+from ....core.sizes import Symbol, nominal
 from ....interpreter.graph.ops.reduction import reduced_axes
 from ....interpreter.graph.windows import SAME, slide
-from ..ir.constants import Constant, constant, counting
+from ..ir.constants import Constant, constant
 from ..ir.expressions import W, X, Y, Z, fn
 from ..ir.loops import ArgExtreme
 from ..ir.maps import Map
-from ..ir.reductions import COMBINERS, Softmax, reduce
+from ..ir.reductions import COMBINERS, Softmax, place_of_lowest, reduce
+from ..ir.scans import scan
+from ..ir.sorting import sort_keys
 from ..ir.value import Value
-from ..ir.views import narrow, reshape, shifted, view
+from ..ir.views import narrow, reshape, reverse, shifted, view
 from .registry import Call, axis_in, lowers, sliding
 
 _KINDS = {
@@ -30,6 +32,7 @@ _KINDS = {
 _SHORT = 256
 #: A row of so few bools is combined by maps, which fuse with their neighbours as a reduction cannot.
 _FEW_BOOLS = 8
+_FEW_SUMS = 256
 
 
 def mean(value: Value, axes: Sequence[int]) -> Value:
@@ -62,12 +65,9 @@ def _integer_mean(value: Value, axes: Sequence[int], count: int) -> Value:
 
 def arg_extreme(kind: str, value: Value, axis: int) -> Value:
     """Where along `axis` the first "max" or "min" lies."""
-    size = value.shape[axis]
-    if nominal(size) <= _SHORT:
+    if nominal(value.shape[axis]) <= _SHORT:
         return ArgExtreme(kind, value, axis)
-    places = counting(size, len(value.shape) - 1 - axis)
-    found = Map(fn.pick(fn.equal(Z, W), X, Y), places, size - 1, value, reduce(kind, value, [axis]))
-    return reduce("min", found, [axis])
+    return place_of_lowest(sort_keys(value, descending=kind == "max"), axis)
 
 
 @lowers(*_KINDS)
@@ -92,18 +92,22 @@ def _arg_extreme(call: Call, value: Value, axis: Value) -> Value:
 
 @lowers("CUMSUM")
 def _cumsum(call: Call, value: Value, axis: Value) -> Value:
-    return running_sum(value, axis_in(value, axis), bool(call.options["reverse"]), bool(call.options["exclusive"]))
+    backwards, exclusive = bool(call.options["reverse"]), bool(call.options["exclusive"])
+    return running_sum(call, value, axis_in(value, axis), backwards, exclusive)
 
 
-def running_sum(value: Value, along: int, reverse: bool = False, exclusive: bool = False) -> Value:
-    """Each pass makes the sums reach four times as far back. That is a tree, so errors do not pile up."""
-    size, direction, reach = capacity(value.shape[along]), -1 if reverse else 1, 1
+def running_sum(call: Call, value: Value, along: int, backwards: bool = False, exclusive: bool = False) -> Value:
+    """Few sums are maps, each of which reaches four times as far back. They can share a dispatch with others."""
+    size, direction, reach = value.shape[along], -1 if backwards else 1, 1
 
     def earlier(source: Value, distance: int) -> Value:
         offsets = [direction * distance * (i == along) for i in range(len(source.shape))]
         return view(source, source.shape, shifted(offsets)) if distance else source
 
     value = earlier(value, int(exclusive))
+    if isinstance(size, Symbol) or (size > 4 and value.nominal_size > _FEW_SUMS):
+        axes = [along] * backwards
+        return reverse(scan(reverse(value, axes), along, call.compile_options.limits), axes)
     while reach < size:
         terms = [earlier(value, distance) for distance in range(0, min(4 * reach, size), reach)]
         value = Map(sum((Y, Z, W)[: len(terms) - 1], X), *terms)

@@ -41,7 +41,7 @@ def _padded_where(call: Call, value: Value) -> list[Value]:
     """Row i is the first element at which the running count of hits passes i."""
     size, shape = value.size, value.shape
     hits = Map(fn.notEqual(X, 0), reshape(value, [size]))
-    counts = running_sum(hits, 0)
+    counts = running_sum(call, hits, 0)
     flat = reshape(SearchSorted(counts, counting(size), right=True), (size, 1))
     strides = constant(np.array([math.prod(shape[axis + 1 :]) for axis in range(len(shape))]))
     # Past the last hit the search gives `size`, whose coordinates wrap around to zero.

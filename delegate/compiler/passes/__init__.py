@@ -22,11 +22,12 @@ from .numerics import protect_exact_values
 from .patterns import PATTERNS, apply_patterns
 from .placement import place_ends
 from .precision import halve_weights
-from .reductions import split_long_reductions
+from .reductions import fit_reductions
 from .repeats import drop_unread_results, move_maps_into_loops
 from .schedule import schedule
 from .stages import join_small_groups
 from .stencils import fuse_stencils
+from .top_k import shorten_sorts
 from .updates import update_in_place
 
 
@@ -39,11 +40,12 @@ class Pass(NamedTuple):
 
 PASSES = (
     Pass("constants", share_constants),
+    Pass("top_k", shorten_sorts),
     Pass("numerics", protect_exact_values, is_optional=False),
     Pass("layouts", cancel_transposes),
     Pass("stencils", fuse_stencils),
     Pass("norms", find_norms),
-    Pass("reductions", split_long_reductions, is_optional=False),
+    Pass("reductions", fit_reductions, is_optional=False),
     Pass("patterns", apply_patterns),
     Pass("precision", halve_weights),
     Pass("dense", use_dense_kernel),
