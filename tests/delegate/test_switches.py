@@ -22,6 +22,8 @@ ACTS_ON = {
     "resize_last": "segmentation_head",
     "linear_chains": "segmentation_head",
     "gathers": "warp",
+    "top_k": "best_few",
+    "thin_products": "thin_products",
     "in_place": "cache_update",
     "mediump": "large_3x3_twice",
     "bytes": "quantised_chain",

@@ -45,12 +45,16 @@ def doubled(frame):
 
 def measures(frame):
     _, height, width, _ = frame.shape
+    xp, is_bright = frame.__array_namespace__(), frame[0, :, :, 0] > 0.5
     return {
         "mean": frame.mean(axis=(0, 1, 2)),
         "half": vision.resize(frame[..., :3], (height // 2, (width + 1) // 2)),
         "odd": SPREAD(a=frame[0, ::2, 1:], shape=((height + 1) // 2, width - 1, 4)).reshape(-1, 4),
-        "bright": frame[0, :, :, 0] > 0.5,
+        "bright": is_bright,
         "histogram": vision.histogram(frame),
+        "integral": xp.cumulative_sum(xp.cumulative_sum(is_bright, axis=0), axis=1),
+        "brightest": frame[..., 1].argmax(),
+        "planes": xp.permute_dims(frame[0], (2, 0, 1)),
     }
 
 

@@ -3,7 +3,7 @@
 from . import layers
 from .cases import Case
 from .models import SAME, VALID, type_of
-from .operands import F32, U8, bias_for, f, given, i32, of, quantised, w, weights
+from .operands import F32, I32, U8, bias_for, f, given, i32, of, quantised, w, weights
 
 
 def conv(m, x, outputs, size=1, **options):
@@ -155,6 +155,15 @@ def warp(m):
     return layers.grid_sample(m, m.add(f(2, 7, 9)), rows, columns)
 
 
+def best_few(m):
+    scores, places = m.op("TOPK_V2", f(2, 5000), 5000, out=[F32, I32])
+    return [m.op("SLICE", scores, [0, 0], [2, 5]), m.op("SLICE", places, [1, 3], [1, 30])]
+
+
+def thin_products(m):
+    return [m.op("BATCH_MATMUL", f(400, 3, 3), f(400, 3, 5)), m.op("BATCH_MATMUL", f(2, 600, 37), f(2, 37, 1))]
+
+
 def quantised_chain(m):
     x = m.add(of(U8, 1, 44, 44, 4))
     for outputs, size, type in ((18, 3, quantised("uint8", 1 / 40, 200)), (4, 3, quantised("uint8", 1, 120))):
@@ -210,6 +219,8 @@ NETWORKS = {
         cache_update,
         segmentation_head,
         warp,
+        best_few,
+        thin_products,
         quantised_chain,
         chain,
     )

@@ -164,10 +164,8 @@ def order_keys(x: TracedArray, *, nan_is_lowest: bool = False) -> TracedArray:
     """int32 values in the order of `x`. The two zeros are equal, and NaN is the highest unless it is the lowest."""
     if x.dtype.kind != "f":
         return traced(x, np.int32)
-    bits = _bits(x)
-    size = bits & _MAGNITUDE_BITS
     nan = -_MAGNITUDE_BITS if nan_is_lowest else _MAGNITUDE_BITS
-    return where(size > _INFINITY_BITS, nan, where(bits < 0, -size, size))
+    return apply("OrderKey", traced(x, np.float32), dtype=np.int32, nan=nan)
 
 
 def from_order_keys(keys: TracedArray, dtype: Any) -> TracedArray:

@@ -176,6 +176,10 @@ class Reshape(View):
         old, new, kept = self.source.shape, self.shape, 0
         while kept < min(len(old), len(new)) and _is_same_axis(old[-1 - kept], new[-1 - kept]):
             kept += 1
+        long_old, long_new = ([i for i, size in enumerate(shape) if not same(size, 1)] for shape in (old, new))
+        moved = dict(zip(long_old, long_new, strict=False))
+        if not kept and len(long_old) == len(long_new) and all(same(old[i], new[j]) for i, j in moved.items()):
+            return [at[moved[i]] if i in moved else as_index(0) for i in range(len(old))]  # only ones come or go
         split = len(new) - kept
         return [*unflatten(flatten(at[:split], new[:split]), old[: len(old) - kept]), *at[split:]]
 

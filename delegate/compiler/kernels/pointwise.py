@@ -43,7 +43,7 @@ def _axis_read_in_order(group: FusionGroup, value: Value) -> int | None:
 
 
 def _in_tiles(value: Value, axis: int) -> Kernel:
-    """Neighbouring threads cover a tile of that axis and of the channels, so loads and stores both use whole sectors."""
+    """Neighbouring threads cover a tile of that axis and the channels, so loads and stores use whole sectors."""
     sizes = (*value.shape[:-1], value.slices)
     rows = even_part(nominal(sizes[axis]), _TILE_ROWS)
     tile = [*(rows if i == axis else 1 for i in range(len(sizes) - 1)), _TILE_SLICES * (2 if rows <= 4 else 1)]

@@ -31,6 +31,7 @@ _KINDS = {
 #: One thread searches an axis up to this long. A longer one is worth a reduction group.
 _SHORT = 256
 #: A row of so few bools is combined by maps, which fuse with their neighbours as a reduction cannot.
+#: A row of one slice becomes a map in any case.
 _FEW_BOOLS = 8
 _FEW_SUMS = 256
 
@@ -73,7 +74,7 @@ def arg_extreme(kind: str, value: Value, axis: int) -> Value:
 @lowers(*_KINDS)
 def _reduce(call: Call, value: Value, _: Value) -> Value:
     kind, axes = _KINDS[call.op.kind], reduced_axes(call.op)
-    is_one_short_row = axes == (len(value.shape) - 1,) and value.channels <= _FEW_BOOLS
+    is_one_short_row = axes == (len(value.shape) - 1,) and 4 < value.channels <= _FEW_BOOLS
     if call.op.kind in ("REDUCE_ANY", "REDUCE_ALL") and is_one_short_row:
         columns = (narrow(value, axes[0], range(i, i + 1)) for i in range(value.channels))
         return functools.reduce(functools.partial(Map, COMBINERS[kind].formula), columns)

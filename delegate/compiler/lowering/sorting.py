@@ -31,6 +31,11 @@ def _top_k(call: Call, value: Value, _: Value) -> list[Value]:
     return [*top_k(call, value, call.shape[-1])]
 
 
+@lowers("OrderKey")
+def _order_key(call: Call, value: Value) -> Value:
+    return Map(fn.pick(fn.is_nan(X), call.options["nan"], fn.sort_key(X)), value)
+
+
 @lowers("SearchSorted")
 def _search_sorted(call: Call, vector: Value, queries: Value) -> Value:
     return SearchSorted(vector, queries, right=bool(call.options["right"]))

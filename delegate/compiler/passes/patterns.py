@@ -22,6 +22,7 @@ from ..ir.views import Concat, GatherNd, Pad, Reshape, Upsample, concat, pad, re
 from ..options import CompileOptions
 from .attention import attention
 from .linear import multiply_weights, product_before_resize
+from .thin_products import thin_product
 
 
 class Pattern(NamedTuple):
@@ -142,6 +143,7 @@ PATTERNS = (
     Pattern("zero_channels", _skip_zero_channels),
     Pattern("resize_last", product_before_resize),
     Pattern("linear_chains", multiply_weights),
+    Pattern("thin_products", thin_product),
     Pattern("upsampling", _fold_upsampling),
     Pattern("winograd", _winograd),
     Pattern("gathers", _gather_elements),

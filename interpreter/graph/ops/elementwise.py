@@ -111,6 +111,13 @@ for _kind, _function in _INTERNAL.items():
     _register(lambda op, *inputs, function=_function: function(*inputs))
 
 
+@define("OrderKey", "real -> index", same_shape, internal=True)
+def order_key(op: Op, x: Array) -> Array:
+    """An int32 that compares as the float does. The two zeros are equal, and NaN gives the option `nan`."""
+    size = np.abs(x, dtype=np.float32).view(np.int32)
+    return np.where(np.isnan(x), op.options["nan"], np.where(np.signbit(x), -size, size))
+
+
 @define("Branch", "bool any any -> any", lambda op, condition, chosen, otherwise: chosen.shape, internal=True)
 def branch(op: Op, condition: Array, chosen: Array, otherwise: Array) -> Array:
     """A select with one condition for all elements, whose unused side need not be computed."""

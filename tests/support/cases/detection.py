@@ -8,6 +8,13 @@ from .case import Case, on_cpu, op
 
 BOXES, SCORES = f(40, 4).within(0, 1), f(40).within(0, 1)  # the corners come in either order
 
+_RANDOM = np.random.default_rng(0)
+#: Enough to be sorted in several runs, and to fill several batches before the last pick.
+CROWD = np.float32(np.tile(_RANDOM.random((4500, 2)), 2) + np.array([0, 0, 0.1, 0.2]))
+CROWD_SCORES = np.float32(_RANDOM.permutation(4500) / 4500)
+#: The sixth best is empty, so that it does not suppress itself.
+WITH_EMPTY = np.float32([[i, 0, i + (i != 5), 1] for i in range(12)])
+
 
 def post_process(name, codes=F32, scores=F32, columns=4, **settings):
     settings = {
@@ -28,6 +35,9 @@ def post_process(name, codes=F32, scores=F32, columns=4, **settings):
 CASES = [
     op("NON_MAX_SUPPRESSION_V4", BOXES, SCORES, 10, 0.3, 0.2, out=[I32, I32]),
     op("NON_MAX_SUPPRESSION_V4", BOXES, SCORES, 30, 0.1, 0.6, out=[I32, I32]),
+    op("NON_MAX_SUPPRESSION_V4", given(CROWD), given(CROWD_SCORES), 200, 0.4, 0.05, out=[I32, I32]),
+    op("NON_MAX_SUPPRESSION_V4", given(CROWD), given(CROWD_SCORES), 200, given(0.3), 0.96, out=[I32, I32]),
+    op("NON_MAX_SUPPRESSION_V4", given(WITH_EMPTY), np.linspace(1, 0.1, 12, dtype="f"), 9, 0.5, 0.0, out=[I32, I32]),
     *on_cpu(op("NON_MAX_SUPPRESSION_V4", BOXES, SCORES, given(30), 0.1, 0.6, out=[I32, I32])),
     op("NON_MAX_SUPPRESSION_V4", BOXES, SCORES, 5, 0.5, 2.0, out=[I32, I32]),
     op(

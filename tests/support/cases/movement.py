@@ -24,6 +24,8 @@ SHAPES = [
     ),
     *(op("TRANSPOSE", of(type, 3, 4, 5), [2, 0, 1]) for type in OTHER_TYPES),
     op("TRANSPOSE", f(37, 41), [-1, 0]),
+    op("TRANSPOSE", f(2, 203, 171), [0, 2, 1]),
+    op("TRANSPOSE", f(150, 161, 3), [2, 0, 1]),
     op("TRANSPOSE", f(1, 7, 1), [2, 0, 1]),
     op("TRANSPOSE", f(2, 3, 2, 4, 2, 3), [0, 1, 3, 2, 5, 4]),
     *(op("REVERSE_V2", IMAGE, axes) for axes in [[0], [-1], [1, 2]]),
