@@ -52,7 +52,7 @@ def measures(frame):
         "odd": SPREAD(a=frame[0, ::2, 1:], shape=((height + 1) // 2, width - 1, 4)).reshape(-1, 4),
         "bright": is_bright,
         "histogram": vision.histogram(frame),
-        "integral": xp.cumulative_sum(xp.cumulative_sum(is_bright, axis=0), axis=1),
+        "integral": xp.cumulative_sum(xp.cumulative_sum(is_bright, axis=0, dtype=np.float32), axis=1),
         "brightest": frame[..., 1].argmax(),
         "planes": xp.permute_dims(frame[0], (2, 0, 1)),
     }

@@ -37,7 +37,9 @@ def write_lowest_key(group: FusionGroup, shader: Shader, options: CompileOptions
 
 def _kernel(name: str, value: AlongAxes, shader: Shader, options: CompileOptions, **parameters: Any) -> Kernel:
     count, across_channels = value.pixels * value.slices, len(value.shape) - 1 in value.axes
-    threads, split = _threads_and_split(value, across_channels, options)
+    # Whether a result's terms lie side by side in memory, as the pixels of an RGB picture's row do.
+    is_in_a_row = all(nominal(size) == 1 for size in (*value.shape[:-1], value.slices)[value.axes[-1] + 1 :])
+    threads, split = _threads_and_split(value, is_in_a_row, options)
     results = threads // split
     own = unflatten(variable("result", count), (*value.shape[:-1], value.slices))
     moving = dict(zip(value.axes, unflatten(variable("term", value.terms), value.extent), strict=True))
@@ -50,6 +52,7 @@ def _kernel(name: str, value: AlongAxes, shader: Shader, options: CompileOptions
         results=results,
         together=min(4, ceil_div(nominal(value.terms), split)),
         across_channels=across_channels,
+        is_in_a_row=is_in_a_row,
         reads=[shader.vector(source, at) for source in value.inputs],
         read_slice=at[-1],
         own=own,
@@ -61,7 +64,7 @@ def _kernel(name: str, value: AlongAxes, shader: Shader, options: CompileOptions
     )
 
 
-def _threads_and_split(value: AlongAxes, across_channels: bool, options: CompileOptions) -> tuple[int, int]:
+def _threads_and_split(value: AlongAxes, is_in_a_row: bool, options: CompileOptions) -> tuple[int, int]:
     """The threads of a work group, and how many of them share a result."""
     limits, count, terms = options.limits, nominal(value.pixels * value.slices), nominal(value.terms)
     most_threads = min(largest_power_of_two_group(limits), 1 << (limits.max_shared_bytes // 32).bit_length() - 1)
@@ -69,8 +72,8 @@ def _threads_and_split(value: AlongAxes, across_channels: bool, options: Compile
     # As many threads share a result as it takes to fill the device, each with two terms or more.
     wanted = max(ceil_div(limits.compute_units * _THREADS_A_UNIT, count), ceil_div(terms, _MOST_TERMS_A_THREAD))
     side_by_side = 1
-    if across_channels:
-        wanted = max(wanted, 1 if options.family.is_mobile else min(nominal(value.source.slices), _LINE))
+    if is_in_a_row:
+        wanted = max(wanted, 1 if options.family.is_mobile else min(nominal(value.extent[-1]), _LINE))
     elif nominal(value.slices) > 1:
         side_by_side = 2  # they fill a 32-byte memory sector
         # Long columns are read in whole cache lines, if that leaves a work group for most compute units.

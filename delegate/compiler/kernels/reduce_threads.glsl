@@ -1,6 +1,6 @@
 {# Gives each thread its result, and its part among the threads that share that. #}
     // Neighbouring threads read neighbouring memory.
-% if across_channels
+% if is_in_a_row
     const int APART = 1;
     int part = rem(THREAD, {{ split }}), result = GROUP * {{ results }} + quot(THREAD, {{ split }});
 % else
