@@ -8,7 +8,7 @@ from .index import Box
 from .reductions import Reduce, in_parts
 from .value import Primitive, Use, Value
 
-#: Of each tile, a thread takes so many slices along the axis. Across the channels, their sums fill one vector.
+#: Of each tile, a thread takes up to so many slices along the axis. Across the channels, their sums fill one vector.
 SLICES_A_THREAD = 4
 _MOST_THREADS = 512
 #: A work group adds up the totals of all the parts before its own, so there should not be many.

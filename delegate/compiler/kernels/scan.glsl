@@ -53,7 +53,7 @@ void main() {
         v{{ i }}.yw += v{{ i }}.xz;
         v{{ i }}.zw += v{{ i }}.yy;
 % endfor
-        {{ vector }} before = sum_before({{ vector }}({% for i in range(each) %}v{{ i }}.w{{ ", " if not loop.last }}{% endfor %}), total);
+        {{ vector }} before = sum_before({{ vector }}({% for i in range(4) %}{{ "v%d.w"|format(i) if i < each else 0 }}{{ ", " if not loop.last }}{% endfor %}), total);
 % for i in range(each)
         v{{ i }} += carry + before[{{ i }}];
         carry += total[{{ i }}];

@@ -27,7 +27,7 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
     main = render_kernel(
         "scan",
         value=value,
-        each=SLICES_A_THREAD,
+        each=SLICES_A_THREAD // (2 if shader.saves_registers else 1),
         length=length,
         part=part,
         lines=lines,
