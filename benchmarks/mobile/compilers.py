@@ -41,6 +41,9 @@ class Statistics(NamedTuple):
     #: The compiler's own summary, or why it failed.
     text: str = ""
     failed: bool = False
+    #: Where cycles.py reads them: the compiler's last intermediate form, and the machine code.
+    nir: str = ""
+    listing: str = ""
 
 
 def _last(pattern: str, log: str) -> str:
@@ -61,17 +64,29 @@ def _read_mali(log: str) -> Statistics:
     return _read_shader_db(log, lambda line: 64 // int(_last(r"(\d+) threads", line)))
 
 
+def _read_valhall(log: str) -> Statistics:
+    """The machine code follows the last of several forms that are printed as blocks in braces."""
+    listing = re.findall(r"(?m)^   ([A-Z].*)", log.rpartition("\n}")[2])
+    return _read_mali(log)._replace(nir=_nir(log), listing="\n".join(listing))
+
+
+def _nir(log: str) -> str:
+    return _last(r"(?s)workgroup_size: .*?\nimpl main \{.*?\n\}", log)
+
+
 def _read_videocore(log: str) -> Statistics:
     return _read_shader_db(log, lambda line: int(_last(r"(\d+) max-temps", line)))
 
 
 def _read_adreno(log: str) -> Statistics:
     """The summary leaves out spills, so they are counted in the listing. Its registers are vec4s."""
+    log = log.replace("MESA: info: ", "")
     listing = log.rpartition("Native code for")[2]
     text = ", ".join(re.findall(r"; CL prog \S+ (.*)", listing))
     full, half, instructions = (int(_last(rf"(\d+) {word},", text)) for word in ("full", "half", "instr"))
     spills, fills = (len(re.findall(rf"\b{opcode}\.", listing)) for opcode in ("stp", "ldp"))
-    return Statistics(max(4 * full, 2 * half), spills, fills, instructions, text=text)
+    code = "\n".join(re.findall(r"(?m)^[a-z(].*", listing.partition("; CL: outputs")[0].partition("\n")[2]))
+    return Statistics(max(4 * full, 2 * half), spills, fills, instructions, text=text, nir=_nir(log), listing=code)
 
 
 class Gpu(NamedTuple):
@@ -84,7 +99,7 @@ class Gpu(NamedTuple):
 
 _LIST_ADRENO = {"FD_MESA_DEBUG": "shaderdb", "IR3_SHADER_DEBUG": "cs"}
 GPUS = {
-    "mali-g57": Gpu("panfrost", "Mali-G57", {"PAN_GPU_ID": "9093"}, _read_mali),
+    "mali-g57": Gpu("panfrost", "Mali-G57", {"PAN_GPU_ID": "9093", "BIFROST_MESA_DEBUG": "shaders"}, _read_valhall),
     "mali-g52": Gpu("panfrost", "Mali-G52", {"PAN_GPU_ID": "7212"}, _read_mali),
     "adreno-630": Gpu("freedreno", "FD630", {"FD_GPU_ID": "630", **_LIST_ADRENO}, _read_adreno),
     "adreno-660": Gpu("freedreno", "FD660", {"FD_GPU_ID": "660", **_LIST_ADRENO}, _read_adreno),
@@ -117,7 +132,7 @@ def mesa_version() -> str:
 
 def statistics(gpu: str, sources: Sequence[str]) -> list[Statistics]:
     """For a plan's compute shaders. Each is cached as soon as it is known, so an interrupted run loses little."""
-    folder = TOOLS / "statistics" / mesa_version() / gpu
+    folder = TOOLS / "shaders" / mesa_version() / gpu
     folder.mkdir(parents=True, exist_ok=True)
     paths = {source: folder / f"{_digest(_complete(source).encode())}.json" for source in sources}
     known = {source: Statistics(**json.loads(path.read_text())) for source, path in paths.items() if path.exists()}

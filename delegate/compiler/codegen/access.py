@@ -25,10 +25,14 @@ class Block(NamedTuple):
     shift: str
     #: GLSL for the elements from one pixel to the next.
     stride: str
+    #: Whether an element of the array is a word (a uvec4) that holds two slices of float16.
+    has_words: bool = False
 
     @property
     def element_type(self) -> str:
         storage = self.storage
+        if self.has_words:
+            return "uvec4"
         if storage.has_scalars:
             return storage.value.scalar_type
         return {StorageType.HALVES: "uvec2", StorageType.BYTES: "uint"}.get(storage.type, storage.value.vector_type)
@@ -37,8 +41,15 @@ class Block(NamedTuple):
         value = self.storage.value
         if self.storage.has_scalars:
             return _gather_lanes(value, [self._element(channel) for channel in _channels_of_slice(value)])
+        if self.has_words:
+            word = self.word(variable("s", value.slices) // 2)
+            return f"uvec4 word = {word};\nvec4 v = from_halves((s & 1) == 0 ? word.xy : word.zw);"
         element = self._element(variable("s", value.slices))
         return f"{value.vector_type} v = {self._decoded(element)};"
+
+    def word(self, within_pixel: Index) -> str:
+        value = self.storage.value
+        return f"{self.array}[{flatten(value.position, value.shape[:-1]) * (value.slices // 2) + within_pixel}]"
 
     def load_scalar(self) -> str | None:
         value = self.storage.value

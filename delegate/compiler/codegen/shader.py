@@ -7,7 +7,7 @@ import numpy as np
 
 from ....core.arrays import Array
 from ....core.plan import TRANSFORM_SIZE
-from ....core.sizes import lifted
+from ....core.sizes import divides, lifted
 from ..ir.constants import Constant
 from ..ir.index import Box, Index, as_index, flatten, unflatten, variable
 from ..ir.module import FusionGroup
@@ -201,6 +201,24 @@ class Shader:
         self._readable.add(result)
         body = f"{self._block(result).load_slice()}\nreturn v;"
         self.declare(_function(result.vector_type, name, _parameters(result, "s"), body))
+
+    def define_word_load(self, value: Value) -> str | None:
+        """Defines `uvec4 name(i0, ..., s)`, which loads eight channels at once, if the value is stored as float16.
+
+        That changes the type of its block, so it has to come before any other use of the value.
+        """
+        storage = None if self.computes(value) else self._storage.get(value)
+        if not (storage and storage.type is StorageType.HALVES and divides(2, value.slices)) or self._in_parts:
+            return None
+        self.blocks.append(Block(storage, f"block{len(self.blocks)}", "", "", has_words=True))
+        code = f"uvec4 v = {self.blocks[-1].word(variable('s', value.slices // 2))};"
+        return self._define(value, "uvec4", "s", code, False)
+
+    def loads_of(self, value: Value) -> int:
+        """How many loads its accessor makes, roughly."""
+        if self.computes(value):
+            return max(sum(map(self.loads_of, value.inputs)), 1)
+        return value.lanes if self._storage[value].has_scalars else 1
 
     def program(self, kernel: Kernel, *, has_first_group: bool) -> ProgramRecord:
         first_group = self._uniform("first group") if has_first_group else ""

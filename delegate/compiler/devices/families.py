@@ -29,6 +29,13 @@ class Family(NamedTuple):
     is_mobile: bool = True
     #: A bound on `DeviceLimits.registers`.
     most_registers: int = 1 << 10
+    #: VideoCore's compiler needs this many more for a register tile than Mali's.
+    reserved_registers: int = 0
+
+    @property
+    def unfused(self) -> frozenset[str]:
+        """The fusion rules that do not pay. A fused window is computed more than once, and with no strips."""
+        return frozenset({"windows_before", "windows_after"} if self.is_mobile else ())
 
 
 def _rates(product: float, line: float, shared: float, barrier: float) -> dict[str, Rates]:
@@ -80,17 +87,20 @@ _FAMILIES = {
     # Adreno has 32 KiB of local memory on the chip, and its buffers' loads are slow beside that.
     "adreno": Family(_rates(product=24, line=8, shared=6, barrier=30), has_fast_shared_memory=True),
     # A Pi 4's eight QPUs do 32 multiplications and 32 additions a cycle at 0.5 GHz, and load through two texture units.
-    "videocore": Family(_rates(product=32, line=16, shared=64, barrier=200), has_fast_shared_memory=False),
+    "videocore": Family(_rates(product=32, line=16, shared=64, barrier=200), has_fast_shared_memory=False, reserved_registers=4),
 }
 # It has the costs of the commonest family, and the registers of the smallest.
-_FAMILIES["portable"] = _FAMILIES["mali"]._replace(most_registers=56)
+_FAMILIES["portable"] = _FAMILIES["mali"]._replace(most_registers=56, reserved_registers=4)
 
 
 def family_of(limits: DeviceLimits) -> Family:
     return _FAMILIES[limits.family]
 
 
+def register_budget(limits: DeviceLimits) -> int:
+    return min(limits.registers, family_of(limits).most_registers)
+
+
 def within_registers(estimates: Array, allowed: Array, limits: DeviceLimits) -> Array:
     """Narrows the allowed tilings to those that would not spill, or else to those that need the fewest registers."""
-    budget = min(limits.registers, family_of(limits).most_registers)
-    return np.asarray(allowed & (estimates <= max(budget, estimates[allowed].min(initial=1 << 30))))
+    return np.asarray(allowed & (estimates <= max(register_budget(limits), estimates[allowed].min(initial=1 << 30))))

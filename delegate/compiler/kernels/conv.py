@@ -10,6 +10,7 @@ from ..ir.module import FusionGroup
 from ..ir.products import Product
 from ..ir.windows import Sliding, window_loads
 from ..options import CompileOptions
+from . import direct
 from .conv_layout import EpilogueWindow, Layout, Problem, Tiling
 from .conv_tiling import ranked_tilings
 from .halves import as_pairs, define_pairs, may_multiply_in_float16, multiplies_pairs
@@ -19,6 +20,8 @@ from .weights import define_weights, pack_weights
 
 def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel:
     """The group's main value is the product, or else a window, and then the product is its producer."""
+    if options.family.is_mobile:
+        return direct.write(group, shader, options)
     window = group.main if isinstance(group.main, Sliding) else None
     conv = group.producers[0].primitive if window else group.main
     assert isinstance(conv, Product)
@@ -88,7 +91,7 @@ def _define_weights(conv: Product, shader: Shader, layout: Layout, in_pairs: boo
         )
         define_weights(shader, packed, is_int4=conv.weights.is_int4)
     else:
-        shader.declare(render_kernel("conv_weights", conv=conv, layout=layout, read=shader.function(conv.weights)))
+        shader.declare(render_kernel("conv_weights", conv=conv, slices=layout.tiling.slices, blocks=layout.blocks, read=shader.function(conv.weights)))
 
 
 def _region(conv: Product, window: Sliding | None, layout: Layout, first_group: int, last_group: int) -> Box:

@@ -4,8 +4,11 @@ With a thread for each result it is bound by its loads, of which a 3×3 convolut
 strip of results, one below another, which share the weights and most of the taps.
 """
 
-from ....core.sizes import nominal
+from collections.abc import Iterable
+
+from ....core.sizes import at_most, nominal
 from ..codegen.shader import Kernel, Shader
+from ..devices.families import register_budget
 from ..ir.index import Box, between, box_of, unflatten, variable, whole
 from ..ir.module import FusionGroup
 from ..ir.windows import Sliding, window_loads
@@ -19,15 +22,19 @@ _THREADS = 128
 _LEAST_THREADS_A_UNIT = 256
 #: These bound a thread's registers and code.
 _LONGEST_STRIP, _MOST_ROWS = 8, 7
+_OTHER_REGISTERS = 24
 
 
 def strip_length(window: Sliding, options: CompileOptions) -> int:
     """1 if strips would gain nothing."""
     shares_loads = window.kind == "weighted" or (window.kind == "max" and window.rows.size > window.rows.stride)
-    if not shares_loads or window.rows.size > _MOST_ROWS or options.family.is_mobile or "strips" in options.disabled:
+    if not shares_loads or window.rows.size > _MOST_ROWS or "strips" in options.disabled:
         return 1
     spare = window.nominal_slices // (_LEAST_THREADS_A_UNIT * options.limits.compute_units)
-    return int(even_part(nominal(window.shape[1]), min(max(spare, 1), _LONGEST_STRIP)))
+    longest = _LONGEST_STRIP
+    if options.family.is_mobile:  # a thread keeps the strip's sums and a column of weights
+        longest = min(longest, (register_budget(options.limits) - _OTHER_REGISTERS) // 4 - window.rows.size)
+    return int(even_part(nominal(window.shape[1]), max(min(spare, longest), 1)))
 
 
 def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel:
@@ -61,6 +68,9 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
         readers=sorted(readers.items()),
         source=source,
         weights=weights,
+        bound=shader.loop_bound,
+        inside=_rows_inside(window, length, readers) if shader.saves_registers else (),
+        is_lean=shader.saves_registers,
     )
 
     def region(first: int, last: int) -> Box:
@@ -69,3 +79,10 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
         return images, (top * length, min((bottom + 1) * length, height) - 1), *whole(window.shape[2:])
 
     return Kernel(main, _THREADS, ceil_div(count, _THREADS), region)
+
+
+def _rows_inside(window: Sliding, length: int, offsets: Iterable[int]) -> set[int]:
+    """Those of a strip's rows that lie inside the image for every strip, and so need no test."""
+    rows = window.rows
+    last = (ceil_div(window.shape[1], length) - 1) * length * rows.stride - rows.pad
+    return {each for each in offsets if at_most(rows.pad, each) and at_most(last + each + 1, window.source.shape[1])}

@@ -265,7 +265,8 @@ class _Fusion:
     def _rules_for(self, producer: Value, consumer: Value) -> list[FusionRule]:
         if not (self._module.may_optimise(producer) and self._module.may_optimise(consumer)):
             return []
-        enabled = (rule for rule in FUSION_RULES if rule.name not in self._options.disabled)
+        unwanted = self._options.disabled | self._options.family.unfused
+        enabled = (rule for rule in FUSION_RULES if rule.name not in unwanted)
         return [rule for rule in enabled if rule.allows(producer, consumer, self._dataflow)]
 
     def _claim_kernel(self, value: Value, site: _CallSite) -> bool:

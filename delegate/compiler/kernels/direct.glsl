@@ -1,0 +1,149 @@
+{#
+A thread keeps the sums of a strip of pixels by a few output slices in its registers, and loads its own inputs and
+weights. Its neighbours load the same ones, so the cache does what shared memory does in conv.glsl.
+direct_tiling.py has the names of the sizes.
+-#}
+% set t, l = layout.tiling, layout
+% set pixels, slices = range(t.thread_pixels), range(t.thread_slices)
+% set precision = "mediump " if problem.in_float16 else ""
+% set lanes = range(conv.source.lanes)
+// {{ t }}
+const int STRIP = {{ t.thread_pixels }}, SLICES = {{ l.slices }};
+const ivec3 ALONG = ivec3({{ (axis == 0)|int }}, {{ (axis == 1)|int }}, {{ (axis == 2)|int }});
+
+{# A word is loaded for the first half of a step, and keeps its other slice packed until the second. -#}
+% macro load_input(i, half)
+% set is_inside = "at[%d] == near[%d]"|format(axis, axis) if i in overhanging else "true"
+% if half == 0
+            near = at = tap + ALONG * {{ i * stride }};
+% if i in overhanging
+            near[{{ axis }}] = clamp(at[{{ axis }}], 0, {{ conv.source.shape[axis] - 1 }});
+% endif
+% if problem.in_words
+            uvec4 word{{ i }} = {{ source }}(near.x, near.y, near.z, s);
+            word{{ i }} = {{ is_inside }} ? word{{ i }} : uvec4(0u);
+% else
+            {{ precision }}vec4 a{{ i }}_0 = keep({{ source }}(near.x, near.y, near.z, s), {{ is_inside }});
+% endif
+% endif
+% if problem.in_words
+            {{ precision }}vec4 a{{ i }}_{{ half }} = from_halves(word{{ i }}.{{ "zw" if half else "xy" }});
+% endif
+% endmacro
+% macro load_weight(j, half, lane)
+            {{ precision }}vec4 w{{ j }}_{{ half }}_{{ lane }} = weight(block, {{ lane }}, position + {{ half * l.slices + j * t.slice_threads }});
+% endmacro
+% macro multiply(i, j, half, lanes)
+% set products
+{% for lane in lanes %}w{{ j }}_{{ half }}_{{ lane }} * a{{ i }}_{{ half }}.{{ "xyzw"[lane] }}{{ " + " if not loop.last }}{% endfor -%}
+% endset
+% if problem.in_float16
+            mediump vec4 part{{ i }}_{{ j }}_{{ half }} = {{ products }};
+            sum{{ i }}_{{ j }} += part{{ i }}_{{ j }}_{{ half }};
+% else
+            sum{{ i }}_{{ j }} = sum{{ i }}_{{ j }} + {{ products }};
+% endif
+% endmacro
+% macro walk(name, number)
+% set count, is_split = problem.extent[number], t.k_threads > 1 and number == l.split_axis
+% if at_most(count, 1)
+    { const int {{ name }} = 0;
+% else
+    for (int {{ name }} = {{ "own_k" if is_split else 0 }}; {{ name }} < {{ bound(count) }}; {{ name }} += {{ t.k_threads if is_split else 1 }}) {
+% endif
+% endmacro
+void main() {
+    int block = rem(GROUP, {{ l.blocks }}), tile = quot(GROUP, {{ l.blocks }});
+    int n = rem(THREAD, {{ t.slice_threads }}), own_k = rem(quot(THREAD, {{ t.slice_threads }}), {{ t.k_threads }});
+    int first_slice = block * SLICES + n, set = {{ "quot(tile, %s)"|format(l.tiles|number) if conv.sets > 1 else 0 }};
+    int strip = (tile - set * {{ l.tiles }}) * {{ t.pixel_threads }} + quot(THREAD, {{ t.slice_threads * t.k_threads }});
+    block += set * {{ l.blocks }};
+% if t.k_threads > 1
+    bool exists = strip < {{ l.strips }};
+    strip = min(strip, {{ l.strips - 1 }});
+% else
+    if (strip >= {{ l.strips }} || first_slice >= {{ conv.slices }}) return;
+    const bool exists = true;
+% endif
+    ivec3 first = ivec3({{ strip_at|join(", ") }}), at, near;
+    first[{{ axis }}] *= STRIP;
+% if divides(t.thread_pixels, problem.length)
+    const int repeated = 0;
+% else
+    // The last strip of a line moves back to end with it, so that no pixel needs a test of its own.
+    int repeated = max(first[{{ axis }}] + STRIP - {{ problem.length }}, 0);
+    first[{{ axis }}] -= repeated;
+% endif
+    first.x += set * {{ conv.shape[0] // conv.sets }};
+% for i in pixels
+    vec4 {% for j in slices %}sum{{ i }}_{{ j }} = vec4(0.0){{ ";" if loop.last else ", " }}{% endfor %}
+% endfor
+
+{{ walk("row", 0) -}}
+{{ walk("column", 1) -}}
+        ivec3 tap = first * ivec3(1, {{ conv.rows.stride }}, {{ conv.columns.stride }}) - ivec3(0, {{ conv.rows.pad }}, {{ conv.columns.pad }});
+        tap += ivec3(0, row * {{ conv.rows.dilation }}, column * {{ conv.columns.dilation }});
+        if (true{% for each in tested_axes %} && uint(tap[{{ each }}]) < uint({{ conv.source.shape[each] }}){% endfor %})
+    {{ walk("s", 2) -}}
+            int position = ((row * {{ conv.columns.size }} + column) * {{ problem.extent[2] }} + s) * {{ 1 + problem.in_words }} * SLICES + n;
+% for half in range(1 + problem.in_words)
+% if l.holds_weights
+% for j in slices
+% for lane in lanes
+{{ load_weight(j, half, lane) -}}
+% endfor
+% endfor
+% for i in pixels
+{{ load_input(i, half) -}}
+% for j in slices
+{{ multiply(i, j, half, lanes) -}}
+% endfor
+% endfor
+% else
+% for i in pixels
+{{ load_input(i, half) -}}
+% endfor
+% for j in slices
+% for together in lanes|batch(4 if problem.in_float16 else 1)
+% for lane in together
+{{ load_weight(j, half, lane) -}}
+% endfor
+% for i in pixels
+{{ multiply(i, j, half, together) -}}
+% endfor
+% endfor
+% endfor
+% endif
+% endfor
+        }
+    }
+    }
+
+% if t.k_threads > 1
+    // The threads that shared the sums add them up, and take turns to finish one.
+% for i in pixels
+% for j in slices
+    scratch[THREAD + {{ (i * t.thread_slices + j) * l.threads }}] = sum{{ i }}_{{ j }};
+% endfor
+% endfor
+    BARRIER;
+    for (int own = own_k; own < STRIP * {{ t.thread_slices }}; own += {{ t.k_threads }}) {
+        int i = quot(own, {{ t.thread_slices }}), s = first_slice + rem(own, {{ t.thread_slices }}) * {{ t.slice_threads }};
+        sum = vec4(0.0);
+        for (int part = 0; part < {{ bound(t.k_threads) if t.k_threads > 4 else t.k_threads }}; part++)
+            sum += scratch[own * {{ l.threads }} + THREAD + (part - own_k) * {{ t.slice_threads }}];
+        at = first + ALONG * i;
+        finish(at.x, at.y, at.z, min(s, {{ conv.slices - 1 }}), exists && i >= repeated && s < {{ conv.slices }});
+    }
+% else
+% for j in slices
+% set s = "first_slice + %d"|format(j * t.slice_threads)
+% set is_sure = j == 0 or divides(l.slices, conv.slices)
+% for i in pixels
+    sum = sum{{ i }}_{{ j }};
+    at = first + ALONG * {{ i }};
+    finish(at.x, at.y, at.z, {{ s if is_sure else "min(%s, %s)"|format(s, (conv.slices - 1)|number) }}, {{ "true" if i >= l.most_repeated else "%d >= repeated"|format(i) }}{{ "" if is_sure else " && %s < %s"|format(s, conv.slices|number) }});
+% endfor
+% endfor
+% endif
+}
