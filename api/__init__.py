@@ -22,8 +22,10 @@ if TYPE_CHECKING:
     from .delegate.runtime.tensors.tensor import GpuTensor, convert
     from .pipelines.control import cond
     from .pipelines.kernels import kernel
+    from .pipelines.loaded_plan import load_plan
     from .pipelines.loops import map, scan
     from .pipelines.model import Model
+    from .pipelines.pictures import Picture
     from .pipelines.pipeline import pipeline
     from .pipelines.state import State
     from .vision.sampling import image_to_tensor
@@ -46,9 +48,11 @@ _GL_NAMES = {
     "draw": ".delegate.runtime.tensors.drawing",
     "image_to_tensor": ".vision.sampling",
     "Model": ".pipelines.model",
+    "Picture": ".pipelines.pictures",
     "State": ".pipelines.state",
     "cond": ".pipelines.control",
     "kernel": ".pipelines.kernels",
+    "load_plan": ".pipelines.loaded_plan",
     "map": ".pipelines.loops",
     "scan": ".pipelines.loops",
     "pipeline": ".pipelines.pipeline",
@@ -76,6 +80,7 @@ __all__ = [
     "OpError",
     "OpenGlBuffer",
     "OpenGlTexture",
+    "Picture",
     "State",
     "StateError",
     "cond",
@@ -86,6 +91,7 @@ __all__ = [
     "kernel",
     "list_devices",
     "load_delegate",
+    "load_plan",
     "map",
     "pipeline",
     "scan",

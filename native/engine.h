@@ -96,7 +96,11 @@ const char *gi_fault_name(unsigned bit);
 uint32_t gi_set_compiler_threads(gi_context *context, uint32_t count);
 /* The driver compiles in the background between start and finish, so start them all first. */
 uint32_t gi_program_start(gi_context *context, const char *source, const char *vertex);
+/* Whether gi_program_finish would wait. A driver that cannot tell says no. */
+int gi_program_is_compiling(gi_context *context, uint32_t program);
 gi_status gi_program_finish(gi_context *context, uint32_t program, gi_error *error);
+/* Dispatches no work groups, since some drivers compile only then. It changes the context's bindings. */
+void gi_program_warm_up(gi_context *context, uint32_t program);
 /* The cache of program binaries, in a folder that may be NULL. Whatever goes wrong with it is only a miss: zero. */
 uint32_t gi_program_from_cache(gi_context *context, const char *folder, const char *source, const char *vertex);
 void gi_program_to_cache(gi_context *context, const char *folder, const char *source, const char *vertex,
@@ -169,6 +173,8 @@ typedef struct gi_plan gi_plan;
 
 /* Checks everything, and gives the first signature. Shader sources, constants and labels point into `bytes`. */
 gi_status gi_plan_parse(const void *bytes, size_t size, gi_plan **made, gi_error *error);
+/* Replaces the plan by its version for the GPU of a context that is entered, if the file has one. */
+gi_status gi_plan_choose(gi_plan **plan, const gi_context *context, gi_error *error);
 void gi_plan_free(gi_plan *plan);
 
 /* Runners: a plan loaded in a context. These calls enter the context themselves. */
@@ -189,8 +195,6 @@ typedef struct {
     /* Objects to borrow, one for each of the plan's. With NULL, the runner makes its own. */
     const uint32_t *programs, *buffers;
     int no_persistent_mapping;
-    /* For the programs that the runner makes itself. It may be NULL. */
-    const char *cache_folder;
 } gi_runner_options;
 
 typedef struct {

@@ -27,6 +27,11 @@ struct gi_runner {
     const gi_plan *plan;
     GLuint *programs, *buffers, *textures;
     int owns_programs, owns_buffers, maps_persistently, has_assertions;
+    /* How many of each are there so far, and for each program whether it was not in the cache. */
+    struct {
+        uint32_t started_programs, programs, buffers;
+    } made;
+    char *is_compiled;
     GLuint samplers[2], framebuffer, vertex_array;
     /* The programs, the buffer and the samplers of external.c, which makes them on first use. */
     struct {
@@ -36,11 +41,28 @@ struct gi_runner {
     int32_t *parameters;
     /* The iteration of each loop that is running. */
     int32_t counters[GI_MAX_COUNTERS];
+    /* Of the part of a dispatch that is being queued. */
+    int32_t first_group;
     /* The last two fences, and the runs queued since. A run that touches host memory always ends with one. */
     GLsync older_fence, newest_fence;
     int unfenced_runs;
     gi_traffic traffic;
 };
+
+/* gi_runner_new in parts, so that the slow ones can be spread over time or done on another thread. */
+
+/* Makes no GL call. After it succeeds, gi_runner_free takes the runner at any stage. */
+gi_status gi_runner_begin(gi_context *context, const gi_plan *plan, const gi_runner_options *options, gi_runner **made,
+                          gi_error *error);
+/* How many calls of gi_runner_make_next are still needed. */
+uint64_t gi_runner_work_left(const gi_runner *runner);
+/* Starts or finishes a program, or makes a buffer. `context` is entered, and is the runner's or shares with it. The
+ * folder of the program cache may be NULL. */
+gi_status gi_runner_make_next(gi_runner *runner, gi_context *context, const char *cache, gi_error *error);
+/* Whether that call would wait for the driver's compiler threads. */
+int gi_runner_would_wait(const gi_runner *runner, gi_context *context);
+/* Makes what contexts do not share, which is quick. The runner's own context is entered. */
+gi_status gi_runner_complete(gi_runner *runner, gi_error *error);
 
 /* These are called with the context entered and its state guarded. */
 
@@ -49,6 +71,10 @@ gi_status gi_check_object(const gi_runner *runner, const gi_slot *slot, const gi
                           gi_error *error);
 /* The size of what the bound framebuffer object draws into, or zeros. It may change what texture unit 0 holds. */
 void gi_measure_framebuffer(const gi_gl *gl, GLint *width, GLint *height);
+
+/* resizing.c */
+/* Fits the plan and its buffers to the `texture`s of its pictures' bindings, once all have one. */
+gi_status gi_follow_pictures(gi_runner *runner, gi_error *error);
 
 /* external.c */
 /* Gives each external texture its `copy` for this run, if the driver needs that. */

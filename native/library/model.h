@@ -22,14 +22,25 @@ typedef struct {
 struct glinfer_model {
     gi_context *context;
     gi_plan *plan;
-    int is_headless;
+    int is_headless, owns_context;
     gi_signature *signatures, *selected;
     size_t signature_count;
 };
 
 gi_status gi_open_context(glinfer_context kind, gi_context **made, gi_error *error);
+/* Gives a model that has its plan the signatures, of which the first has a runner that is only begun. */
+gi_status gi_model_begin(glinfer_model *model, gi_error *error);
+/* Makes it ready to run, once that runner has no work left. The model's context is entered. */
+gi_status gi_model_complete(glinfer_model *model, gi_error *error);
+/* Whether each signature's slots are a model's inputs, and then its outputs. */
+gi_status gi_check_describable(const gi_plan *plan, gi_error *error);
 /* Lists the inputs, outputs and parameters of a signature that has its plan. */
 gi_status gi_describe(gi_signature *signature, gi_error *error);
+/* Renews the sizes that follow from pictures, after one is bound. They are zero until all are. */
+void gi_describe_sizes(const gi_signature *signature);
+/* gi_runner_bind, for a slot of the selected signature. */
+gi_status gi_bind(glinfer_model *model, uint32_t slot, const gi_object *object, gi_error *error);
+
 /* The slot of an input, output or plane of the selected signature, if that is a texture. */
 gi_status gi_find_picture(const glinfer_model *model, const glinfer_tensor *picture, uint32_t *found, gi_error *error);
 /* Why host memory cannot replace a texture slot's object, or NULL. */
