@@ -7,7 +7,8 @@ from typing import Any
 from .errors import ArgumentError
 
 #: "portable" stands for any GPU, and so is compiled for as a phone's. "desktop" covers software renderers too.
-FAMILIES = ("portable", "desktop", "mali", "adreno", "videocore")
+#: "integrated" is a GPU of Intel's or AMD's that shares the processor's memory.
+FAMILIES = ("portable", "desktop", "integrated", "mali", "adreno", "videocore")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,20 +47,20 @@ class DeviceLimits:
 
     @classmethod
     def of(cls, target: str) -> "DeviceLimits":
-        """For a GPU that is not at hand, by a name such as "mali-g57", "adreno-630" or "videocore-6".
+        """For a GPU that is not at hand, by a name such as "mali-g57", "adreno-630" or "intel-iris-xe".
 
         It keeps to the minimums of ES 3.1 that a driver reports, so the plan still loads on any device.
         """
         if not (isinstance(target, str) and (traits := traits_of(target))):
-            examples = "mali-g57, mali-g52, adreno-630, adreno-660 or videocore-6"
-            raise ArgumentError(f"expected a Mali, Adreno or VideoCore GPU, such as {examples}, but got {target!r}")
+            examples = "mali-g57, adreno-660, videocore-6, intel-uhd, intel-iris-xe or radeon-780m"
+            raise ArgumentError(f"expected a mobile or integrated GPU, such as {examples}, but got {target!r}")
         return cls(**traits)
 
 
 def traits_of(gpu: str) -> dict[str, Any]:
-    """The fields that no driver reports, from a GL_RENDERER or a target's name. Empty if it is no mobile GPU.
+    """The fields that no driver reports, from a GL_RENDERER or a target's name. Empty for an unknown or discrete GPU.
 
-    The counts of compute units are typical ones, in units of about 32 multipliers.
+    The counts of compute units are typical ones, in units of about 32 multipliers on a phone, and of 128 on a laptop.
     """
     name = gpu.lower()
     if mali := re.search(r"(?:mali|immortalis)\W*([gt])(\d+)", name):
@@ -71,4 +72,16 @@ def traits_of(gpu: str) -> dict[str, Any]:
     if re.search(r"videocore\W*(vi|[67])|\bv3d\b", name):
         slow = {"compute_units": 1, "max_dispatch_products": 1 << 28}
         return {"family": "videocore", "subgroup_size": 16, "registers": 56, **slow}
+    return _integrated_traits(re.sub(r"\((r|tm)\)", "", name))
+
+
+def _integrated_traits(name: str) -> dict[str, Any]:
+    """Intel's discrete cards are an Arc with a letter and a number. Mesa adds the chip to AMD's plain "Radeon Graphics"."""
+    shared = {"family": "integrated", "max_dispatch_products": 1 << 32}
+    if "intel" in name and not re.search(r"\barc\W+(pro\W+)?[ab]\d|\b(dg[12]|bmg)\b", name):
+        units = 6 if re.search(r"\b(iris|xe|arc)\b", name) else 3
+        return {**shared, "subgroup_size": 16, "registers": 96, "compute_units": units}
+    is_apu = re.search(r"radeon\W+(graphics|(rx\W+)?vega\W+(\d|1[01])\b|\d{3}m\b|8\d{3}s\b)|vangogh", name)
+    if is_apu and not re.search(r"navi|polaris|vega[12]0|gfx110[0-2]|gfx120", name):
+        return {**shared, "subgroup_size": 64, "registers": 128, "compute_units": 6}
     return {}

@@ -12,6 +12,7 @@ from glinfer.delegate.compiler.kernels import (
     conv_layout,
     conv_tiling,
     dense_tiling,
+    direct_tiling,
     halves,
     winograd_tiling,
 )
@@ -42,7 +43,7 @@ class AnyTiling:
 
     def choose(self, problem, label, ranked):
         self.problems.append(problem)
-        kernels = conv_tiling, winograd_tiling, dense_tiling, attention_tiling
+        kernels = conv_tiling, direct_tiling, winograd_tiling, dense_tiling, attention_tiling
         kernel = next(kernel for kernel in kernels if isinstance(problem, kernel.Problem))
         return tuple(self.rng.choice(kernel.candidates(problem, self.limits), axis=1).tolist())
 

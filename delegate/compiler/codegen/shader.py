@@ -215,9 +215,9 @@ class Shader:
         return self._define(value, "uvec4", "s", code, False)
 
     def loads_of(self, value: Value) -> int:
-        """How many loads its accessor makes, roughly."""
+        """How many loads its accessor makes, or a guess if it computes the value."""
         if self.computes(value):
-            return max(sum(map(self.loads_of, value.inputs)), 1)
+            return 2
         return value.lanes if self._storage[value].has_scalars else 1
 
     def program(self, kernel: Kernel, *, has_first_group: bool) -> ProgramRecord:

@@ -1,6 +1,6 @@
 """What the compiler assumes about each family of GPU, beyond its `DeviceLimits`.
 
-The desktop's rates are fitted to timings. No phone has been timed, so the others' follow from the throughputs that
+The desktop's rates are fitted to timings. No other GPU has been timed, so the others' follow from the throughputs that
 their vendors state, and their bounds from the registers that Mesa's compilers need (`python -m benchmarks.mobile`).
 """
 
@@ -31,6 +31,8 @@ class Family(NamedTuple):
     most_registers: int = 1 << 10
     #: VideoCore's compiler needs this many more for a register tile than Mali's.
     reserved_registers: int = 0
+    #: The instructions that widen one float16. Mesa takes a dozen on Adreno, where it uses integer arithmetic for that.
+    widening: int = 1
 
     @property
     def unfused(self) -> frozenset[str]:
@@ -82,10 +84,15 @@ def _rates(product: float, line: float, shared: float, barrier: float) -> dict[s
 
 _FAMILIES = {
     "desktop": Family(RATES, has_fast_shared_memory=True, is_mobile=False),
+    # A subslice of an Iris Xe or a work group processor of RDNA does 128 FMAs a cycle, and moves 64 bytes from its
+    # cache or 128 from shared memory, at about 1.3 GHz. Intel's threads have 128 registers at their narrowest.
+    "integrated": Family(
+        _rates(product=3, line=1.5, shared=3, barrier=20), has_fast_shared_memory=True, is_mobile=False, most_registers=128
+    ),
     # A G57's core does 32 FMAs a cycle, and moves one 64-byte line a cycle, at about 0.8 GHz.
     "mali": Family(_rates(product=20, line=2.5, shared=10, barrier=40), has_fast_shared_memory=False),
     # Adreno has 32 KiB of local memory on the chip, and its buffers' loads are slow beside that.
-    "adreno": Family(_rates(product=24, line=8, shared=6, barrier=30), has_fast_shared_memory=True),
+    "adreno": Family(_rates(product=24, line=8, shared=6, barrier=30), has_fast_shared_memory=True, widening=12),
     # A Pi 4's eight QPUs do 32 multiplications and 32 additions a cycle at 0.5 GHz, and load through two texture units.
     "videocore": Family(_rates(product=32, line=16, shared=64, barrier=200), has_fast_shared_memory=False, reserved_registers=4),
 }

@@ -90,9 +90,9 @@ vec4 chunk_weight(int block, int first, int i) {
 % macro load_weights(u)
 % for lane in range(lanes)
 % if t.share_weights
-        {{ "mediump " if in_float16 }}vec4 w{{ u }}_{{ lane }} = scratch[own_weight + {{ l.weights_at + (lane * l.chunk + u * t.k_threads) * t.slices }}];
+        vec4 w{{ u }}_{{ lane }} = scratch[own_weight + {{ l.weights_at + (lane * l.chunk + u * t.k_threads) * t.slices }}];
 % else
-        {{ "mediump " if in_float16 }}vec4 w{{ u }}_{{ lane }} = weight(block, {{ lane }}, first * SLICES + own_weight + {{ u * t.k_threads * t.slices }});
+        vec4 w{{ u }}_{{ lane }} = weight(block, {{ lane }}, first * SLICES + own_weight + {{ u * t.k_threads * t.slices }});
 % endif
 % endfor
 % endmacro
@@ -124,7 +124,7 @@ void main() {
 {{ fetch(0) }}    }
 % endif
 
-    for (int first = 0; first < {{ bound(depth) if has_chunks else depth }}; first += CHUNK) {
+    for (int first = 0; first < {{ depth }}; first += CHUNK) {
 % for u in range(0 if t.share_weights else t.thread_k)
 {{ load_weights(u) -}}
 % endfor
@@ -136,7 +136,7 @@ void main() {
 % endfor
 % else
 {{ fetch("first") }}        if (load_m < {{ l.pixels_a_pass }})
-            for (int i = load_m; i < {{ bound("PIXELS") }}; i += {{ l.pixels_a_pass }})
+            for (int i = load_m; i < PIXELS; i += {{ l.pixels_a_pass }})
                 scratch[i * {{ l.input_stride }} + load_k] = input_at(i, first + load_k);
 % endif
 % for i in range(l.weight_passes)
@@ -161,12 +161,6 @@ void main() {
 % endif
 % if problem.in_pairs
         pairs{{ i }} = add_pairs(pairs{{ i }}, mat4(w{{ u }}_0, w{{ u }}_1, w{{ u }}_2, w{{ u }}_3), a);
-% elif in_float16
-        { // Only four products are added in float16, so a long sum neither drifts nor overflows.
-            mediump vec4 x = a;
-            mediump vec4 part = {% for lane in range(lanes) %}w{{ u }}_{{ lane }} * x.{{ "xyzw"[lane] }}{{ ";" if loop.last else " + " }}{% endfor %}
-            sum{{ i }} += part;
-        }
 % else
         sum{{ i }} = sum{{ i }}{% for lane in range(lanes) %} + w{{ u }}_{{ lane }} * a.{{ "xyzw"[lane] }}{% endfor %};
 % endif
@@ -190,7 +184,7 @@ void main() {
 % for i in range(passes)
         int m{{ i }} = min(quot(THREAD, SLICES) + {{ i }} * THREADS / SLICES, PIXELS - 1);
         sum{{ i }} = vec4(0.0);
-        for (int part = 0; part < {{ bound(t.k_threads) if t.k_threads > 4 else t.k_threads }}; part++) sum{{ i }} += scratch[m{{ i }} * SLICES + n + part * {{ l.part_stride }}];
+        for (int part = 0; part < {{ t.k_threads }}; part++) sum{{ i }} += scratch[m{{ i }} * SLICES + n + part * {{ l.part_stride }}];
         {{ vector }} v{{ i }} = completed(m{{ i }}, n, sum{{ i }});
 % endfor
 % for i in range(passes)

@@ -1,4 +1,7 @@
-"""Convolution as a matrix product whose left operand is never written out. Matrix products use this kernel too."""
+"""Convolution as a matrix product whose left operand is never written out. Matrix products use this kernel too.
+
+A phone gets direct.py instead.
+"""
 
 import numpy as np
 
@@ -10,18 +13,15 @@ from ..ir.module import FusionGroup
 from ..ir.products import Product
 from ..ir.windows import Sliding, window_loads
 from ..options import CompileOptions
-from . import direct
 from .conv_layout import EpilogueWindow, Layout, Problem, Tiling
 from .conv_tiling import ranked_tilings
-from .halves import define_pairs, may_multiply_in_float16, multiplies_pairs
+from .halves import define_pairs, multiplies_pairs
 from .kernel import ceil_div, choose_tiling, render_kernel
 from .weights import define_weights
 
 
 def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel:
     """The group's main value is the product, or else a window, and then the product is its producer."""
-    if options.family.is_mobile:
-        return direct.write(group, shader, options)
     window = group.main if isinstance(group.main, Sliding) else None
     conv = group.producers[0].primitive if window else group.main
     assert isinstance(conv, Product)
@@ -49,7 +49,6 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
     shader.define_finish(window or conv)
     main = render_kernel(
         "conv",
-        bound=shader.loop_bound,
         conv=conv,
         result=group.result,
         window=window,
@@ -57,7 +56,6 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
         source=source,
         problem=problem,
         layout=layout,
-        in_float16=problem.half and options.family.is_mobile and may_multiply_in_float16(conv, group, options),
     )
     return Kernel(main, layout.threads, layout.groups, lambda first, last: _region(conv, window, layout, first, last))
 

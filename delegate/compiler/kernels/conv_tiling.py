@@ -23,7 +23,7 @@ import numpy as np
 from ....core.arrays import Array
 from ....core.limits import DeviceLimits
 from ..devices.costs import REGISTERS_A_UNIT, WARP, Ranking, Work, best_first, every_combination, nanoseconds, work_of
-from ..devices.families import family_of, within_registers
+from ..devices.families import family_of
 from ..options import Unsupported
 from .conv_layout import EpilogueWindow, Layout, Problem, Tiling, patch_size
 from .kernel import even_part
@@ -45,8 +45,6 @@ _CHUNKINGS = [
     _Chunking(0, 4, True, True),
     _Chunking(4, 8, True, True),
 ]
-#: With few registers a thread takes one step at a time, and nothing is prefetched but one chunk of inputs.
-_MOBILE_CHUNKINGS = [_Chunking(0, 1, False, False), _Chunking(0, 1, True, False), _Chunking(1, 4, True, False)]
 
 # The search space.
 _THREAD_PIXELS = (1, 2, 4, 6, 8, 12)
@@ -106,7 +104,7 @@ def candidates(problem: Problem, limits: DeviceLimits, may_split: bool = True) -
 
     shapes = np.stack([thread_pixels, pixel_threads, slices, k_threads, tile_height, tile_width])
     for chosen in (promising, fits):
-        if (table := _allowed(problem, _with_chunkings(problem, shapes[:, chosen], limits), limits)).size:
+        if (table := _allowed(problem, _with_chunkings(problem, shapes[:, chosen]), limits)).size:
             return table
     raise Unsupported(f"expected a sum that this device can tile, but got one of {4 * problem.depth:,} products")
 
@@ -174,25 +172,17 @@ def _registers(problem: Problem, layout: Layout) -> Any:
     return _BASE_REGISTERS + (_REGISTERS_A_PIXEL + 4 * problem.in_pairs) * t.thread_pixels + _REGISTERS_A_LOAD * loads
 
 
-def _mobile_registers(problem: Problem, layout: Layout) -> Any:
-    """As Mesa's compilers need them. They keep a step's weights, and each pixel's sum, input and address."""
-    t = layout.tiling
-    pixel = 8 + (1 - t.share_input) * (2 * (problem.taps > 1))
-    fetched = layout.prefetches * layout.input_passes * (6 + 2 * (problem.taps > 1))
-    return 16 + 16 * t.thread_k + pixel * t.thread_pixels + fetched + 8 * (problem.input_loads > 1)
-
-
-def _with_chunkings(problem: Problem, shapes: Array, limits: DeviceLimits) -> Array:
+def _with_chunkings(problem: Problem, shapes: Array) -> Array:
     """Completes each shape of a work group into a tiling for each way to walk the depth."""
     thread_pixels, *threads, tile_height, tile_width = shapes
     share = -(-problem.depth // threads[-1])
     tables = []
-    for longer_than, most_thread_k, *sharing in _MOBILE_CHUNKINGS if family_of(limits).is_mobile else _CHUNKINGS:
+    for longer_than, most_thread_k, *sharing in _CHUNKINGS:
         thread_k, flags = even_part(share, most_thread_k), [np.full_like(share, flag) for flag in sharing]
         table = np.stack([thread_pixels, thread_k, *threads, *flags, tile_height, tile_width])
         tables.append(table[:, share > longer_than])
     table = np.concatenate(tables, axis=1)
-    lengths = _STRIPS if problem.window and not family_of(limits).is_mobile else [1]
+    lengths = _STRIPS if problem.window else [1]
     return np.hstack([_with_strip(problem, table, length) for length in lengths])
 
 
@@ -208,7 +198,8 @@ def _with_strip(problem: Problem, table: Array, length: int) -> Array:
 def _allowed(problem: Problem, table: Array, limits: DeviceLimits) -> Array:
     t = Tiling(*table)
     layout = Layout(problem, t)
-    register_budget = np.minimum(max(limits.registers, _LEAST_REGISTER_BUDGET), REGISTERS_A_UNIT // layout.threads)
+    most_registers = min(max(limits.registers, _LEAST_REGISTER_BUDGET), family_of(limits).most_registers)
+    register_budget = np.minimum(most_registers, REGISTERS_A_UNIT // layout.threads)
     allowed = layout.fits(limits)
     allowed &= t.share_input * layout.chunk <= layout.threads  # a thread loads one column of a shared chunk
     allowed &= np.maximum(layout.input_passes, layout.weight_passes) <= _MOST_LOADS_A_CHUNK
@@ -217,8 +208,6 @@ def _allowed(problem: Problem, table: Array, limits: DeviceLimits) -> Array:
     allowed &= (t.strip * problem.finish_loads <= MOST_EPILOGUE_LOADS) | (t.strip == 1)
     if problem.input_loads > 1:  # the code of a fused window is long, so it may be inlined only once
         allowed &= (t.share_input > 0) | (t.thread_pixels * t.thread_k == 1)
-    if family_of(limits).is_mobile:
-        return np.asarray(table[:, within_registers(_mobile_registers(problem, layout), allowed, limits)])
     return np.asarray(table[:, allowed & (_registers(problem, layout) <= register_budget)])
 
 

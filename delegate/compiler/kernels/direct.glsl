@@ -11,11 +11,14 @@ direct_tiling.py has the names of the sizes.
 const int STRIP = {{ t.thread_pixels }}, SLICES = {{ l.slices }};
 const ivec3 ALONG = ivec3({{ (axis == 0)|int }}, {{ (axis == 1)|int }}, {{ (axis == 2)|int }});
 
+% macro pixel(i)
+{{ "min(%s, last)"|format(i) if problem.is_resizable else i }}
+{%- endmacro %}
 {# A word is loaded for the first half of a step, and keeps its other slice packed until the second. -#}
 % macro load_input(i, half)
 % set is_inside = "at[%d] == near[%d]"|format(axis, axis) if i in overhanging else "true"
 % if half == 0
-            near = at = tap + ALONG * {{ i * stride }};
+            near = at = tap + ALONG * {{ pixel(i) }} * {{ stride }};
 % if i in overhanging
             near[{{ axis }}] = clamp(at[{{ axis }}], 0, {{ conv.source.shape[axis] - 1 }});
 % endif
@@ -46,7 +49,7 @@ const ivec3 ALONG = ivec3({{ (axis == 0)|int }}, {{ (axis == 1)|int }}, {{ (axis
 % endmacro
 % macro walk(name, number)
 % set count, is_split = problem.extent[number], t.k_threads > 1 and number == l.split_axis
-% if at_most(count, 1)
+% if at_most(count, 1) and not is_split
     { const int {{ name }} = 0;
 % else
     for (int {{ name }} = {{ "own_k" if is_split else 0 }}; {{ name }} < {{ bound(count) }}; {{ name }} += {{ t.k_threads if is_split else 1 }}) {
@@ -67,11 +70,14 @@ void main() {
 % endif
     ivec3 first = ivec3({{ strip_at|join(", ") }}), at, near;
     first[{{ axis }}] *= STRIP;
-% if divides(t.thread_pixels, problem.length)
-    const int repeated = 0;
+    // The strip's pixels from `repeated` to `last` are this thread's to store.
+% if problem.is_resizable
+    int repeated = 0, last = {{ problem.length - 1 }} - first[{{ axis }}];
+% elif divides(t.thread_pixels, problem.length)
+    const int repeated = 0, last = STRIP - 1;
 % else
     // The last strip of a line moves back to end with it, so that no pixel needs a test of its own.
-    int repeated = max(first[{{ axis }}] + STRIP - {{ problem.length }}, 0);
+    int repeated = max(first[{{ axis }}] + STRIP - {{ problem.length }}, 0), last = STRIP - 1;
     first[{{ axis }}] -= repeated;
 % endif
     first.x += set * {{ conv.shape[0] // conv.sets }};
@@ -132,8 +138,8 @@ void main() {
         sum = vec4(0.0);
         for (int part = 0; part < {{ bound(t.k_threads) if t.k_threads > 4 else t.k_threads }}; part++)
             sum += scratch[own * {{ l.threads }} + THREAD + (part - own_k) * {{ t.slice_threads }}];
-        at = first + ALONG * i;
-        finish(at.x, at.y, at.z, min(s, {{ conv.slices - 1 }}), exists && i >= repeated && s < {{ conv.slices }});
+        at = first + ALONG * {{ pixel("i") }};
+        finish(at.x, at.y, at.z, min(s, {{ conv.slices - 1 }}), exists && i >= repeated && i <= last && s < {{ conv.slices }});
     }
 % else
 % for j in slices
@@ -141,8 +147,8 @@ void main() {
 % set is_sure = j == 0 or divides(l.slices, conv.slices)
 % for i in pixels
     sum = sum{{ i }}_{{ j }};
-    at = first + ALONG * {{ i }};
-    finish(at.x, at.y, at.z, {{ s if is_sure else "min(%s, %s)"|format(s, (conv.slices - 1)|number) }}, {{ "true" if i >= l.most_repeated else "%d >= repeated"|format(i) }}{{ "" if is_sure else " && %s < %s"|format(s, conv.slices|number) }});
+    at = first + ALONG * {{ pixel(i) }};
+    finish(at.x, at.y, at.z, {{ s if is_sure else "min(%s, %s)"|format(s, (conv.slices - 1)|number) }}, {{ i }} >= repeated && {{ i }} <= last{{ "" if is_sure else " && %s < %s"|format(s, conv.slices|number) }});
 % endfor
 % endfor
 % endif

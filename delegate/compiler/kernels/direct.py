@@ -2,7 +2,7 @@
 
 import math
 
-from ....core.sizes import at_most, same
+from ....core.sizes import at_most, has_symbols, same
 from ....interpreter.graph.windows import Window
 from ..codegen.shader import Kernel, Shader
 from ..ir.constants import Constant
@@ -14,7 +14,7 @@ from ..options import CompileOptions
 from .direct_tiling import Layout, Problem, Tiling, ranked_tilings
 from .halves import may_multiply_in_float16
 from .kernel import choose_tiling, render_kernel
-from .weights import define_weights, pack_weights
+from .weights import define_weights
 
 
 def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel:
@@ -38,6 +38,8 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
         in_words=bool(words),
         in_float16=has_halves and may_multiply_in_float16(conv, group, options),
         is_plain=weights is not None and weights.bits >= 16 and not shader.computes(conv.source),
+        has_narrow_weights=weights is not None and weights.bits < 32,
+        is_resizable=has_symbols([shape[axis]]),
     )
     may_split = "split_sums" not in options.disabled
     chosen = choose_tiling(
@@ -52,8 +54,7 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
     shader.declare(f"shared vec4 scratch[{layout.scratch}];\nvec4 sum;\n" if layout.scratch else "vec4 sum;\n")
     source = words or shader.function(conv.source)
     if weights:
-        data = weights.data.reshape(conv.sets, conv.taps, *weights.shape[3:])
-        define_weights(shader, pack_weights(data, conv.taps * conv.source.slices, layout.slices), is_int4=weights.is_int4)
+        define_weights(shader, weights, conv.taps * conv.source.slices, layout.slices)
     else:
         read = shader.function(conv.weights)
         shader.declare(render_kernel("conv_weights", conv=conv, slices=layout.slices, blocks=layout.blocks, read=read))
@@ -82,7 +83,7 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
         low, high = (low, high) if first_set == last_set else (0, layout.tiles - 1)
         strips = between(low * tiling.pixel_threads, min((high + 1) * tiling.pixel_threads, layout.strips) - 1)
         box, strip = list(box_of(unflatten(strips, grid))), tiling.thread_pixels
-        box[axis] = min(box[axis][0] * strip, shape[axis] - strip), min((box[axis][1] + 1) * strip, shape[axis]) - 1
+        box[axis] = max(min(box[axis][0] * strip, shape[axis] - strip), 0), min((box[axis][1] + 1) * strip, shape[axis]) - 1
         return (first_set * shape[0] + box[0][0], last_set * shape[0] + box[0][1]), *box[1:], (0, conv.channels - 1)
 
     return Kernel(main, layout.threads, layout.groups, region)
@@ -90,6 +91,8 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
 
 def _overhanging(window: Window, size: int, strip: int) -> list[int]:
     """The pixels of a strip that have a tap outside the image, in the first or the last strip of a line."""
+    if strip > 1 and has_symbols([window.positions]):  # any of them may be the line's last
+        return [*range(strip)] if _overhanging(window, size, 1) else []
     last = (window.positions - strip) * window.stride - window.pad + window.span
     starts = (pixel * window.stride for pixel in range(strip))
     return [pixel for pixel, at in enumerate(starts) if not (at_most(window.pad, at) and at_most(last + at, size))]

@@ -12,6 +12,7 @@ import numpy as np
 
 from ....core.arrays import Array
 from ....core.limits import DeviceLimits
+from ....core.sizes import nominal
 from ..devices.costs import Ranking, best_first, every_combination
 from ..devices.families import family_of, within_registers
 from ..options import Unsupported
@@ -39,6 +40,9 @@ class Problem(NamedTuple):
     in_float16: bool = False
     #: Whether the input and the weights are loaded as they are used, with nothing computed on the way.
     is_plain: bool = True
+    has_narrow_weights: bool = False
+    #: Whether the length is a symbol, so that a line may be shorter than a strip.
+    is_resizable: bool = False
 
 
 class Tiling(NamedTuple):
@@ -64,9 +68,8 @@ class Layout:
         self.strips = problem.lines * self.strips_a_line
         self.tiles, self.blocks = -(-self.strips // t.pixel_threads), -(-problem.slices // self.slices)
         self.groups = problem.sets * self.tiles * self.blocks
-        self.most_repeated = t.thread_pixels - 1
         #: The longest axis of the sum is the one that is split.
-        self.split_axis = int(np.argmax(problem.extent))
+        self.split_axis = int(np.argmax([nominal(count) for count in problem.extent]))
         rows, columns, steps = (
             -(-count // t.k_threads) if axis == self.split_axis else count for axis, count in enumerate(problem.extent)
         )
@@ -76,12 +79,11 @@ class Layout:
         self.scratch = (t.k_threads > 1) * self.threads * self.sums
         #: A step keeps either its weights or its inputs in registers, whichever are fewer, and streams the others.
         self.holds_weights = (t.thread_slices == 1) & (problem.in_float16 | (t.thread_pixels >= 4))
-        self._iterations, self._length = self.steps + 2 * self.taps + 2 * rows, problem.length
+        self._iterations = self.steps + 2 * self.taps + 2 * rows
 
     def fits(self, limits: DeviceLimits) -> Any:
         """Whether the kernel can run with the tiling at all, which may have been chosen for another size."""
-        fits = (16 * self.scratch <= limits.max_shared_bytes) & (self._iterations <= limits.max_loop_iterations // 2)
-        return fits & (self.tiling.thread_pixels <= self._length)
+        return (16 * self.scratch <= limits.max_shared_bytes) & (self._iterations <= limits.max_loop_iterations // 2)
 
 
 # The search space.
@@ -111,7 +113,7 @@ def candidates(problem: Problem, limits: DeviceLimits, may_split: bool = True) -
     )
     table = np.stack([thread_pixels, thread_slices, threads // (slice_threads * k_threads), slice_threads, k_threads])
     is_sensible = (thread_slices * slice_threads < 2 * problem.slices) & (k_threads <= max(problem.extent))
-    table = table[:, is_sensible & (table[2] > 0)]
+    table = table[:, is_sensible & (thread_pixels <= problem.length) & (table[2] > 0)]
     layout = Layout(problem, t := Tiling(*table))
     allowed = layout.fits(limits)
     if not allowed.any():
@@ -128,6 +130,7 @@ def _registers(problem: Problem, layout: Layout, limits: DeviceLimits) -> Any:
     with_weights = 12 + 4 * (not is_narrow) + (4 * pixels if problem.in_words else 4)
     with_inputs = 4 * pixels + 8 + 8 * (problem.in_words or problem.in_float16)
     others = 12 + 4 * (problem.extent[0] * problem.extent[1] > 1) + 8 * (not problem.is_plain)
+    others += problem.is_resizable * 2 * pixels + 4 * problem.in_words * (layout.tiling.k_threads > 1)
     operands = np.where(layout.holds_weights, with_weights, with_inputs)
     return 4 * layout.sums + operands + others + family_of(limits).reserved_registers
 
@@ -142,6 +145,8 @@ def _times(problem: Problem, layout: Layout, limits: DeviceLimits) -> Array:
     products = layout.steps * layout.sums * 16 * (1 + problem.in_words)
     # What a work group fetches into the cache is least if its tile is about square.
     fetched = layout.steps * step_loads * (1 / t.pixel_threads + 1 / t.slice_threads) / 8
-    thread = _LOAD * (loads + fetched) + products + _START + _TAP * layout.taps
+    slices = 4 * t.thread_slices * problem.has_narrow_weights + t.thread_pixels * problem.in_float16
+    widened = layout.steps * 4 * (1 + problem.in_words) * slices * family_of(limits).widening
+    thread = _LOAD * (loads + fetched) + products + widened + _START + _TAP * layout.taps
     padded = -(-layout.threads // limits.subgroup_size) * limits.subgroup_size
     return np.asarray(thread * np.maximum(np.ceil(layout.groups / limits.compute_units) * padded, _THREADS_TO_FILL))

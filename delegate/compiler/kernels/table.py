@@ -1,9 +1,11 @@
 """The kernel of each primitive, and of a window that is a main value. The pointwise kernel computes all others."""
 
 from ..codegen.dispatches import KernelWriter
+from ..codegen.shader import Kernel, Shader
 from ..ir.attention import Attention
 from ..ir.dense import Dense
 from ..ir.filters import PartialHistograms, SeparableFilter
+from ..ir.module import FusionGroup
 from ..ir.norms import ChannelMoments, GroupNorm, RowNorm
 from ..ir.pictures import DrawMarks
 from ..ir.products import Conv, MatMul, WinogradConv
@@ -16,10 +18,12 @@ from ..ir.suppression import Suppression
 from ..ir.updates import UpdateInPlace
 from ..ir.value import Value
 from ..ir.windows import Sliding
+from ..options import CompileOptions
 from . import (
     attention,
     conv,
     dense,
+    direct,
     draw,
     group_norm,
     histogram,
@@ -38,9 +42,14 @@ from . import (
     winograd,
 )
 
+
+def _product(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel:
+    return (direct if options.family.is_mobile else conv).write(group, shader, options)
+
+
 KERNELS: dict[type[Value], KernelWriter] = {
-    Conv: conv.write,
-    MatMul: conv.write,
+    Conv: _product,
+    MatMul: _product,
     WinogradConv: winograd.write,
     Sliding: window.write,
     Dense: dense.write,

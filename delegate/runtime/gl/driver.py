@@ -18,6 +18,8 @@ from ....native import call, create, ffi, lib
 #: A plan's step binds no more.
 _MAX_RANGES = 16
 _MOST_MOBILE_INVOCATIONS = 128
+#: Intel's compiler has to widen its threads for a larger work group, which leaves each invocation fewer registers.
+_MOST_INTEGRATED_INVOCATIONS = 256
 #: Some tens of milliseconds for a compute unit. Windows resets a GPU after two seconds.
 _DESKTOP_PRODUCTS_A_UNIT = 1 << 31
 #: An extension that identifies those generations of NVIDIA's GPUs.
@@ -100,7 +102,8 @@ def _limits(native: Any, renderer: str, extensions: frozenset[str], is_software:
     )
     if traits := traits_of(renderer):
         # Adreno's driver refuses a large work group that has barriers and needs many registers.
-        return replace(limits, max_invocations=min(limits.max_invocations, _MOST_MOBILE_INVOCATIONS), **traits)
+        most = _MOST_INTEGRATED_INVOCATIONS if traits["family"] == "integrated" else _MOST_MOBILE_INVOCATIONS
+        return replace(limits, max_invocations=min(limits.max_invocations, most), **traits)
     if is_nvidia and _TURING_OR_LATER in extensions:  # most older cards' float16 is far slower than float32
         limits = replace(limits, float16_arithmetic=True)
     if is_software or is_nvidia or re.search("Radeon|AMD|Intel|NVIDIA|GeForce", renderer):
