@@ -14,8 +14,8 @@ from ..ir.views import Concat, concat, reshape, unreshaped
 from ..ir.windows import Bilinear
 from ..options import CompileOptions
 
-#: So many multiplications take about as long as one more dispatch.
-_LEAST_SAVED = 1 << 26
+#: So many multiplications take about as long as one more dispatch, on a desktop and on a phone.
+_LEAST_SAVED, _LEAST_SAVED_ON_A_PHONE = 1 << 26, 1 << 20
 #: Merging two products adds no dispatch, so it need save less.
 _LEAST_MERGED = 1 << 22
 
@@ -41,12 +41,13 @@ def product_before_resize(conv: Value, options: CompileOptions) -> Value | None:
         rows, columns = (slide(size, 1, 1, 1, SAME) for size in image.shape[1:3])
         return Conv(image, weights.with_data(weights.data[:, :, :, own_channels]), rows, columns)
 
+    least_saved = _LEAST_SAVED_ON_A_PHONE if options.family.is_mobile else _LEAST_SAVED
     terms: list[Value] = []
     others: list[int] = []
     for number, piece in enumerate(pieces):
         if (
             isinstance(piece, Bilinear)
-            and (piece.nominal_size - piece.source.nominal_size) * conv.channels >= _LEAST_SAVED
+            and (piece.nominal_size - piece.source.nominal_size) * conv.channels >= least_saved
         ):
             terms.append(
                 Bilinear(convolved(piece.source, [*channels[number]]), conv.shape[1], conv.shape[2], piece.axes)
