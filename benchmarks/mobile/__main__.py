@@ -16,10 +16,11 @@ from glinfer.interpreter.graph import printable
 
 from . import compilers
 from .compilers import GPUS, CompilerError, Statistics
+from .cycles import Cycles, added, cycles_by_shader
 from .plans import bound_bytes, limits_of, plan_of, shaders_of
 
-ROW = "{:<28} {:<12} {:>7} {:>6} {:>6} {:>13} {:>9} {:>9} {:>9} {:>9} {:>5}"
-HEADINGS = "model", "GPU", "shaders", "spill", "failed", "spills:fills", "registers", "slowest s", "MB f32", "MB f16"
+ROW = "{:<28} {:<12} {:>7} {:>6} {:>6} {:>13} {:>9} {:>9} {:>9} {:>9} {:>5} {:>9} {:>10}"
+HEADINGS = "model,GPU,shaders,spill,failed,spills:fills,registers,slowest s,MB f32,MB f16,ratio,M cycles,arithmetic"
 
 
 def gpu_list(text: str) -> list[str]:
@@ -44,7 +45,7 @@ def parse() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def summary(model: str, gpu: str, results: list[Statistics], single: int, half: int) -> str:
+def summary(model: str, gpu: str, results: list[Statistics], cycles: Cycles, single: int, half: int) -> str:
     return ROW.format(
         model,
         gpu,
@@ -57,16 +58,20 @@ def summary(model: str, gpu: str, results: list[Statistics], single: int, half: 
         f"{single / 1e6:.2f}",
         f"{half / 1e6:.2f}",
         f"{half / max(single, 1):.0%}",
+        *(f"{count / 1e6:.2f}" if cycles.total else "-" for count in (cycles.total, cycles.arithmetic)),
     )
 
 
-def detail(label: str, result: Statistics, verbose: bool) -> str:
+def detail(label: str, result: Statistics, cycles: Cycles | None, verbose: bool) -> str:
     if result.failed:
         return f"    FAILED {printable(label)}: {result.text}"
+    bounds = cycles and ", ".join(f"{name} {count / 1e3:.0f}" for name, count in cycles._asdict().items())
     return (
         f"    {result.registers:3} registers {result.spills:4}:{result.fills:<4} spills:fills "
         f"{result.instructions:6} instructions {result.seconds:5.1f} s  {printable(label)}"
-    ) + (f"\n        {result.text}" if verbose else "")
+        + (f"\n        thousands of cycles: {bounds}" if bounds else "")
+        + (f"\n        {result.text}" if verbose else "")
+    )
 
 
 def measure(options: argparse.Namespace) -> bool:
@@ -74,8 +79,9 @@ def measure(options: argparse.Namespace) -> bool:
     compilers.install()
     form = "targeted" if options.targeted else "portable"
     print(f"Mesa {compilers.mesa_version()}, {form} plans, {options.precision}")
-    print(ROW.format(*HEADINGS, "ratio"))
+    print(ROW.format(*HEADINGS.split(",")))
     totals: dict[str, list[Statistics]] = {gpu: [] for gpu in options.gpus}
+    total_cycles: dict[str, list[Cycles]] = {gpu: [] for gpu in options.gpus}
     total_bytes = {gpu: [0, 0] for gpu in options.gpus}
     limits = {gpu: limits_of(gpu) if options.targeted else DeviceLimits() for gpu in options.gpus}
     with ThreadPoolExecutor(max(options.jobs, 1)) as pool:
@@ -85,15 +91,18 @@ def measure(options: argparse.Namespace) -> bool:
             every = pool.map(compilers.statistics, shaders, map(list, shaders.values()))
             for gpu, results in zip(shaders, every, strict=True):
                 sizes = [bound_bytes(plan(limits[gpu], precision)) for precision in ("float32", "float16")]
-                print(summary(printable(Path(model).stem), gpu, results, *sizes), flush=True)
-                for label, result in zip(shaders[gpu].values(), results, strict=True):
+                by_source = dict(zip(shaders[gpu], results, strict=True))
+                cycles = cycles_by_shader(gpu, plan(limits[gpu], options.precision), by_source)
+                print(summary(printable(Path(model).stem), gpu, results, added(cycles.values()), *sizes), flush=True)
+                for source, result in by_source.items():
                     if options.shaders or options.verbose or result.failed:
-                        print(detail(label, result, options.verbose))
+                        print(detail(shaders[gpu][source], result, cycles.get(source), options.verbose))
                 totals[gpu] += results
+                total_cycles[gpu] += cycles.values()
                 total_bytes[gpu] = [so_far + size for so_far, size in zip(total_bytes[gpu], sizes, strict=True)]
     if len(options.models) > 1:
         for gpu, results in totals.items():
-            print(summary("all", gpu, results, *total_bytes[gpu]))
+            print(summary("all", gpu, results, added(total_cycles[gpu]), *total_bytes[gpu]))
     return not any(result.failed for results in totals.values() for result in results)
 
 

@@ -7,8 +7,10 @@ import functools
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
+
+from glinfer.core.plan import Plan, StepKind, executions
 
 from .compilers import CompilerError, Statistics
 from .trips import ControlFlow
@@ -113,6 +115,21 @@ def cycles_of(gpu: str, shader: Statistics, groups: int, bound_bytes: int) -> Cy
     path = (counts["issues"] * machine.issue + counts["waits"] * WAIT) / warps
     bounds = max(busy.values()), loads, math.ceil(own_groups / held) * path, bound_bytes / machine.bytes_a_cycle
     return Cycles(LAUNCH + max(bounds), *bounds)
+
+
+def cycles_by_shader(gpu: str, plan: Plan, shaders: Mapping[str, Statistics]) -> dict[str, Cycles]:
+    """Of a whole run, by each shader's source. A GPU that has no model gives none, as does a rejected shader."""
+    totals: dict[str, Cycles] = {}
+    for step, runs in zip(plan.steps, executions(plan.steps), strict=True):
+        if gpu in MACHINES and step.kind == StepKind.DISPATCH and not shaders[source := step.program.source].failed:
+            groups = math.prod(argument.value for argument in step.arguments)
+            cycles = cycles_of(gpu, shaders[source], groups, sum(part.size for part in step.ranges))
+            totals[source] = added([totals.get(source, Cycles()), Cycles(*(runs * each for each in cycles))])
+    return totals
+
+
+def added(cycles: Iterable[Cycles]) -> Cycles:
+    return Cycles(*map(sum, zip(*cycles, strict=True)))
 
 
 def counts_by_loop(gpu: str, shader: Statistics) -> list[Counter[str]]:

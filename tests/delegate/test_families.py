@@ -17,7 +17,7 @@ from support.networks import NETWORKS, conv
 from support.operands import f, given
 from support.oracle import HALF_TOLERANCE
 
-TARGETS = ["mali-g57", "adreno-630", "videocore-6"]
+TARGETS = ["mali-g57", "adreno-630", "videocore-6", "intel-uhd", "radeon-780m"]
 
 
 @pytest.mark.parametrize(
@@ -30,6 +30,18 @@ TARGETS = ["mali-g57", "adreno-630", "videocore-6"]
         ("Adreno (TM) 630", "adreno", 64),
         ("FD660", "adreno", 64),
         ("V3D 4.2.14.0", "videocore", 16),
+        ("Mesa Intel(R) UHD Graphics 620 (KBL GT2)", "integrated", 16),
+        ("Intel(R) Iris(R) Xe Graphics", "integrated", 16),
+        ("Mesa Intel(R) Arc(tm) Graphics (MTL)", "integrated", 16),
+        ("Intel(R) Arc(TM) 140V GPU (16GB)", "integrated", 16),
+        ("AMD Radeon Graphics (radeonsi, renoir, LLVM 15.0.6, DRM 3.49)", "integrated", 64),
+        ("AMD Radeon(TM) RX Vega 10 Graphics", "integrated", 64),
+        ("AMD Radeon 780M (radeonsi, gfx1103_r1, LLVM 17.0.6)", "integrated", 64),
+        ("Mesa Intel(R) Arc(tm) A770 Graphics (DG2)", None, None),
+        ("Intel(R) Arc(TM) B580 Graphics", None, None),
+        ("AMD Radeon Graphics (radeonsi, navi33, LLVM 17.0.6)", None, None),
+        ("Radeon RX Vega 56", None, None),
+        ("AMD Radeon RX 6800M", None, None),
         ("PowerVR Rogue GE8320", None, None),
         ("NVIDIA H200/PCIe/SSE2", None, None),
     ],
@@ -56,8 +68,8 @@ def sources_of(case, limits, half=False):
     return [program.source for program in plans_for(case.content, limits, half)[0].programs]
 
 
-@pytest.mark.parametrize(("target", "is_staged"), [("mali-g57", False), ("adreno-630", True)])
-def test_only_fast_shared_memory_is_used_for_staging(target, is_staged):
+@pytest.mark.parametrize(("target", "is_staged"), [("mali-g57", False), ("adreno-630", False), ("intel-iris-xe", True)])
+def test_no_phone_stages_a_convolution_in_shared_memory(target, is_staged):
     case = Case("", lambda m: conv(m, m.add(f(1, 14, 14, 96)), 48, 3))
     (source,) = sources_of(case, DeviceLimits.of(target))
     assert bool(re.search(r"scratch\[own_(input|weight)", source)) == is_staged
@@ -123,6 +135,6 @@ def test_a_rejected_shader_is_tried_again_in_its_plainest_form(monkeypatch):
 
 
 def test_a_shader_that_is_rejected_in_every_form_gives_the_drivers_words(monkeypatch):
-    rejecting(monkeypatch, lambda source: "input_at" in source)
+    rejecting(monkeypatch, lambda source: "sum0" in source)
     with glinfer.GpuDelegate(cache_dir=None) as gpu, pytest.raises(DeviceError, match=r"rejected a shader.*no"):
         check(NETWORKS["stem"], [gpu])

@@ -25,8 +25,10 @@ def steps_with_strips(context, case, limits=ONE_UNIT):
         return [step for step in gpu.loaded()[0].steps if step.program and "tap_at(" in step.program.source]
 
 
-def test_each_kind_of_window_takes_strips(context):
-    assert len(steps_with_strips(context, NETWORKS["lone_windows"])) == 5
+@pytest.mark.parametrize("family", ["desktop", "adreno"])
+def test_each_kind_of_window_takes_strips(context, family):
+    limits = replace(ONE_UNIT, family=family, registers=96)
+    assert len(steps_with_strips(context, NETWORKS["lone_windows"], limits)) == 5
 
 
 def test_strips_of_a_tensor_that_is_larger_than_a_block(context):
@@ -36,9 +38,10 @@ def test_strips_of_a_tensor_that_is_larger_than_a_block(context):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("case", WINDOW_CASES, ids=str)
-def test_the_op_cases_with_strips_at_any_size(context, monkeypatch, case):
+@pytest.mark.parametrize("family", ["desktop", "mali"])
+def test_the_op_cases_with_strips_at_any_size(context, monkeypatch, case, family):
     monkeypatch.setattr(window, "_LEAST_THREADS_A_UNIT", 1)
-    steps_with_strips(context, case)
+    steps_with_strips(context, case, replace(ONE_UNIT, family=family))
 
 
 def block(height):
@@ -47,7 +50,7 @@ def block(height):
 
 @pytest.mark.parametrize(
     ("height", "limits", "dispatches"),
-    [(4, ONE_UNIT, 2), (16, ONE_UNIT, 3), (64, ONE_UNIT, 2), (16, replace(ONE_UNIT, family="adreno"), 2)],
+    [(4, ONE_UNIT, 2), (16, ONE_UNIT, 3), (64, ONE_UNIT, 2), (16, replace(ONE_UNIT, family="adreno"), 3)],
     ids=["small", "large", "larger than the cache", "on a phone"],
 )
 def test_a_block_is_unfused_only_where_its_arithmetic_sets_the_pace(height, limits, dispatches):

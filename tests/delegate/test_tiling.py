@@ -9,7 +9,6 @@ import pytest
 import glinfer
 from glinfer.delegate.compiler.kernels import (
     attention_tiling,
-    conv_layout,
     conv_tiling,
     dense_tiling,
     direct_tiling,
@@ -19,6 +18,7 @@ from glinfer.delegate.compiler.kernels import (
 from glinfer.delegate.compiler.passes import numerics
 from support import layers
 from support.cases import Case, check
+from support.models import SAME
 from support.networks import NETWORKS, conv, depthwise
 from support.operands import f, given, w
 from support.oracle import HALF_TOLERANCE
@@ -61,6 +61,39 @@ def test_any_tiling_is_right(context, name, seed):
         gpu.environment.settings = dataclasses.replace(gpu.environment.settings, tuner=tuner)
         check(NETWORKS[name], [gpu])
     assert any(isinstance(problem, winograd_tiling.Problem) for problem in tuner.problems) == name.startswith("large")
+
+
+def awkward_strips(m):
+    """No size is a multiple of a tile's, and the strips lie along each of the three axes."""
+    x = conv(m, conv(m, m.add(f(2, 21, 19, 3)), 24, 3), 16, 5, stride=2)
+    x = conv(m, m.op("CONV_2D", x, w(18, 2, 3, 16), w(18), dilation=2, padding=SAME), 8)
+    x = conv(m, m.op("RESHAPE", x, [2, -1, 1, 8]), 40, 3)
+    return m.op("BATCH_MATMUL", m.op("RESHAPE", x, [2, -1, 40]), f(2, 40, 21))
+
+
+def check_any_register_tile(context, case, seed, tolerance=None, **options):
+    """Gives the problems. Adreno has the most registers, so its tiles include those of the others."""
+    tuner = AnyTiling(seed, options.setdefault("limits", glinfer.DeviceLimits.of("adreno-660")))
+    with glinfer.GpuDelegate(context, **options) as gpu:
+        gpu.environment.settings = dataclasses.replace(gpu.environment.settings, tuner=tuner)
+        check(case, [gpu], **({"tolerance": tolerance} if tolerance else {}))
+        assert not gpu.report().cpu_ops
+    return [problem for problem in tuner.problems if isinstance(problem, direct_tiling.Problem)]
+
+
+@pytest.mark.parametrize("seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 8))])
+def test_any_register_tile_is_right(context, seed):
+    case = Case("", awkward_strips)
+    assert len(check_any_register_tile(context, case, seed)) >= 6
+    halved = check_any_register_tile(context, case, seed, HALF_TOLERANCE, precision="float16")
+    assert {problem.in_words for problem in halved if problem.in_float16} == {False, True}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_any_register_tile_is_right_on_tensors_that_are_bound_in_parts(context, seed):
+    limits = dataclasses.replace(glinfer.DeviceLimits.of("adreno-660"), max_block_bytes=400_000)
+    case = Case("", lambda m: conv(m, conv(m, m.add(f(1, 1401, 19, 8)), 12, 3), 8, 3, stride=2))
+    assert check_any_register_tile(context, case, seed, limits=limits)
 
 
 #: For sums of float16 products, as `glinfer doctor` has it. Winograd's transforms magnify their rounding.
@@ -160,11 +193,8 @@ def test_every_convolution_has_a_tiling_within_the_smallest_limits():
         sets, batch, height, width, slices, input_slices = (
             int(2 ** rng.uniform(0, top)) for top in (4, 3, 9, 9, 10, 12)
         )
-        span, stride = int(rng.integers(2, 6)), int(rng.integers(1, 3))
-        window = conv_layout.EpilogueWindow(-(-height // stride), -(-width // stride), stride, stride, span, span, 18)
-        loads, window = [(1, None), (50, None), (1, window)][rng.integers(3)]
-        problem = conv_layout.Problem(sets, batch, height, width, slices, 9, 1, input_slices, loads, 0, window, False)
-        layout = conv_layout.Layout(problem, conv_layout.Tiling(*conv_tiling.ranked_tilings(problem, limits)[0]))
+        problem = direct_tiling.Problem(sets, batch * height, width, slices, (3, 3, input_slices), 1, 4)
+        layout = direct_tiling.Layout(problem, direct_tiling.Tiling(*direct_tiling.ranked_tilings(problem, limits)[0]))
         assert layout.threads <= limits.max_invocations
         assert 16 * layout.scratch <= limits.max_shared_bytes
 

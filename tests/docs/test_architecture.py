@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from glinfer import DeviceLimits
 from glinfer.core import debug
 from glinfer.delegate.compiler.passes import PASSES
 from support.cases import Case
@@ -24,7 +25,7 @@ def inverted_residual(m):
 @pytest.fixture
 def plan(monkeypatch, capsys):
     monkeypatch.setenv("GLINFER_DEBUG", "lowering,fusion,memory,1")
-    (plan,) = plans_for(Case("", inverted_residual).content)
+    (plan,) = plans_for(Case("", inverted_residual).content, DeviceLimits(family="desktop", compute_units=132))
     debug.show(plan)
     return plan
 

@@ -43,13 +43,13 @@ class Block(NamedTuple):
         if self.storage.has_scalars:
             return _gather_lanes(value, [self._element(channel) for channel in _channels_of_slice(value)])
         if self.has_words:
-            word = self.word(variable("s", value.slices) // 2)
+            word = self.word(value, variable("s", value.slices) // 2)
             return f"uvec4 word = {word};\nvec4 v = from_halves((s & 1) == 0 ? word.xy : word.zw);"
         element = self._element(variable("s", value.slices))
         return f"{value.vector_type} v = {self._decoded(element)};"
 
-    def word(self, within_pixel: Index) -> str:
-        value = self.storage.value
+    def word(self, value: Value, within_pixel: Index) -> str:
+        """At the coordinates of `value`, which has the stored value's pixels and channels, perhaps in another shape."""
         return f"{self.array}[{flatten(value.position, value.shape[:-1]) * (value.slices // 2) + within_pixel}]"
 
     def load_scalar(self) -> str | None:

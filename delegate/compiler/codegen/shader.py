@@ -6,12 +6,13 @@ from typing import NamedTuple
 from ....core.arrays import Array
 from ....core.packing import Packing
 from ....core.plan import TRANSFORM_SIZE
-from ....core.sizes import divides, lifted
+from ....core.sizes import divides, lifted, same
 from ..ir.constants import Constant
 from ..ir.index import Box, Index, as_index, flatten, unflatten, variable
 from ..ir.module import FusionGroup
 from ..ir.storage import Storage, StorageType
 from ..ir.value import Counter, Parameter, StatusWord, TextureInput, Value
+from ..ir.views import Reshape
 from ..options import CompileOptions
 from .access import Block, LayersUnit, TextureUnit, load_constant, load_half, load_parameter, pack_constant
 from .printer import ProgramRecord, StorageArray, uniform_at
@@ -207,18 +208,18 @@ class Shader:
 
         That changes the type of its block, so it has to come before any other use of the value.
         """
-        storage = None if self.computes(value) else self._storage.get(value)
+        storage = self.storage_behind(value)
         if not (storage and storage.type is StorageType.HALVES and divides(2, value.slices)) or self._in_parts:
             return None
         self.blocks.append(Block(storage, f"block{len(self.blocks)}", "", "", has_words=True))
-        code = f"uvec4 v = {self.blocks[-1].word(variable('s', value.slices // 2))};"
+        code = f"uvec4 v = {self.blocks[-1].word(value, variable('s', value.slices // 2))};"
         return self._define(value, "uvec4", "s", code, False)
 
-    def loads_of(self, value: Value) -> int:
-        """How many loads its accessor makes, or a guess if it computes the value."""
-        if self.computes(value):
-            return 2
-        return value.lanes if self._storage[value].has_scalars else 1
+    def storage_behind(self, value: Value) -> Storage | None:
+        """Where the value lies, if it is stored or only gives another shape to the pixels of one that is."""
+        while self.computes(value) and isinstance(value, Reshape) and same(value.channels, value.source.channels):
+            value = value.source
+        return None if self.computes(value) else self._storage.get(value)
 
     def program(self, kernel: Kernel, *, has_first_group: bool) -> ProgramRecord:
         first_group = self._uniform("first group") if has_first_group else ""

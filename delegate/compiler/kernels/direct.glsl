@@ -6,6 +6,7 @@ direct_tiling.py has the names of the sizes.
 % set t, l = layout.tiling, layout
 % set pixels, slices = range(t.thread_pixels), range(t.thread_slices)
 % set precision = "mediump " if problem.in_float16 else ""
+% set overlap = 0 if problem.is_resizable else -problem.length % t.thread_pixels
 % set lanes = range(conv.source.lanes)
 // {{ t }}
 const int STRIP = {{ t.thread_pixels }}, SLICES = {{ l.slices }};
@@ -13,6 +14,10 @@ const ivec3 ALONG = ivec3({{ (axis == 0)|int }}, {{ (axis == 1)|int }}, {{ (axis
 
 % macro pixel(i)
 {{ "min(%s, last)"|format(i) if problem.is_resizable else i }}
+{%- endmacro %}
+{# Whether the strip's pixel is this thread's to store. -#}
+% macro is_own(i)
+{{ "%s <= last"|format(i) if problem.is_resizable else "%s >= repeated"|format(i) if overlap else "true" }}
 {%- endmacro %}
 {# A word is loaded for the first half of a step, and keeps its other slice packed until the second. -#}
 % macro load_input(i, half)
@@ -24,7 +29,9 @@ const ivec3 ALONG = ivec3({{ (axis == 0)|int }}, {{ (axis == 1)|int }}, {{ (axis
 % endif
 % if problem.in_words
             uvec4 word{{ i }} = {{ source }}(near.x, near.y, near.z, s);
+% if i in overhanging
             word{{ i }} = {{ is_inside }} ? word{{ i }} : uvec4(0u);
+% endif
 % else
             {{ precision }}vec4 a{{ i }}_0 = keep({{ source }}(near.x, near.y, near.z, s), {{ is_inside }});
 % endif
@@ -34,7 +41,7 @@ const ivec3 ALONG = ivec3({{ (axis == 0)|int }}, {{ (axis == 1)|int }}, {{ (axis
 % endif
 % endmacro
 % macro load_weight(j, half, lane)
-            {{ precision }}vec4 w{{ j }}_{{ half }}_{{ lane }} = weight(block, {{ lane }}, position + {{ half * l.slices + j * t.slice_threads }});
+            {{ precision }}vec4 w{{ j }}_{{ half }}_{{ lane }} = weight(set, {{ lane }}, position + {{ half * l.padded_slices + j * t.slice_threads }});
 % endmacro
 % macro multiply(i, j, half, lanes)
 % set products
@@ -60,25 +67,19 @@ void main() {
     int n = rem(THREAD, {{ t.slice_threads }}), own_k = rem(quot(THREAD, {{ t.slice_threads }}), {{ t.k_threads }});
     int first_slice = block * SLICES + n, set = {{ "quot(tile, %s)"|format(l.tiles|number) if conv.sets > 1 else 0 }};
     int strip = (tile - set * {{ l.tiles }}) * {{ t.pixel_threads }} + quot(THREAD, {{ t.slice_threads * t.k_threads }});
-    block += set * {{ l.blocks }};
 % if t.k_threads > 1
     bool exists = strip < {{ l.strips }};
     strip = min(strip, {{ l.strips - 1 }});
 % else
     if (strip >= {{ l.strips }} || first_slice >= {{ conv.slices }}) return;
-    const bool exists = true;
 % endif
     ivec3 first = ivec3({{ strip_at|join(", ") }}), at, near;
     first[{{ axis }}] *= STRIP;
-    // The strip's pixels from `repeated` to `last` are this thread's to store.
 % if problem.is_resizable
-    int repeated = 0, last = {{ problem.length - 1 }} - first[{{ axis }}];
-% elif divides(t.thread_pixels, problem.length)
-    const int repeated = 0, last = STRIP - 1;
-% else
-    // The last strip of a line moves back to end with it, so that no pixel needs a test of its own.
-    int repeated = max(first[{{ axis }}] + STRIP - {{ problem.length }}, 0), last = STRIP - 1;
-    first[{{ axis }}] -= repeated;
+    int last = {{ problem.length - 1 }} - first[{{ axis }}];
+% elif overlap
+    // The last strip of a line moves back to end with it, so that no load needs a test of its own.
+    first[{{ axis }}] = min(first[{{ axis }}], {{ problem.length }} - STRIP);
 % endif
     first.x += set * {{ conv.shape[0] // conv.sets }};
 % for i in pixels
@@ -91,7 +92,7 @@ void main() {
         tap += ivec3(0, row * {{ conv.rows.dilation }}, column * {{ conv.columns.dilation }});
         if (true{% for each in tested_axes %} && uint(tap[{{ each }}]) < uint({{ conv.source.shape[each] }}){% endfor %})
     {{ walk("s", 2) -}}
-            int position = ((row * {{ conv.columns.size }} + column) * {{ problem.extent[2] }} + s) * {{ 1 + problem.in_words }} * SLICES + n;
+            int position = ((row * {{ conv.columns.size }} + column) * {{ problem.extent[2] }} + s) * {{ 1 + problem.in_words }} * {{ l.padded_slices }} + first_slice;
 % for half in range(1 + problem.in_words)
 % if l.holds_weights
 % for j in slices
@@ -125,6 +126,9 @@ void main() {
     }
     }
 
+% if overlap
+    int repeated = first[{{ axis }}] == {{ "(set + 1) * " if axis == 0 }}{{ problem.length }} - STRIP ? {{ overlap }} : 0;
+% endif
 % if t.k_threads > 1
     // The threads that shared the sums add them up, and take turns to finish one.
 % for i in pixels
@@ -139,7 +143,7 @@ void main() {
         for (int part = 0; part < {{ bound(t.k_threads) if t.k_threads > 4 else t.k_threads }}; part++)
             sum += scratch[own * {{ l.threads }} + THREAD + (part - own_k) * {{ t.slice_threads }}];
         at = first + ALONG * {{ pixel("i") }};
-        finish(at.x, at.y, at.z, min(s, {{ conv.slices - 1 }}), exists && i >= repeated && i <= last && s < {{ conv.slices }});
+        finish(at.x, at.y, at.z, min(s, {{ conv.slices - 1 }}), exists && {{ is_own("i") }} && s < {{ conv.slices }});
     }
 % else
 % for j in slices
@@ -148,7 +152,7 @@ void main() {
 % for i in pixels
     sum = sum{{ i }}_{{ j }};
     at = first + ALONG * {{ pixel(i) }};
-    finish(at.x, at.y, at.z, {{ s if is_sure else "min(%s, %s)"|format(s, (conv.slices - 1)|number) }}, {{ i }} >= repeated && {{ i }} <= last{{ "" if is_sure else " && %s < %s"|format(s, conv.slices|number) }});
+    finish(at.x, at.y, at.z, {{ s if is_sure else "min(%s, %s)"|format(s, (conv.slices - 1)|number) }}, {{ is_own(i) }}{{ "" if is_sure else " && %s < %s"|format(s, conv.slices|number) }});
 % endfor
 % endfor
 % endif

@@ -16,6 +16,9 @@ from .halves import may_multiply_in_float16
 from .kernel import choose_tiling, render_kernel
 from .weights import define_weights
 
+#: A guess for an input that is computed as it is loaded.
+_COMPUTED_LOADS = 2
+
 
 def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel:
     conv = group.main
@@ -25,6 +28,7 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
     axis = max((each for each in range(3) if not same(shape[each], 1)), default=0)
     weights = conv.weights if isinstance(conv.weights, Constant) and not conv.weights.is_shared else None
     has_halves = weights is not None and weights.storage_type == "float16"
+    storage = shader.storage_behind(conv.source)
     words = shader.define_word_load(conv.source) if has_halves else None
     problem = Problem(
         sets=conv.sets,
@@ -32,13 +36,14 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
         length=shape[axis],
         slices=conv.slices,
         extent=(conv.rows.size, conv.columns.size, conv.source.slices // (2 if words else 1)),
-        input_loads=shader.loads_of(conv.source),
+        input_loads=_COMPUTED_LOADS if not storage else conv.source.lanes if storage.has_scalars else 1,
         weight_loads=-(-(8 if words else conv.source.lanes) * (weights.bits if weights else 32) // 32),
         finish_loads=sum(map(window_loads, group.members)),
         in_words=bool(words),
         in_float16=has_halves and may_multiply_in_float16(conv, group, options),
-        is_plain=weights is not None and weights.bits >= 16 and not shader.computes(conv.source),
+        is_plain=weights is not None and weights.bits >= 16 and storage is not None,
         has_narrow_weights=weights is not None and weights.bits < 32,
+        has_batch=axis > 0 and not same(conv.shape[0], 1),
         is_resizable=has_symbols([shape[axis]]),
     )
     may_split = "split_sums" not in options.disabled
@@ -54,10 +59,10 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
     shader.declare(f"shared vec4 scratch[{layout.scratch}];\nvec4 sum;\n" if layout.scratch else "vec4 sum;\n")
     source = words or shader.function(conv.source)
     if weights:
-        define_weights(shader, weights, conv.taps * conv.source.slices, layout.slices)
+        define_weights(shader, weights, conv.taps * conv.source.slices, layout.padded_slices)
     else:
         read = shader.function(conv.weights)
-        shader.declare(render_kernel("conv_weights", conv=conv, slices=layout.slices, blocks=layout.blocks, read=read))
+        shader.declare(render_kernel("conv_weights", conv=conv, slices=layout.padded_slices, blocks=1, read=read))
     shader.provide(conv, "sum")
     shader.define_finish(conv)
 

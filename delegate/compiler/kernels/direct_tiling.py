@@ -41,6 +41,8 @@ class Problem(NamedTuple):
     #: Whether the input and the weights are loaded as they are used, with nothing computed on the way.
     is_plain: bool = True
     has_narrow_weights: bool = False
+    #: Whether a strip's place takes three coordinates.
+    has_batch: bool = False
     #: Whether the length is a symbol, so that a line may be shorter than a strip.
     is_resizable: bool = False
 
@@ -67,6 +69,8 @@ class Layout:
         self.strips_a_line = -(-problem.length // t.thread_pixels)
         self.strips = problem.lines * self.strips_a_line
         self.tiles, self.blocks = -(-self.strips // t.pixel_threads), -(-problem.slices // self.slices)
+        #: The weights lie as one block of this many slices, so that a thread needs one register to find its own.
+        self.padded_slices = self.blocks * self.slices
         self.groups = problem.sets * self.tiles * self.blocks
         #: The longest axis of the sum is the one that is split.
         self.split_axis = int(np.argmax([nominal(count) for count in problem.extent]))
@@ -130,7 +134,7 @@ def _registers(problem: Problem, layout: Layout, limits: DeviceLimits) -> Any:
     with_weights = 12 + 4 * (not is_narrow) + (4 * pixels if problem.in_words else 4)
     with_inputs = 4 * pixels + 8 + 8 * (problem.in_words or problem.in_float16)
     others = 12 + 4 * (problem.extent[0] * problem.extent[1] > 1) + 8 * (not problem.is_plain)
-    others += problem.is_resizable * 2 * pixels + 4 * problem.in_words * (layout.tiling.k_threads > 1)
+    others += 4 * problem.has_batch + problem.is_resizable * 2 * pixels + 4 * (layout.tiling.k_threads > 1)
     operands = np.where(layout.holds_weights, with_weights, with_inputs)
     return 4 * layout.sums + operands + others + family_of(limits).reserved_registers
 
