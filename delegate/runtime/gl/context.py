@@ -11,7 +11,7 @@ from typing import Any, Concatenate, NoReturn, ParamSpec, Self, TypeVar
 from ....core.errors import ArgumentError, StateError
 from ....core.limits import DeviceLimits
 from ....core.switches import read_switches
-from ....native import call, create, ffi, lib
+from ....native import call, create, ffi, lib, raise_for
 from .driver import describe_driver
 from .resources import Release, ResourceTracker
 
@@ -21,6 +21,7 @@ T = TypeVar("T")
 _APIS = {None: lib.GI_ANY_API, "gles": lib.GI_GLES, "gl": lib.GI_DESKTOP_GL}
 #: Runs that are further apart than this many nanoseconds gain too little from the context's own thread.
 _LONGEST_PAUSE = 500_000
+_PREVIOUS = ffi.typeof("gi_previous *")
 _lock = threading.RLock()
 _owned: "weakref.WeakValueDictionary[Any, Context]" = weakref.WeakValueDictionary()
 #: Held strongly, so that the programs cached in an application's context outlive any one call.
@@ -38,9 +39,25 @@ _recent = _Recent()
 
 
 class Context:
-    """Made by `headless`, `current` or `shared`. `with context:` makes it current and then puts back what was."""
+    """Made by `headless`, `current` or `shared`. `with context:` makes it current and then puts back what was.
+
+    On Linux, a loop of runs on a thread with no context saves making it current: runs that come within half a
+    millisecond of each other are handed to a thread that keeps the context, and which takes a core for as long as they
+    do. That holds for `invoke()`, and for a `Model` or a pipeline whose arguments are arrays, numbers, or GpuTensors in
+    buffers of its own context.
+
+    At most twelve runs of a model are in flight, and a further one waits. While the GPU is busy with earlier runs, a
+    new one may stay in the queue until the next flush, which a fence makes. What is dropped without closing is freed by
+    a later call in its context.
+
+    A driver reports a loss only in a context with reset notification, and every call in it then raises. A headless
+    context has that if the driver offers it, and `shared()` copies it from the parent. EGL may refuse a context of your
+    own that shares with a headless one unless it asks for the same. A bare id from an unshared context is caught only
+    if it names nothing suitable in this one.
+    """
 
     _internal = (
+        "briefly_reserved",
         "cached",
         "close_soon",
         "driver",
@@ -66,6 +83,7 @@ class Context:
         self._closes_when_left = False
         #: While an owned context is reserved: what to put back, if it has to be made current after all.
         self._late_entry: Any = None
+        self._error = ffi.new("gi_error *")
         self._shared_things: dict[object, Any] = {}
         with self:
             self.driver = describe_driver(_native)
@@ -196,6 +214,18 @@ class Context:
                 late, self._late_entry = self._late_entry, None
                 if late:
                     lib.gi_context_leave(native, late)
+        finally:
+            lib.gi_context_leave(native, previous)
+
+    def briefly_reserved(self, work: Callable[..., T], *arguments: object) -> T:
+        """`work(*arguments)`, which checks a borrowed context itself. For an owned one it keeps other threads out."""
+        if not self.is_owned:
+            return work(*arguments)
+        native, previous = self.native, ffi.new(_PREVIOUS)
+        try:
+            if status := lib.gi_context_reserve(native, previous, self._error):
+                raise_for(status, self._error)
+            return work(*arguments)
         finally:
             lib.gi_context_leave(native, previous)
 
