@@ -68,7 +68,7 @@ def traits_of(gpu: str) -> dict[str, Any]:
         lanes = 4 if mali[1] == "t" or model in (31, 51, 71, 72) else 8 if model in (52, 76) else 16
         return {"family": "mali", "subgroup_size": lanes, "compute_units": 4, "float16_arithmetic": True}
     if re.search(r"adreno\D*\d{3}|\bfd\d{3}\b", name):
-        return {"family": "adreno", "subgroup_size": 64, "registers": 96, "float16_arithmetic": True}
+        return {"family": "adreno", "subgroup_size": 64, "registers": 120, "float16_arithmetic": True}
     if re.search(r"videocore\W*(vi|[67])|\bv3d\b", name):
         slow = {"compute_units": 1, "max_dispatch_products": 1 << 28}
         return {"family": "videocore", "subgroup_size": 16, "registers": 56, **slow}

@@ -28,6 +28,9 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
     axis = max((each for each in range(3) if not same(shape[each], 1)), default=0)
     weights = conv.weights if isinstance(conv.weights, Constant) and not conv.weights.is_shared else None
     has_halves = weights is not None and weights.storage_type == "float16"
+    # Where widening is slow, float32 mode does it once, as the weights are packed.
+    is_widened = has_halves and not options.half and options.family.widening > 1
+    has_halves, bits = has_halves and not is_widened, weights.bits if weights and not is_widened else 32
     storage = shader.storage_behind(conv.source)
     words = shader.define_word_load(conv.source) if has_halves else None
     problem = Problem(
@@ -37,12 +40,12 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
         slices=conv.slices,
         extent=(conv.rows.size, conv.columns.size, conv.source.slices // (2 if words else 1)),
         input_loads=_COMPUTED_LOADS if not storage else conv.source.lanes if storage.has_scalars else 1,
-        weight_loads=-(-(8 if words else conv.source.lanes) * (weights.bits if weights else 32) // 32),
+        weight_loads=-(-(8 if words else conv.source.lanes) * bits // 32),
         finish_loads=sum(map(window_loads, group.members)),
         in_words=bool(words),
         in_float16=has_halves and may_multiply_in_float16(conv, group, options),
-        is_plain=weights is not None and weights.bits >= 16 and storage is not None,
-        has_narrow_weights=weights is not None and weights.bits < 32,
+        is_plain=weights is not None and bits >= 16 and storage is not None,
+        has_narrow_weights=bits < 32,
         has_batch=axis > 0 and not same(conv.shape[0], 1),
         is_resizable=has_symbols([shape[axis]]),
     )
@@ -59,7 +62,7 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
     shader.declare(f"shared vec4 scratch[{layout.scratch}];\nvec4 sum;\n" if layout.scratch else "vec4 sum;\n")
     source = words or shader.function(conv.source)
     if weights:
-        define_weights(shader, weights, conv.taps * conv.source.slices, layout.padded_slices)
+        define_weights(shader, weights, conv.taps * conv.source.slices, layout.padded_slices, is_widened=is_widened)
     else:
         read = shader.function(conv.weights)
         shader.declare(render_kernel("conv_weights", conv=conv, slices=layout.padded_slices, blocks=1, read=read))

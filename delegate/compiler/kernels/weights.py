@@ -17,6 +17,7 @@ def define_weights(
     name: str = "weight",
     *,
     in_pairs: bool = False,
+    is_widened: bool = False,
     transform: Array | None = None,
 ) -> None:
     """Defines `vec4 weight(int block, int lane, int position)`: four output channels for one lane of an input slice.
@@ -26,7 +27,7 @@ def define_weights(
     output `lane`. With Winograd's `transform` of the columns, each product is a set with a tap for each row.
     """
     data, count = weights.data, depth * block_slices
-    dtype = np.dtype(np.float16 if in_pairs else data.dtype if transform is None else np.float32)
+    dtype = np.dtype(np.float16 if in_pairs else data.dtype if transform is None and not is_widened else np.float32)
     lanes_a_word = 1 if in_pairs else 4 // dtype.itemsize
 
     def arrange(source: Array) -> Array:

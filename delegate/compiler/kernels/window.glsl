@@ -40,11 +40,8 @@ void main() {
 % for i in range(length)
     sum = sum{{ i }};
     {{ result.vector_type }} v{{ i }} = result_at(batch, min(y + {{ i }}, {{ height - 1 }}), x, s);
-% if is_lean
-    store(batch, y + {{ i }}, x, s, v{{ i }}, {{ "true" if divides(length, height) else "y + %d < %s"|format(i, height|number) }});
-% endif
 % endfor
-% for i in range(length) if not is_lean
+% for i in range(length)
     store(batch, y + {{ i }}, x, s, v{{ i }}, y + {{ i }} < {{ height }});
 % endfor
 }
