@@ -76,7 +76,7 @@ def traits_of(gpu: str) -> dict[str, Any]:
 
 
 def _integrated_traits(name: str) -> dict[str, Any]:
-    """Intel's discrete cards are an Arc with a letter and a number. Mesa adds the chip to AMD's plain "Radeon Graphics"."""
+    """Intel's discrete cards are an Arc with a letter and a number. Only the chip's name tells some of AMD's apart."""
     shared = {"family": "integrated", "max_dispatch_products": 1 << 32}
     if "intel" in name and not re.search(r"\barc\W+(pro\W+)?[ab]\d|\b(dg[12]|bmg)\b", name):
         units = 6 if re.search(r"\b(iris|xe|arc)\b", name) else 3

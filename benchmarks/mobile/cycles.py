@@ -58,7 +58,13 @@ def _ir3(listing: str) -> Iterator[Instruction]:
             pipe = "sfu" if re.match(r"h?(rcp|rsq|log2|exp2|sin|cos|sqrt)", opcode) else "alu"
         issues = 0 if line.endswith(":") else 1 + repeats
         # Two float16 operations take the place of one in float32. Other warps can run during a nop.
-        uses = 0 if opcode == "nop" else issues / 2 if re.match(r"(mad\.f16|(add|mul)\.f hr)", line.split(")")[-1]) else issues
+        uses = (
+            0
+            if opcode == "nop"
+            else issues / 2
+            if re.match(r"(mad\.f16|(add|mul)\.f hr)", line.split(")")[-1])
+            else issues
+        )
         counts = Counter({pipe: uses, "issues": issues + nops, "waits": int("(sy)" in line or "bar" in opcode)})
         label = re.search(r"#(l\d+)", line)
         yield Instruction(counts, label and labels[label[1]])
@@ -82,7 +88,9 @@ class Machine(NamedTuple):
 
 MACHINES = {
     # The rates behind Mesa's own "cycles", with half the arithmetic of the G78 that it assumes.
-    "mali-g57": Machine(_valhall, 4, 16, {"fma": 32, "cvt": 32, "sfu": 8, "loads": 1, "textures": 2}, 32768, 1024, 4, 16),
+    "mali-g57": Machine(
+        _valhall, 4, 16, {"fma": 32, "cvt": 32, "sfu": 8, "loads": 1, "textures": 2}, 32768, 1024, 4, 16
+    ),
     # Mesa reads a buffer through the texture unit, which gives four texels a cycle.
     "adreno-660": Machine(_ir3, 6, 64, {"alu": 128, "sfu": 16, "loads": 4, "shared": 8}, 32768, 1024, 1, 40),
 }

@@ -36,6 +36,8 @@ def _families(half: bool) -> list[GpuFamily]:
         pairs if half else nvidia,
         GpuFamily(DeviceLimits.of("mali-g57"), ("Mali-G", "Immortalis")),
         GpuFamily(DeviceLimits.of("adreno-660"), ("Adreno", "FD6", "FD7")),
+        # Intel's registers, in work groups that fill AMD's waves. It suits their discrete cards better than a phone's.
+        GpuFamily(replace(DeviceLimits.of("intel-iris-xe"), subgroup_size=64), ("Intel", "Radeon", "AMD")),
     ]
 
 

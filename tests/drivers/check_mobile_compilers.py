@@ -57,7 +57,8 @@ def test_a_small_network_compiles_for_every_gpu(flags, tmp_path):
 
 def summing(trips, test="true"):
     loop = f"for (uint i = at; i < {trips}u * gl_NumWorkGroups.y + at; i++) sum += data[i];"
-    return f"{HEAD}void main() {{ uint at = gl_LocalInvocationID.x; vec4 sum = vec4(0.0); if ({test}) {loop} data[at] = sum; }}"
+    start = "uint at = gl_LocalInvocationID.x; vec4 sum = vec4(0.0);"
+    return f"{HEAD}void main() {{ {start} if ({test}) {loop} data[at] = sum; }}"
 
 
 @pytest.mark.parametrize("gpu", cycles.MACHINES)
@@ -92,7 +93,8 @@ def test_the_instructions_that_are_read_add_up_to_the_compilers_summary():
 
 
 @pytest.mark.parametrize(
-    ("precision", "size", "most"), [("float32", 1, 0.1), ("float32", 3, 0.1), ("float16", 1, 0.057), ("float16", 3, 0.063)]
+    ("precision", "size", "most"),
+    [("float32", 1, 0.1), ("float32", 3, 0.1), ("float16", 1, 0.053), ("float16", 3, 0.063)],
 )
 def test_the_loads_for_each_multiply_add_on_mali(precision, size, most):
     source, shader = large_convolution(precision, size)

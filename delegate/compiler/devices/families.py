@@ -87,14 +87,19 @@ _FAMILIES = {
     # A subslice of an Iris Xe or a work group processor of RDNA does 128 FMAs a cycle, and moves 64 bytes from its
     # cache or 128 from shared memory, at about 1.3 GHz. Intel's threads have 128 registers at their narrowest.
     "integrated": Family(
-        _rates(product=3, line=1.5, shared=3, barrier=20), has_fast_shared_memory=True, is_mobile=False, most_registers=128
+        _rates(product=3, line=1.5, shared=3, barrier=20),
+        has_fast_shared_memory=True,
+        is_mobile=False,
+        most_registers=128,
     ),
     # A G57's core does 32 FMAs a cycle, and moves one 64-byte line a cycle, at about 0.8 GHz.
     "mali": Family(_rates(product=20, line=2.5, shared=10, barrier=40), has_fast_shared_memory=False),
     # Adreno has 32 KiB of local memory on the chip, and its buffers' loads are slow beside that.
     "adreno": Family(_rates(product=24, line=8, shared=6, barrier=30), has_fast_shared_memory=True, widening=12),
     # A Pi 4's eight QPUs do 32 multiplications and 32 additions a cycle at 0.5 GHz, and load through two texture units.
-    "videocore": Family(_rates(product=32, line=16, shared=64, barrier=200), has_fast_shared_memory=False, reserved_registers=4),
+    "videocore": Family(
+        _rates(product=32, line=16, shared=64, barrier=200), has_fast_shared_memory=False, reserved_registers=4
+    ),
 }
 # It has the costs of the commonest family, and the registers of the smallest.
 _FAMILIES["portable"] = _FAMILIES["mali"]._replace(most_registers=56, reserved_registers=4)

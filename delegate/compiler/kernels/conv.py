@@ -85,7 +85,15 @@ def _define_weights(conv: Product, shader: Shader, layout: Layout, in_pairs: boo
     if isinstance(conv.weights, Constant) and not conv.weights.is_shared:
         define_weights(shader, conv.weights, layout.chunks * layout.chunk, layout.tiling.slices, in_pairs=in_pairs)
     else:
-        shader.declare(render_kernel("conv_weights", conv=conv, slices=layout.tiling.slices, blocks=layout.blocks, read=shader.function(conv.weights)))
+        shader.declare(
+            render_kernel(
+                "conv_weights",
+                conv=conv,
+                slices=layout.tiling.slices,
+                blocks=layout.blocks,
+                read=shader.function(conv.weights),
+            )
+        )
 
 
 def _region(conv: Product, window: Sliding | None, layout: Layout, first_group: int, last_group: int) -> Box:

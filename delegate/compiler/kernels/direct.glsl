@@ -19,7 +19,7 @@ const ivec3 ALONG = ivec3({{ (axis == 0)|int }}, {{ (axis == 1)|int }}, {{ (axis
 % macro is_own(i)
 {{ "%s <= last"|format(i) if problem.is_resizable else "%s >= repeated"|format(i) if overlap else "true" }}
 {%- endmacro %}
-{# A word is loaded for the first half of a step, and keeps its other slice packed until the second. -#}
+{# A word is loaded for the first half of a step, and keeps its other slice packed until that is used. -#}
 % macro load_input(i, half)
 % set is_inside = "at[%d] == near[%d]"|format(axis, axis) if i in overhanging else "true"
 % if half == 0
@@ -43,13 +43,13 @@ const ivec3 ALONG = ivec3({{ (axis == 0)|int }}, {{ (axis == 1)|int }}, {{ (axis
 % macro load_weight(j, half, lane)
             {{ precision }}vec4 w{{ j }}_{{ half }}_{{ lane }} = weight(set, {{ lane }}, position + {{ half * l.padded_slices + j * t.slice_threads }});
 % endmacro
-% macro multiply(i, j, half, lanes)
+% macro multiply(i, j, halves, lanes)
 % set products
-{% for lane in lanes %}w{{ j }}_{{ half }}_{{ lane }} * a{{ i }}_{{ half }}.{{ "xyzw"[lane] }}{{ " + " if not loop.last }}{% endfor -%}
+{% for half in halves %}{{ " + " if not loop.first }}{% for lane in lanes %}w{{ j }}_{{ half }}_{{ lane }} * a{{ i }}_{{ half }}.{{ "xyzw"[lane] }}{{ " + " if not loop.last }}{% endfor %}{% endfor -%}
 % endset
 % if problem.in_float16
-            mediump vec4 part{{ i }}_{{ j }}_{{ half }} = {{ products }};
-            sum{{ i }}_{{ j }} += part{{ i }}_{{ j }}_{{ half }};
+            mediump vec4 part{{ i }}_{{ j }}_{{ halves[0] }} = {{ products }};
+            sum{{ i }}_{{ j }} += part{{ i }}_{{ j }}_{{ halves[0] }};
 % else
             sum{{ i }}_{{ j }} = sum{{ i }}_{{ j }} + {{ products }};
 % endif
@@ -93,30 +93,30 @@ void main() {
         if (true{% for each in tested_axes %} && uint(tap[{{ each }}]) < uint({{ conv.source.shape[each] }}){% endfor %})
     {{ walk("s", 2) -}}
             int position = ((row * {{ conv.columns.size }} + column) * {{ problem.extent[2] }} + s) * {{ 1 + problem.in_words }} * {{ l.padded_slices }} + first_slice;
-% for half in range(1 + problem.in_words)
+% for halves in range(1 + problem.in_words)|batch(2 if l.holds_weights and problem.has_narrow_registers else 1)
 % if l.holds_weights
-% for j in slices
+% for half in halves
 % for lane in lanes
-{{ load_weight(j, half, lane) -}}
+{{ load_weight(0, half, lane) -}}
 % endfor
 % endfor
 % for i in pixels
+% for half in halves
 {{ load_input(i, half) -}}
-% for j in slices
-{{ multiply(i, j, half, lanes) -}}
 % endfor
+{{ multiply(i, 0, halves, lanes) -}}
 % endfor
 % else
 % for i in pixels
-{{ load_input(i, half) -}}
+{{ load_input(i, halves[0]) -}}
 % endfor
 % for j in slices
 % for together in lanes|batch(4 if problem.in_float16 else 1)
 % for lane in together
-{{ load_weight(j, half, lane) -}}
+{{ load_weight(j, halves[0], lane) -}}
 % endfor
 % for i in pixels
-{{ multiply(i, j, half, together) -}}
+{{ multiply(i, j, halves, together) -}}
 % endfor
 % endfor
 % endfor

@@ -33,6 +33,7 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
     has_halves, bits = has_halves and not is_widened, weights.bits if weights and not is_widened else 32
     storage = shader.storage_behind(conv.source)
     words = shader.define_word_load(conv.source) if has_halves else None
+    in_float16 = has_halves and may_multiply_in_float16(conv, group, options)
     problem = Problem(
         sets=conv.sets,
         lines=math.prod(shape[:axis]),
@@ -43,7 +44,8 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
         weight_loads=-(-(8 if words else conv.source.lanes) * bits // 32),
         finish_loads=sum(map(window_loads, group.members)),
         in_words=bool(words),
-        in_float16=has_halves and may_multiply_in_float16(conv, group, options),
+        in_float16=in_float16,
+        has_narrow_registers=in_float16 and options.limits.float16_arithmetic,
         is_plain=weights is not None and bits >= 16 and storage is not None,
         has_narrow_weights=bits < 32,
         has_batch=axis > 0 and not same(conv.shape[0], 1),
@@ -91,7 +93,10 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
         low, high = (low, high) if first_set == last_set else (0, layout.tiles - 1)
         strips = between(low * tiling.pixel_threads, min((high + 1) * tiling.pixel_threads, layout.strips) - 1)
         box, strip = list(box_of(unflatten(strips, grid))), tiling.thread_pixels
-        box[axis] = max(min(box[axis][0] * strip, shape[axis] - strip), 0), min((box[axis][1] + 1) * strip, shape[axis]) - 1
+        box[axis] = (
+            max(min(box[axis][0] * strip, shape[axis] - strip), 0),
+            min((box[axis][1] + 1) * strip, shape[axis]) - 1,
+        )
         return (first_set * shape[0] + box[0][0], last_set * shape[0] + box[0][1]), *box[1:], (0, conv.channels - 1)
 
     return Kernel(main, layout.threads, layout.groups, region)

@@ -38,6 +38,8 @@ class Problem(NamedTuple):
     #: Whether a step's products are added up in float16. The steps are added in float32, so that a long sum neither
     #: drifts nor overflows.
     in_float16: bool = False
+    #: Whether the device is sure to keep two such operands in a register, so that a whole word's weights fit.
+    has_narrow_registers: bool = False
     #: Whether the input and the weights are loaded as they are used, with nothing computed on the way.
     is_plain: bool = True
     has_narrow_weights: bool = False
@@ -130,10 +132,13 @@ def candidates(problem: Problem, limits: DeviceLimits, may_split: bool = True) -
 
 def _registers(problem: Problem, layout: Layout, limits: DeviceLimits) -> Any:
     """As Mesa's compilers need them: the sums, a step's operands, and the coordinates."""
-    pixels, is_narrow = layout.tiling.thread_pixels, problem.in_float16 and limits.float16_arithmetic
-    with_weights = 12 + 4 * (not is_narrow) + (4 * pixels if problem.in_words else 4)
+    pixels, has_taps = layout.tiling.thread_pixels, problem.extent[0] * problem.extent[1] > 1
+    if problem.has_narrow_registers:
+        with_weights = 28 + 4 * has_taps if problem.in_words else 16
+    else:
+        with_weights = 16 + (4 * pixels if problem.in_words else 4)
     with_inputs = 4 * pixels + 8 + 8 * (problem.in_words or problem.in_float16)
-    others = 12 + 4 * (problem.extent[0] * problem.extent[1] > 1) + 8 * (not problem.is_plain)
+    others = 12 + 4 * has_taps + 8 * (not problem.is_plain)
     others += 4 * problem.has_batch + problem.is_resizable * 2 * pixels + 4 * (layout.tiling.k_threads > 1)
     operands = np.where(layout.holds_weights, with_weights, with_inputs)
     return 4 * layout.sums + operands + others + family_of(limits).reserved_registers

@@ -5,8 +5,8 @@ A phone gets `mediump`. A desktop GPU multiplies packed pairs: `w.xy * a.xy` at 
 channels, a vec4 of weights those of eight channels for one output, and the kernel walks a sum of half the depth. Each
 chunk is added up in float16, and the chunks in float32.
 
-A partial sum has four products in `mediump`, and up to 160 products or one attention score in pairs. Attention's masks
-and softmax stay float32, and a score may reach four million before it is scaled.
+A partial sum has up to eight products in `mediump`, and up to 160 products or one attention score in pairs.
+Attention's masks and softmax stay float32, and a score may reach four million before it is scaled.
 """
 
 import numpy as np

@@ -44,7 +44,8 @@ from . import (
 
 
 def _product(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel:
-    return (direct if options.family.is_mobile else conv).write(group, shader, options)
+    write = direct.write if options.family.is_mobile else conv.write
+    return write(group, shader, options)
 
 
 KERNELS: dict[type[Value], KernelWriter] = {
