@@ -1,4 +1,7 @@
-"""Convolution as a matrix product whose left operand is never written out. Matrix products use this kernel too."""
+"""Convolution as a matrix product whose left operand is never written out. Matrix products use this kernel too.
+
+A phone gets direct.py instead.
+"""
 
 import numpy as np
 
@@ -13,7 +16,7 @@ from ..ir.windows import Sliding, window_loads
 from ..options import CompileOptions
 from .conv_layout import EpilogueWindow, Layout, Problem, Tiling
 from .conv_tiling import ranked_tilings
-from .halves import define_pairs, may_multiply_in_float16, multiplies_pairs
+from .halves import define_pairs, multiplies_pairs
 from .kernel import ceil_div, choose_tiling, render_kernel
 from .weights import define_weights
 
@@ -47,7 +50,6 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
     shader.define_finish(window or conv)
     main = render_kernel(
         "conv",
-        bound=shader.loop_bound,
         conv=conv,
         result=group.result,
         window=window,
@@ -55,7 +57,6 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
         source=source,
         problem=problem,
         layout=layout,
-        in_float16=problem.half and options.family.is_mobile and may_multiply_in_float16(conv, group, options),
     )
     return Kernel(main, layout.threads, layout.groups, lambda first, last: _region(conv, window, layout, first, last))
 
@@ -85,7 +86,15 @@ def _define_weights(conv: Product, shader: Shader, layout: Layout, in_pairs: boo
     if isinstance(conv.weights, Constant) and not conv.weights.is_shared:
         define_weights(shader, conv.weights, layout.chunks * layout.chunk, layout.tiling.slices, in_pairs=in_pairs)
     else:
-        shader.declare(render_kernel("conv_weights", conv=conv, layout=layout, read=shader.function(conv.weights)))
+        shader.declare(
+            render_kernel(
+                "conv_weights",
+                conv=conv,
+                slices=layout.tiling.slices,
+                blocks=layout.blocks,
+                read=shader.function(conv.weights),
+            )
+        )
 
 
 def _region(conv: Product, window: Sliding | None, layout: Layout, first_group: int, last_group: int) -> Box:
