@@ -48,7 +48,8 @@ def random_cnn(rng: np.random.Generator, is_large: bool) -> bytes:
 
 def random_chains(rng: np.random.Generator, is_large: bool) -> bytes:
     """Blocks one after another, as in a small network. A large one has a batch."""
-    m, side, kind = Layers(), int(rng.choice(_SIDES)), _BLOCKS[rng.integers(len(_BLOCKS) - 1)]
+    m, side, kind = Layers(), int(rng.choice(_SIDES)), _CHAINED_BLOCKS[rng.integers(len(_CHAINED_BLOCKS))]
+    m.bits = int(rng.choice([32, 32, 16, 16, 8]))
     image = m.add(f(int(rng.choice([2, 8])) if is_large and side < 60 else 1, side, side, 3))
     widths = [count for count in _CHANNELS if count * side <= 3200 and (count <= 128 or kind is not _inverted_residual)]
     x = m.conv(image, int(rng.choice(widths)))
@@ -78,6 +79,21 @@ def _plain(m: Layers, image: Tensor, x: Tensor, stride: int, size: int, factor: 
     return m.conv(m.conv(x, x.shape[3], 3), max(x.shape[3] * (factor + 2) // 16, 1) * 4, 2 + stride % 2)
 
 
+def _joined(m: Layers, image: Tensor, x: Tensor, stride: int, size: int, factor: int) -> Tensor:
+    def swish(x: Tensor, outputs: int, size: int = 1) -> Tensor:
+        y = m.conv(x, outputs, size, activation="NONE")
+        return m.op("MUL", y, m.op("LOGISTIC", y))
+
+    half = swish(x, max(x.shape[3] // 8 * 4, 4))
+    branch = _plus(m, half, swish(swish(half, half.shape[3], 1 + factor // 6 * 2), half.shape[3], 3))
+    return swish(m.op("CONCATENATION", half, branch, axis=3), x.shape[3])
+
+
+def _blaze(m: Layers, image: Tensor, x: Tensor, stride: int, size: int, factor: int) -> Tensor:
+    shortcut = m.halved(x, 2) if stride > 1 else x
+    return m.op("ADD", shortcut, m.conv(m.depthwise(x, stride, size), x.shape[3], activation="NONE"), activation="RELU")
+
+
 def _stem_and_head(m: Layers, image: Tensor, x: Tensor, stride: int, size: int, factor: int) -> Tensor:
     stem = m.conv(image, min(x.shape[3], 64), size, stride)
     return m.conv(m.conv(stem, stem.shape[3], 3), factor, size - 2, activation="NONE")
@@ -88,4 +104,5 @@ def _plus(m: Layers, x: Tensor, y: Tensor) -> Tensor:
 
 
 _BLOCKS = _inverted_residual, _inverted_residual, _separable, _separable, _bottleneck, _plain, _stem_and_head
+_CHAINED_BLOCKS = *_BLOCKS[:3], _blaze, _bottleneck, _plain, _joined
 GENERATORS = {"cnns": random_cnn, "chains": random_chains, "transformers": random_transformer}

@@ -25,26 +25,33 @@ MEDIAPIPE = [
 class Layers(ModelBuilder):
     """Weights are scaled so that activations keep their size from layer to layer."""
 
+    #: Of the weights of convolutions and dense layers.
+    bits = 32
+
     def normal(self, deviation: float, *shape: int) -> Tensor:
         return self.add(given(self.rng.standard_normal(shape, np.float32) * np.float32(deviation)).const)
 
+    def weights(self, deviation: float, *shape: int) -> Tensor:
+        if self.bits == 32:
+            return self.normal(deviation, *shape)
+        if self.bits == 16:
+            return self.op("DEQUANTIZE", self.add(given(self.rng.normal(0, deviation, shape).astype(np.float16)).const))
+        largest = (1 << self.bits - 1) - 1
+        weights = self.add(given(self.rng.integers(-largest, largest + 1, shape, np.int8)).const)
+        weights.quantization = Quantization((deviation / largest,), (0,))
+        return weights
+
     def conv(self, x: Tensor, outputs: int, size: int = 1, stride: int = 1, activation: str = "RELU") -> Tensor:
         variance = (0.3 if activation == "NONE" else 2) / (size * size * x.shape[3])
-        weights = self.normal(variance**0.5, outputs, size, size, x.shape[3])
+        weights = self.weights(variance**0.5, outputs, size, size, x.shape[3])
         return self.op("CONV_2D", x, weights, self.normal(0.05, outputs), stride=stride, activation=activation)
 
     def depthwise(self, x: Tensor, stride: int, size: int = 3) -> Tensor:
         weights, bias = self.normal(0.6, 1, size, size, x.shape[3]), self.normal(0.05, x.shape[3])
         return self.op("DEPTHWISE_CONV_2D", x, weights, bias, stride=stride, activation="RELU6")
 
-    def dense(self, x: Tensor, outputs: int, bits: int) -> Tensor:
-        shape = outputs, x.shape[-1]
-        if bits > 8:
-            weights = self.normal(x.shape[-1] ** -0.5, *shape)
-        else:
-            largest = (1 << bits - 1) - 1
-            weights = self.add(given(self.rng.integers(-largest, largest + 1, shape, np.int8)).const)
-            weights.quantization = Quantization((x.shape[-1] ** -0.5 / largest,), (0,))
+    def dense(self, x: Tensor, outputs: int) -> Tensor:
+        weights = self.weights(x.shape[-1] ** -0.5, outputs, x.shape[-1])
         return self.op("FULLY_CONNECTED", x, weights, self.normal(0.05, outputs))
 
     def layer_norm(self, x: Tensor) -> Tensor:
@@ -107,19 +114,20 @@ def denoiser(height: int = 720, width: int = 1280, *, any_size: bool = False) ->
 def transformer(tokens: int, width: int, depth: int, keys: int, bits: int, layers: int = 8) -> bytes:
     """Blocks that attend to `keys` entries of a cache, with heads of `depth` channels and weights of `bits` bits."""
     m, heads = Layers(), width // depth
+    m.bits = bits
     x, mask = m.add(f(tokens, width)), m.add(f(tokens, keys))
     cached_keys, cached_values = m.add(f(heads, keys, depth)), m.add(f(heads, keys, depth))
     for _ in range(layers):
         normalised = m.layer_norm(x)
-        own = [m.op("RESHAPE", m.dense(normalised, width, bits), [tokens, heads, depth]) for _ in range(3)]
+        own = [m.op("RESHAPE", m.dense(normalised, width), [tokens, heads, depth]) for _ in range(3)]
         query, key, value = (m.op("TRANSPOSE", each, [1, 0, 2]) for each in own)
         if keys != tokens:
             query, key, value = m.op("ADD", query, m.op("ADD", key, value)), cached_keys, cached_values
         scores = m.op("BATCH_MATMUL", query, key, adj_y=True)
         weights = m.op("SOFTMAX", scores if width % 128 else m.op("ADD", scores, mask))
         mixed = m.op("RESHAPE", m.op("TRANSPOSE", m.op("BATCH_MATMUL", weights, value), [1, 0, 2]), [tokens, width])
-        x = m.op("ADD", x, m.dense(mixed, width, bits))
-        x = m.op("ADD", x, m.dense(m.op("GELU", m.dense(m.layer_norm(x), 4 * width, bits)), width, bits))
+        x = m.op("ADD", x, m.dense(mixed, width))
+        x = m.op("ADD", x, m.dense(m.op("GELU", m.dense(m.layer_norm(x), 4 * width)), width))
     return m.build(x)
 
 

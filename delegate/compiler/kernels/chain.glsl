@@ -3,66 +3,43 @@ A work group takes one tile through all the stages of a chain. Each stage leaves
 A pixel outside the image is computed as the nearest one, which keeps all reads in bounds, and is then made zero.
 chain_stages.py lists the stages, and chain_tiling.py has the names of the sizes.
 -#}
-% macro fetch(step, first)
-% for u in range(step.layout.chunk)
-    w{{ u }} = weights{{ step.number }}({{ first }} + {{ u * step.layout.k_threads }}, rem(THREAD, {{ step.stage.slices }}));
-% endfor
-% endmacro
-
-% macro is_active(step)
-THREAD < {{ step.stage.slices * step.layout.k_threads * step.layout.pixel_threads }}
-{%- endmacro %}
-
-% macro prefetch(step)
-% if "n" not in X
-    if ({{ is_active(step) }}) {
-{{ fetch(step, own_k(step)) }}    }
-% endif
-% endmacro
-
-% macro own_k(step)
-rem(quot(THREAD, {{ step.stage.slices }}), {{ step.layout.k_threads }})
-{%- endmacro %}
-
 % macro convolve(step)
 % set conv, l, slices, source = step.value, step.layout, step.stage.slices, steps[step.source]
-    if ({{ is_active(step) }}) {
-        int own_k = {{ own_k(step) }}, m = quot(THREAD, {{ slices * l.k_threads }});
-        ivec2 at;
+    if (THREAD < {{ slices * l.k_threads * l.pixel_threads }}) {
+        int n = rem(THREAD, {{ slices }}), own_k = rem(quot(THREAD, {{ slices }}), {{ l.k_threads }}), m = quot(THREAD, {{ slices * l.k_threads }});
 % for i in range(l.thread_pixels)
-        at = origin{{ step.number }} + row_and_column(min(m + {{ i * l.pixel_threads }}, {{ l.pixels - 1 }}), {{ l.width }});
+        at = row_and_column(min(m + {{ i * l.pixel_threads }}, {{ l.pixels - 1 }}), {{ l.width }}) + origin{{ step.number }};
         int input{{ i }} = index{{ source.number }}(at * {{ pair(conv.rows.stride, conv.columns.stride) }} - {{ pair(conv.rows.pad, conv.columns.pad) }});
         vec4 sum{{ i }} = vec4(0.0);
 % endfor
-        for (int first = 0; first < {{ step.stage.depth }}; first += {{ l.chunk * l.k_threads }}) {
-% if l.chunks > 1 or "n" in X
-            if (first {{ ">=" if "n" in X else ">" }} 0) {
-{{ fetch(step, "first + own_k") }}            }
+% if l.chunks > 1
+        for (int first = own_k; first < {{ step.stage.depth }}; first += {{ l.chunk * l.k_threads }}) {
+% else
+        { int first = own_k;
 % endif
 % for u in range(l.chunk)
-            {
-                int k = first + own_k + {{ u * l.k_threads }};
-% if (l.chunks - 1) * l.chunk * l.k_threads + (u + 1) * l.k_threads > step.stage.depth
-                if (k < {{ step.stage.depth }})
-% endif
-                {
-% if conv.taps > 1
-                    int tap = quot(k, {{ source.stage.slices }});
-                    ivec2 away = row_and_column(tap, {{ conv.columns.size }}) * {{ pair(conv.rows.dilation, conv.columns.dilation) }};
-                    k += (away.x * {{ source.layout.width }} + away.y) * {{ source.layout.stride }} - tap * {{ source.stage.slices }};
-% endif
-                    vec4 a;
-% for i in range(l.thread_pixels)
-                    a = scratch[input{{ i }} + k];
-                    sum{{ i }} = sum{{ i }}{% for lane in range(conv.source.lanes) %} + w{{ u }}[{{ lane }}] * a.{{ "xyzw"[lane] }}{% endfor %};
+% for lane in range(conv.source.lanes)
+            vec4 w{{ u }}_{{ lane }} = weight{{ step.number }}(0, {{ lane }}, (first + {{ u * l.k_threads }}) * {{ slices }} + n);
 % endfor
-                }
+% endfor
+% for u in range(l.chunk)
+            k = first + {{ u * l.k_threads }};
+            if ({{ "k < %d"|format(step.stage.depth) if u and ((l.chunks - 1) * l.chunk + u + 1) * l.k_threads > step.stage.depth else "true" }}) {
+% if conv.taps > 1
+                int tap = quot(k, {{ source.stage.slices }});
+                at = row_and_column(tap, {{ conv.columns.size }}) * {{ pair(conv.rows.dilation, conv.columns.dilation) }};
+                k += (at.x * {{ source.layout.width }} + at.y) * {{ source.layout.stride }} - tap * {{ source.stage.slices }};
+% endif
+% for i in range(l.thread_pixels)
+                v = scratch[input{{ i }} + k];
+                sum{{ i }} = sum{{ i }}{% for lane in range(conv.source.lanes) %} + w{{ u }}_{{ lane }} * v.{{ "xyzw"[lane] }}{% endfor %};
+% endfor
             }
 % endfor
         }
-        int own = {{ step.offset }} + own_k * {{ l.elements }} + m * {{ slices }} + rem(THREAD, {{ slices }});
+        int own = {{ step.offset }} + own_k * {{ l.elements }} + m * {{ slices }} + n;
 % for i in range(l.thread_pixels)
-        if (m < {{ [l.pixel_threads, l.pixels - i * l.pixel_threads]|min }}) scratch[own + {{ i * l.pixel_threads * slices }}] = sum{{ i }};
+        if ({{ "m < %d"|format(l.pixels - i * l.pixel_threads) if (i + 1) * l.pixel_threads > l.pixels else "true" }}) scratch[own + {{ i * l.pixel_threads * slices }}] = sum{{ i }};
 % endfor
     }
 % endmacro
@@ -71,8 +48,9 @@ rem(quot(THREAD, {{ step.stage.slices }}), {{ step.layout.k_threads }})
 % set l, slices = step.layout, step.stage.slices
     for (element = THREAD; element < {{ l.elements }}; element += {{ threads }}) {
         int pixel = quot(element, {{ slices }}), s = rem(element, {{ slices }});
-        ivec2 at = origin{{ step.number }} + row_and_column(pixel, {{ l.width }}), near = clamp(at, ivec2(0), {{ last(step) }});
-        vec4 v = {{ step.function }}(batch, near.x, near.y, s);
+        at = origin{{ step.number }} + row_and_column(pixel, {{ l.width }});
+        ivec2 near = clamp(at, ivec2(0), {{ pair(step.value.shape[1] - 1, step.value.shape[2] - 1) }});
+        v = {{ step.function }}(batch, near.x, near.y, s);
         bool is_inside = at.x == near.x && at.y == near.y;
 % if step.offset is not none
         scratch[{{ step.offset }} + pixel * {{ l.stride }} + s] = keep(v, is_inside);
@@ -88,11 +66,6 @@ rem(quot(THREAD, {{ step.stage.slices }}), {{ step.layout.k_threads }})
 ivec2({{ row }}, {{ column }})
 {%- endmacro %}
 
-% macro last(step)
-{{ pair(step.value.shape[1] - 1, step.value.shape[2] - 1) }}
-{%- endmacro %}
-
-% set products = steps|selectattr("stage.depth")|list
 void main() {
     int batch = quot(GROUP, {{ tiles }});
     ivec2 tile = row_and_column(rem(GROUP, {{ tiles }}), {{ tiles_across }});
@@ -100,22 +73,20 @@ void main() {
 % set region = step.stage.region
     origin{{ step.number }} = tile * {{ pair(tiling.height * region.rows.scale, tiling.width * region.columns.scale) }} - {{ pair(region.rows.before, region.columns.before) }};
 % endfor
-    // A convolution's first weights are on their way while the stages before it run.
-    mat4 w0, w1, w2, w3;
-% if "w" in X and words
+    ivec2 at;
+    vec4 v;
+    int k;
+% if touches
+    // These loads bring the constants of later stages into the cache while the first stage runs.
     uint touched = 0u;
-% for i in range([(words + 2 * threads - 1) // (2 * threads), 8]|min)
+% for i in range(touches)
     touched |= constants[min(2 * THREAD + {{ 2 * i * threads }}, {{ words - 1 }})].x;
 % endfor
 % endif
-{{ prefetch(products[0]) if products -}}
 % for step in steps
 {{ (convolve if step.stage.depth else compute)(step) -}}
-% if step.stage.depth and step is not sameas products[-1]
-{{ prefetch(products[products.index(step) + 1]) -}}
-% endif
-% if "w" in X and words and loop.first
-    if (touched == 0x7fc12345u && gl_NumWorkGroups.y == 0u) scratch[0] = vec4(0.0);
+% if touches and loop.first
+    if (touched == 1u && gl_NumWorkGroups.y == 0u) scratch[0] = vec4(0.0);
 % endif
 % if not loop.last
     BARRIER;

@@ -12,6 +12,7 @@ from ..options import CompileOptions, Unsupported
 from .chain_stages import Layer, Stage, chain_of
 from .chain_tiling import Layout, Tiling, best_tilings, problem_of
 from .kernel import choose_tiling, render_kernel
+from .weights import define_weights_of
 
 
 @dataclass(eq=False)
@@ -26,7 +27,7 @@ class _Step:
     layout: SimpleNamespace
     #: In shared memory, if a later stage reads it.
     offset: int | None
-    #: The accessor of its value, or of a convolution's weights.
+    #: The accessor of its value, unless that is a convolution.
     function: str
 
 
@@ -43,8 +44,12 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
     for number, (stage, value, source) in enumerate(zip(chain.stages, chain.values, chain.sources, strict=True)):
         sizes = SimpleNamespace(**{name: int(size) for name, size in vars(layout.stages[number]).items()})
         offset = int(layout.offsets[number]) if number in layout.offsets else None
-        read = value.weights if stage.depth and isinstance(value, Conv) else value
-        steps.append(step := _Step(number, stage, value, source, sizes, offset, shader.function(read)))
+        if stage.depth and isinstance(value, Conv):
+            define_weights_of(
+                shader, value, sizes.chunks * sizes.chunk * sizes.k_threads, stage.slices, f"weight{number}"
+            )
+        function = "" if stage.depth else shader.function(value)
+        steps.append(step := _Step(number, stage, value, source, sizes, offset, function))
         shader.declare(render_kernel("chain_access", step=step))
         if stage.is_stored:
             shader.define_store(f"store{number}", value)
@@ -58,7 +63,7 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
     tiles = layout.tiles_down * layout.tiles_across
     main = render_kernel(
         "chain",
-        X=__import__("os").environ.get("X", ""),
+        touches=tiling.warms * min(-(-shader.private_bytes // (32 * tiling.threads)), 8),
         words=shader.private_bytes // 16,
         steps=steps,
         tiling=tiling,

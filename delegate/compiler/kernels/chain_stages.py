@@ -51,6 +51,7 @@ class Stage(NamedTuple):
     #: The input slices under a convolution's taps. Zero for another value.
     depth: int = 0
     taps: int = 1
+    weight_bits: int = 32
     #: For one slice of another value: the loads of windows, the tensors read from memory, and the members computed.
     window_loads: int = 0
     tensor_loads: int = 0
@@ -110,7 +111,9 @@ def chain_of(layers: Sequence[Layer], stored: set[Value]) -> Chain | None:
                 assert read
                 steps.append((_computed(Region(*read), conv.source, before, kept), conv.source, None))
                 source = len(steps) - 1
-            steps.append((Stage(region, conv.slices, conv.taps * conv.source.slices, conv.taps), conv, source))
+            assert isinstance(conv.weights, Constant)
+            product = Stage(region, conv.slices, conv.taps * conv.source.slices, conv.taps, conv.weights.bits)
+            steps.append((product, conv, source))
             last_readers[source], source = len(steps) - 1, len(steps) - 1
             last_readers[source] = len(steps)
             members = [value for value in members if value is not conv and value not in before]

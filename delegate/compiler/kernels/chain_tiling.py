@@ -45,6 +45,9 @@ class Tiling(NamedTuple):
     height: Any
     width: Any
     threads: Any
+    #: The most steps of a convolution's sum that are written out. Long code is slow the first time that it runs.
+    unroll: Any
+    warms: Any
 
 
 class StageLayout:
@@ -59,9 +62,9 @@ class StageLayout:
         self.size = self.pixels * self.stride
         self.fits: Any = True
         if stage.depth:
-            self._share_out(stage, tiling.threads)
+            self._share_out(stage, tiling.threads, tiling.unroll)
 
-    def _share_out(self, stage: Stage, threads: Any) -> None:
+    def _share_out(self, stage: Stage, threads: Any, unroll: Any) -> None:
         """A thread takes one output slice of a few pixels, and every `k_threads`-th input slice of their sums."""
         pixel_threads = -(-self.pixels // _THREAD_PIXELS)
         thread_pixels = -(-self.pixels // pixel_threads)
@@ -79,7 +82,7 @@ class StageLayout:
             for each in (thread_pixels, pixel_threads, k_threads, steps, warps, spare)
         )
         #: The weights of `chunk` steps are loaded together.
-        self.chunks = -(-self.steps // np.minimum((_PRODUCT_REGISTERS - 6 * self.thread_pixels) // 16, 4))
+        self.chunks = -(-self.steps // np.minimum((_PRODUCT_REGISTERS - 6 * self.thread_pixels) // 16, unroll))
         self.chunk = -(-self.steps // self.chunks)
         self.stride, self.size, self.fits = stage.slices, self.elements * self.k_threads, spare > 0
 
@@ -126,14 +129,16 @@ def _sharing_memory(problem: Problem) -> list[list[int]]:
 
 @functools.cache
 def _all_tilings(most_threads: int) -> Array:
-    return np.stack(every_combination(_TILES, [count for count in (128, 256, 512) if count <= most_threads]))
+    return np.stack(
+        every_combination(_TILES, [count for count in (256, 512) if count <= most_threads] or [128], (1, 2, 4), (0, 1))
+    )
 
 
 @functools.lru_cache(maxsize=4096)
 def _under_all_tilings(stage: Stage, most_threads: int) -> tuple[StageLayout, Array]:
     """The search for chains meets each stage many times."""
     tiling = Tiling(*_all_tilings(most_threads))
-    return (layout := StageLayout(stage, tiling)), _counts(stage, layout, tiling.threads)
+    return (layout := StageLayout(stage, tiling)), _counts(stage, layout, tiling)
 
 
 @functools.lru_cache(maxsize=4096)
@@ -144,7 +149,7 @@ def best_tilings(problem: Problem, limits: DeviceLimits) -> tuple[Ranking, float
     layout = Layout(problem, Tiling(*table), [*stages])
     if not (fits := layout.fits(limits)).any():
         return [], np.inf
-    times = nanoseconds(_work(layout, table[-1], sum(counts)), family_of(limits).rates["chain"], limits)[fits]
+    times = nanoseconds(_work(layout, table[2], sum(counts)), family_of(limits).rates["chain"], limits)[fits]
     return best_first(table[:, fits], times), float(times.min())
 
 
@@ -155,9 +160,9 @@ def candidates(problem: Problem, limits: DeviceLimits) -> Array:
 
 
 def work(problem: Problem, table: Array) -> Work:
-    layout, threads = Layout(problem, Tiling(*table)), table[-1]
+    layout, threads = Layout(problem, Tiling(*table)), table[2]
     return _work(
-        layout, threads, sum(_counts(*each, threads) for each in zip(problem.stages, layout.stages, strict=True))
+        layout, threads, sum(_counts(*each, Tiling(*table)) for each in zip(problem.stages, layout.stages, strict=True))
     )
 
 
@@ -174,13 +179,15 @@ def _work(layout: Layout, threads: Array, counts: Any) -> Work:
 _COUNTED = (
     *("barriers", "products", "weights", "fetched", "product_steps", "later_chunks", "product_code", "partial_sums"),
     *("elements", "window_loads", "tensor_taps", "members", "passes", "pass_loads", "tensor_passes", "window_code"),
-    *("stores", "gathered", "tap_steps"),
+    *("stores", "gathered", "tap_steps", "warm_fetched", "widened", "cold_chunks", "weight_code", "pixel_code"),
+    *("tensor_code", "member_code", "cold_stages"),
 )
 
 
-def _counts(stage: Stage, layout: StageLayout, threads: Array) -> Array:
+def _counts(stage: Stage, layout: StageLayout, tiling: Tiling) -> Array:
     """What the average thread does in a stage, and what the busiest one waits for."""
     counts: dict[str, Any]
+    threads = tiling.threads
     passes, elements = -(-layout.elements // threads), -(-layout.elements // WARP) * WARP / threads
     if stage.depth:
         steps = layout.chunks * layout.chunk
@@ -188,7 +195,12 @@ def _counts(stage: Stage, layout: StageLayout, threads: Array) -> Array:
         counts = {
             "products": share * layout.thread_pixels,
             "weights": share,
-            "fetched": 4 * stage.depth * stage.slices / threads,
+            "fetched": (fetched := stage.weight_bits / 8 * stage.depth * stage.slices / threads),
+            "warm_fetched": fetched * tiling.warms,
+            "widened": share * (stage.weight_bits < 32),
+            "cold_chunks": layout.chunks * (1 - tiling.warms),
+            "weight_code": layout.chunk * (1 + (stage.weight_bits < 32)),
+            "pixel_code": layout.thread_pixels,
             "product_steps": steps * layout.thread_pixels,
             "tap_steps": share * (stage.taps > 1),
             "later_chunks": layout.chunks - 1,
@@ -206,6 +218,9 @@ def _counts(stage: Stage, layout: StageLayout, threads: Array) -> Array:
             "pass_loads": passes * stage.window_loads,
             "tensor_passes": passes * (stage.tensor_loads > 0),
             "window_code": stage.window_loads,
+            "tensor_code": stage.tensor_loads * max(stage.window_loads, 1),
+            "member_code": stage.members,
+            "cold_stages": 1 - tiling.warms,
             "stores": elements * stage.is_stored,
         }
     counts["barriers"] = np.ones_like(threads)

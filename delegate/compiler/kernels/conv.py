@@ -18,7 +18,7 @@ from .conv_layout import EpilogueWindow, Layout, Problem, Tiling
 from .conv_tiling import ranked_tilings
 from .halves import define_pairs, multiplies_pairs
 from .kernel import ceil_div, choose_tiling, render_kernel
-from .weights import define_weights
+from .weights import define_weights_of
 
 
 def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel:
@@ -40,7 +40,7 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
         shader.declare(f"shared vec4 scratch[{layout.scratch}];")
     shader.declare("vec4 sum;\nint first_slice;\nivec2 halo;\n")
     source = define_pairs(shader, conv.source) if problem.in_pairs else shader.function(conv.source)
-    _define_weights(conv, shader, layout, problem.in_pairs)
+    define_weights_of(shader, conv, layout.chunks * layout.chunk, layout.tiling.slices, in_pairs=problem.in_pairs)
     shader.provide(conv, "sum")
     window_input = shader.function(window.source) if window else None
     if window:
@@ -80,21 +80,6 @@ def _problem(conv: Product, window: Sliding | None, group: FusionGroup, options:
         in_pairs=in_pairs,
         is_resizable=has_symbols(conv.shape[1:3]),
     )
-
-
-def _define_weights(conv: Product, shader: Shader, layout: Layout, in_pairs: bool) -> None:
-    if isinstance(conv.weights, Constant) and not conv.weights.is_shared:
-        define_weights(shader, conv.weights, layout.chunks * layout.chunk, layout.tiling.slices, in_pairs=in_pairs)
-    else:
-        shader.declare(
-            render_kernel(
-                "conv_weights",
-                conv=conv,
-                slices=layout.tiling.slices,
-                blocks=layout.blocks,
-                read=shader.function(conv.weights),
-            )
-        )
 
 
 def _region(conv: Product, window: Sliding | None, layout: Layout, first_group: int, last_group: int) -> Box:

@@ -1,6 +1,6 @@
 // Weights that are computed, or that other dispatches read too, are not packed for this tiling.
 % set depth = conv.source.slices
-vec4 weight(int block, int lane, int position) {
+vec4 {{ name }}(int block, int lane, int position) {
     int k = quot(position, {{ slices }}), n = rem(position, {{ slices }});
     int tap = quot(k, {{ depth }}), channel = rem(k, {{ depth }}) * 4 + lane;
     int s = min(rem(block, {{ blocks }}) * {{ slices }} + n, {{ conv.slices - 1 }});

@@ -14,7 +14,7 @@ from ..options import CompileOptions
 from .direct_tiling import Layout, Problem, Tiling, ranked_tilings
 from .halves import may_multiply_in_float16
 from .kernel import choose_tiling, render_kernel
-from .weights import define_weights
+from .weights import define_weights_of
 
 #: A guess for an input that is computed as it is loaded.
 _COMPUTED_LOADS = 2
@@ -63,11 +63,7 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
 
     shader.declare(f"shared vec4 scratch[{layout.scratch}];\nvec4 sum;\n" if layout.scratch else "vec4 sum;\n")
     source = words or shader.function(conv.source)
-    if weights:
-        define_weights(shader, weights, conv.taps * conv.source.slices, layout.padded_slices, is_widened=is_widened)
-    else:
-        read = shader.function(conv.weights)
-        shader.declare(render_kernel("conv_weights", conv=conv, slices=layout.padded_slices, blocks=1, read=read))
+    define_weights_of(shader, conv, conv.taps * conv.source.slices, layout.padded_slices, is_widened=is_widened)
     shader.provide(conv, "sum")
     shader.define_finish(conv)
 

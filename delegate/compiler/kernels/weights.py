@@ -1,5 +1,7 @@
 """Constant weights, packed for the kernel that reads them."""
 
+from typing import Any
+
 import numpy as np
 
 from ....core.arrays import Array
@@ -7,6 +9,19 @@ from ....core.packing import Packing
 from ..codegen.access import in_whole_words, two_a_byte
 from ..codegen.shader import Shader
 from ..ir.constants import Constant
+from ..ir.products import Product
+from .kernel import ceil_div, render_kernel
+
+
+def define_weights_of(
+    shader: Shader, conv: Product, depth: int, block_slices: int, name: str = "weight", **packing: Any
+) -> None:
+    """As `define_weights`, for a product whose weights may be computed, or be read by other dispatches too."""
+    if isinstance(conv.weights, Constant) and not conv.weights.is_shared:
+        define_weights(shader, conv.weights, depth, block_slices, name, **packing)
+    else:
+        sizes = {"slices": block_slices, "blocks": ceil_div(conv.slices, block_slices)}
+        shader.declare(render_kernel("conv_weights", name=name, conv=conv, read=shader.function(conv.weights), **sizes))
 
 
 def define_weights(
