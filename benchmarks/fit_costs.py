@@ -17,11 +17,15 @@ from scipy.optimize import minimize
 from glinfer import DeviceLimits
 from glinfer.core.arrays import Array
 from glinfer.delegate.compiler.devices import costs, rates
+from glinfer.delegate.compiler.passes import chains
 
 from .sweep import KERNELS
 
 #: For each problem, its tilings' work and their times in nanoseconds.
 Samples = list[tuple[costs.Work, Array, DeviceLimits]]
+
+#: The nanoseconds by which a step takes longer when it is timed than it does in a stream.
+TIMER = 3400
 
 HEADER = '''"""Written by benchmarks/fit_costs.py. The latest timings were from {renderer}.
 
@@ -114,7 +118,8 @@ def main() -> None:
         fitted = rates.RATES[kernel]
         if samples := load(rows, kernel):
             # Only the order within a problem matters, but for chains, whose times also decide where they end.
-            fitted = fitted if arguments.check else fit(samples, overhead, 0.3 if kernel == "chain" else 0.8)
+            how = (TIMER + chains.GAP, 0.3) if kernel == "chain" else (overhead, 0.8)
+            fitted = fitted if arguments.check else fit(samples, *how)
             ratio = regret(samples, fitted)
             print(f"{kernel}: {len(samples)} problems; the first choice takes {ratio:.3f} of the best time")
         lines = "".join(f'        "{name}": {row},\n' for name, row in fitted.items())

@@ -24,7 +24,10 @@ chain_stages.py lists the stages, and chain_tiling.py has the names of the sizes
 % endfor
 % for u in range(l.chunk)
             k = first + {{ u * l.k_threads }};
-            if ({{ "k < %d"|format(step.stage.depth) if u and ((l.chunks - 1) * l.chunk + u + 1) * l.k_threads > step.stage.depth else "true" }}) {
+% if u and ((l.chunks - 1) * l.chunk + u + 1) * l.k_threads > step.stage.depth
+            if (k < {{ step.stage.depth }})
+% endif
+            {
 % if conv.taps > 1
                 int tap = quot(k, {{ source.stage.slices }});
                 at = row_and_column(tap, {{ conv.columns.size }}) * {{ pair(conv.rows.dilation, conv.columns.dilation) }};
@@ -39,7 +42,10 @@ chain_stages.py lists the stages, and chain_tiling.py has the names of the sizes
         }
         int own = {{ step.offset }} + own_k * {{ l.elements }} + m * {{ slices }} + n;
 % for i in range(l.thread_pixels)
-        if ({{ "m < %d"|format(l.pixels - i * l.pixel_threads) if (i + 1) * l.pixel_threads > l.pixels else "true" }}) scratch[own + {{ i * l.pixel_threads * slices }}] = sum{{ i }};
+% if (i + 1) * l.pixel_threads > l.pixels
+        if (m < {{ l.pixels - i * l.pixel_threads }})
+% endif
+        scratch[own + {{ i * l.pixel_threads * slices }}] = sum{{ i }};
 % endfor
     }
 % endmacro
@@ -76,18 +82,8 @@ void main() {
     ivec2 at;
     vec4 v;
     int k;
-% if touches
-    // These loads bring the constants of later stages into the cache while the first stage runs.
-    uint touched = 0u;
-% for i in range(touches)
-    touched |= constants[min(2 * THREAD + {{ 2 * i * threads }}, {{ words - 1 }})].x;
-% endfor
-% endif
 % for step in steps
 {{ (convolve if step.stage.depth else compute)(step) -}}
-% if touches and loop.first
-    if (touched == 1u && gl_NumWorkGroups.y == 0u) scratch[0] = vec4(0.0);
-% endif
 % if not loop.last
     BARRIER;
 % endif

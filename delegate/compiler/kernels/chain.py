@@ -63,8 +63,6 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
     tiles = layout.tiles_down * layout.tiles_across
     main = render_kernel(
         "chain",
-        touches=tiling.warms * min(-(-shader.private_bytes // (32 * tiling.threads)), 8),
-        words=shader.private_bytes // 16,
         steps=steps,
         tiling=tiling,
         threads=tiling.threads,

@@ -19,8 +19,9 @@ _THREAD_PIXELS = np.array([1, 2, 3, 4, 6, 8])[:, None]
 #: The vec4s of shared memory that a split sum may take.
 _MOST_PARTIAL_SUMS = 1536
 _MOST_K_THREADS = 32
-#: Floats for a thread's weights and sums. Its other work takes the rest of `REGISTERS`.
-_PRODUCT_REGISTERS = 88
+#: Steps of a sum that are written out. More gain nothing, since long code is slow the first time that it runs.
+_MOST_UNROLLED = 2
+#: What a thread may need, with the sums of eight pixels.
 REGISTERS = 128
 
 
@@ -45,9 +46,6 @@ class Tiling(NamedTuple):
     height: Any
     width: Any
     threads: Any
-    #: The most steps of a convolution's sum that are written out. Long code is slow the first time that it runs.
-    unroll: Any
-    warms: Any
 
 
 class StageLayout:
@@ -62,9 +60,9 @@ class StageLayout:
         self.size = self.pixels * self.stride
         self.fits: Any = True
         if stage.depth:
-            self._share_out(stage, tiling.threads, tiling.unroll)
+            self._share_out(stage, tiling.threads)
 
-    def _share_out(self, stage: Stage, threads: Any, unroll: Any) -> None:
+    def _share_out(self, stage: Stage, threads: Any) -> None:
         """A thread takes one output slice of a few pixels, and every `k_threads`-th input slice of their sums."""
         pixel_threads = -(-self.pixels // _THREAD_PIXELS)
         thread_pixels = -(-self.pixels // pixel_threads)
@@ -82,7 +80,7 @@ class StageLayout:
             for each in (thread_pixels, pixel_threads, k_threads, steps, warps, spare)
         )
         #: The weights of `chunk` steps are loaded together.
-        self.chunks = -(-self.steps // np.minimum((_PRODUCT_REGISTERS - 6 * self.thread_pixels) // 16, unroll))
+        self.chunks = -(-self.steps // _MOST_UNROLLED)
         self.chunk = -(-self.steps // self.chunks)
         self.stride, self.size, self.fits = stage.slices, self.elements * self.k_threads, spare > 0
 
@@ -129,16 +127,14 @@ def _sharing_memory(problem: Problem) -> list[list[int]]:
 
 @functools.cache
 def _all_tilings(most_threads: int) -> Array:
-    return np.stack(
-        every_combination(_TILES, [count for count in (256, 512) if count <= most_threads] or [128], (1, 2, 4), (0, 1))
-    )
+    return np.stack(every_combination(_TILES, [count for count in (256, 512) if count <= most_threads] or [128]))
 
 
 @functools.lru_cache(maxsize=4096)
 def _under_all_tilings(stage: Stage, most_threads: int) -> tuple[StageLayout, Array]:
     """The search for chains meets each stage many times."""
     tiling = Tiling(*_all_tilings(most_threads))
-    return (layout := StageLayout(stage, tiling)), _counts(stage, layout, tiling)
+    return (layout := StageLayout(stage, tiling)), _counts(stage, layout, tiling.threads)
 
 
 @functools.lru_cache(maxsize=4096)
@@ -162,7 +158,7 @@ def candidates(problem: Problem, limits: DeviceLimits) -> Array:
 def work(problem: Problem, table: Array) -> Work:
     layout, threads = Layout(problem, Tiling(*table)), table[2]
     return _work(
-        layout, threads, sum(_counts(*each, Tiling(*table)) for each in zip(problem.stages, layout.stages, strict=True))
+        layout, threads, sum(_counts(*each, threads) for each in zip(problem.stages, layout.stages, strict=True))
     )
 
 
@@ -177,17 +173,16 @@ def _work(layout: Layout, threads: Array, counts: Any) -> Work:
 
 
 _COUNTED = (
-    *("barriers", "products", "weights", "fetched", "product_steps", "later_chunks", "product_code", "partial_sums"),
-    *("elements", "window_loads", "tensor_taps", "members", "passes", "pass_loads", "tensor_passes", "window_code"),
-    *("stores", "gathered", "tap_steps", "warm_fetched", "widened", "cold_chunks", "weight_code", "pixel_code"),
-    *("tensor_code", "member_code", "cold_stages"),
+    *("barriers", "products", "weights", "widened", "fetched", "product_steps", "tap_steps", "later_chunks"),
+    *("partial_sums", "gathered", "elements", "window_loads", "tensor_taps", "members", "stores", "passes"),
+    *("pass_loads", "tensor_passes", "product_code", "weight_code", "pixel_code", "window_code", "tensor_code"),
+    "member_code",
 )
 
 
-def _counts(stage: Stage, layout: StageLayout, tiling: Tiling) -> Array:
+def _counts(stage: Stage, layout: StageLayout, threads: Array) -> Array:
     """What the average thread does in a stage, and what the busiest one waits for."""
     counts: dict[str, Any]
-    threads = tiling.threads
     passes, elements = -(-layout.elements // threads), -(-layout.elements // WARP) * WARP / threads
     if stage.depth:
         steps = layout.chunks * layout.chunk
@@ -195,10 +190,8 @@ def _counts(stage: Stage, layout: StageLayout, tiling: Tiling) -> Array:
         counts = {
             "products": share * layout.thread_pixels,
             "weights": share,
-            "fetched": (fetched := stage.weight_bits / 8 * stage.depth * stage.slices / threads),
-            "warm_fetched": fetched * tiling.warms,
+            "fetched": stage.weight_bits / 8 * stage.depth * stage.slices / threads,
             "widened": share * (stage.weight_bits < 32),
-            "cold_chunks": layout.chunks * (1 - tiling.warms),
             "weight_code": layout.chunk * (1 + (stage.weight_bits < 32)),
             "pixel_code": layout.thread_pixels,
             "product_steps": steps * layout.thread_pixels,
@@ -220,7 +213,6 @@ def _counts(stage: Stage, layout: StageLayout, tiling: Tiling) -> Array:
             "window_code": stage.window_loads,
             "tensor_code": stage.tensor_loads * max(stage.window_loads, 1),
             "member_code": stage.members,
-            "cold_stages": 1 - tiling.warms,
             "stores": elements * stage.is_stored,
         }
     counts["barriers"] = np.ones_like(threads)

@@ -13,7 +13,7 @@ from ..codegen.dispatches import room_for_tensor
 from ..ir.module import FusionGroup, Module
 from ..ir.products import Product
 from ..ir.value import TextureInput, Value
-from ..ir.windows import window_loads
+from ..ir.windows import Sliding, window_loads
 from ..kernels.chain_stages import Layer, chain_of
 from ..kernels.chain_tiling import REGISTERS, best_tilings, problem_of
 from ..kernels.kernel import with_sizes
@@ -23,10 +23,10 @@ from .schedule import depth_first
 
 #: These bound the barriers and the code of one shader, which keeps the driver's compiler quick.
 _MOST_LAYERS, _MOST_MEMBERS = 8, 96
-#: Nanoseconds from one dispatch to the next that the kernels' rates leave out.
-_GAP = 1500
-#: Nanoseconds of a layer with a dispatch of its own: the least, and the part of that which is no work of the layer's.
-_LEAST, _LAUNCH = 3300, 2700
+#: Nanoseconds from one dispatch to the next, if it does no work. The rates of the chain kernel leave them out.
+GAP = 2900
+#: The nanoseconds that the smallest layer adds to that.
+_LEAST = 320
 
 Readers = Mapping[Value, list[FusionGroup | None]]
 
@@ -88,7 +88,7 @@ def _chained(layers: Sequence[Layer], group: FusionGroup, options: CompileOption
     ):
         return float("inf")
     problem = with_sizes(problem_of(chain), nominal)
-    return _GAP + best_tilings(problem, options.limits)[1]
+    return GAP + best_tilings(problem, options.limits)[1]
 
 
 def _unchained(
@@ -100,12 +100,14 @@ def _unchained(
     if end > 1 and readers[(before := layers[end - 2]).result] == [last.group] and bool(before.conv) != bool(last.conv):
         is_fused = last.conv.taps == 1 if last.conv else any(map(window_loads, last.group.members))
         if is_fused:
-            yield end - 2, _alone(before, options) + _alone(last, options) - _LAUNCH - 400
+            yield end - 2, _alone(before, options) + _alone(last, options) - GAP - _LEAST
 
 
 def _alone(layer: Layer, options: CompileOptions) -> float:
     """A rough fit to timings of the other kernels. Their own cost model would take too long for every layer."""
-    group, units = layer.group, options.limits.compute_units
-    products = sum(nominal(value.products) for value in group.members) / units
-    moved = sum(value.nominal_slices for value in (group.result, *group.reads)) / units
-    return float(_LEAST + 0.53 * products**0.72 + 0.7 * moved)
+    group, windows = layer.group, [value for value in layer.group.members if isinstance(value, Sliding)]
+    products = nominal(layer.conv.products if layer.conv else 0) + sum(nominal(each.products) for each in windows) / 2
+    moved = sum(value.nominal_slices for value in (group.result, *group.reads))
+    weights = layer.conv.weights.nominal_slices if layer.conv else 0
+    work = (0.015 * products + 0.24 * moved + 1.6 * weights) / options.limits.compute_units
+    return GAP + _LEAST + 58 * max((each.taps for each in windows), default=0) + work

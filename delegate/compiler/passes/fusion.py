@@ -45,6 +45,8 @@ _MOST_REPEATS = 4
 _MOST_CLAMP_REPEATS = 25
 #: The same for a value that a rule computes inside a primitive.
 _MOST_REPEATS_IN_PRIMITIVE = 2
+#: However often that is, so few slices for each compute unit take less time than a dispatch.
+_CHEAP_SLICES_A_UNIT = 128
 #: A value is stored if the driver would inline it into one shader more often than this. Views of views multiply.
 _MOST_COPIES = 48
 #: A window of up to 3×3 may be computed inline by a group of maps and views.
@@ -256,7 +258,8 @@ class _Fusion:
             is_small = isinstance(window, Sliding | Bilinear) and window.taps <= _SMALL_WINDOW_TAPS
             return (is_small or isinstance(window, Sample)) and site.repeats <= _MOST_REPEATS
         has_rule = any(not rule.kernel for rule in self._rules_for(window, site.consumer))
-        return has_rule and not site.kept and site.repeats <= _MOST_REPEATS_IN_PRIMITIVE
+        is_tiny = window.nominal_slices * site.repeats <= _CHEAP_SLICES_A_UNIT * self._options.limits.compute_units
+        return has_rule and not site.kept and (site.repeats <= _MOST_REPEATS_IN_PRIMITIVE or is_tiny)
 
     def _rule_that_keeps(self, value: Value, producer: Value, site: _CallSite) -> FusionRule | None:
         """A rule by which `value`, the end of the producer's epilogue, is kept in shared memory for its consumer."""
