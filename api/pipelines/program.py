@@ -100,7 +100,8 @@ class TracedFunction:
                 with self._trace.active():
                     outputs[-1] = self._end(tensor.name, _as_texels(TracedArray(tensor), format, is_stored))
                 if is_stored:
-                    textures[outputs[-1]] = TextureType(texture.texel.name.lower())
+                    is_opaque = outputs[-1].shape != format.shape
+                    textures[outputs[-1]] = TextureType(texture.texel.name.lower(), is_opaque=is_opaque)
         states = [*self.states.values()]
         ops = needed_ops(self._trace.ops, [*outputs, *(state.after for state in states)])
         inputs = [*self.inputs, *filter(None, [self._parameters])]

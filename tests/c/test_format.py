@@ -1,4 +1,4 @@
-"""The sections of plan format 2, and reading a plan of either format back into Python."""
+"""The sections of a plan, and reading a plan of any format back into Python."""
 
 import dataclasses
 import struct
@@ -7,8 +7,13 @@ import numpy as np
 import pytest
 
 from glinfer.core.errors import ModelError
+from glinfer.core.limits import DeviceLimits
 from glinfer.core.plan import SlotKind
 from glinfer.core.plan_format import to_bytes
+from glinfer.delegate.runtime.export import export_plan
+from glinfer.delegate.runtime.plan_files import joined
+from glinfer.delegate.runtime.settings import Settings
+from glinfer.interpreter.entry import Entry
 from glinfer.native.plans import read_plans
 from support.c_library import CModel, Refusal
 from support.gl_models import doubler, segmenter
@@ -48,9 +53,19 @@ def test_every_field_is_read_back():
     assert {buffer.name for buffer in first.buffers if buffer in second.buffers} == {"weights", "state"}
 
 
-def test_a_compiled_plan_is_written_again_byte_for_byte(compiled):
-    content = compiled(segmenter(), "--picture", "external", "--output-def", "r8").read_bytes()
+def test_a_plan_for_one_gpu_is_written_again_byte_for_byte(compiled):
+    content = compiled(segmenter(), "--picture", "external", "--output-def", "r8", "--target", "mali-g57").read_bytes()
     assert to_bytes(*read_plans(content)) == content
+
+
+def test_a_default_plan_is_read_as_its_portable_version(compiled):
+    settings = Settings(DeviceLimits())
+    portable = to_bytes(*joined([export_plan(Entry(segmenter()), settings, {}, {})], settings))
+    content = compiled(segmenter()).read_bytes()
+    assert [part[:4] for part in sections_of(content)].count(b"WHEN") >= 3
+    (read,) = read_plans(content)
+    del read.metadata["source model"], read.metadata["source checksums"]
+    assert to_bytes(read) == portable
 
 
 def test_format_1_is_read():

@@ -16,7 +16,7 @@ from glinfer.core.plan_format import to_bytes
 from support.c_library import CModel, Refusal
 from support.commands import ROOT, call, make, save
 from support.gl_models import doubler, segmenter
-from support.plans import HEADER_SIZE, VERSION_1, every_field, mutants, sound_plan
+from support.plans import HEADER_SIZE, VERSION_1, VERSION_3, every_field, mutants, sound_plan
 from support.systems import IS_WINDOWS
 
 
@@ -85,7 +85,7 @@ def test_files_that_are_no_whole_plan(lib, tmp_path):
         (doubler(2), 'begins with "GLPL"'),
         (plan[:-4], f"expected {len(plan) - HEADER_SIZE} bytes"),
         (plan[:-1] + b"\1", "checksum"),
-        (plan[:4] + b"\3" + plan[5:], "format 1 to 2, but got format 3"),
+        (plan[:4] + b"\4" + plan[5:], "format 1 to 3, but got format 4"),
     ]:
         with pytest.raises(Refusal, match="BAD_PLAN: .*" + message):
             CModel(lib, save(tmp_path / "plan", content))
@@ -125,9 +125,10 @@ def test_mutations_under_sanitizers(tmp_path, compiled):
     textured = compiled(segmenter(), "--picture", "external", "--output-def", "r8").read_bytes()
     plans = [*mutants(in_memory, 1500, 1), *mutants(textured, 1500, 2), *mutants(to_bytes(sound_plan()), 2000, 3)]
     plans += [*mutants(VERSION_1.read_bytes(), 1000, 4), *mutants(to_bytes(*every_field()), 1000, 5)]
+    plans += mutants(VERSION_3.read_bytes(), 1000, 6)
     parsed = outcomes("parse", plans, "detect_leaks=1")
-    assert len(parsed) == 7000
-    assert 700 < parsed.count("accepted") < 6300
+    assert len(parsed) == 8000
+    assert 800 < parsed.count("accepted") < 7200
 
     # What the loader accepts has to be safe to run. Drivers keep memory until the process ends.
     accepted = [plan for plan, outcome in zip(plans, parsed, strict=True) if outcome == "accepted"][:40]

@@ -25,7 +25,7 @@ def test_inspect_agrees_with_compile():
     result = result_of("inspect", "plan")
     (signature,) = result["signatures"]
     assert signature == {"name": ""} | {key: made[key] for key in ("dispatches", "inputs", "outputs", "parameters")}
-    assert (result["plan_format"], result["memory_bytes"] > 0) == (2, True)
+    assert (result["plan_format"], result["memory_bytes"] > 0) == (3, True)
     assert result["metadata"].pop("source model") and result["metadata"].pop("source checksums")
     assert result["metadata"] == {"glinfer version": version("glinfer"), "precision": "float16"}
     text = glinfer_command("inspect", "plan").out
@@ -62,13 +62,13 @@ def test_inspect_escapes_the_texts_of_a_plan():
     assert "\x1b" not in text and text.count("[2J") == 4
 
 
-@pytest.mark.parametrize("plan", [VERSION_1.read_bytes(), to_bytes(sound_plan())], ids=["format 1", "format 2"])
+@pytest.mark.parametrize("plan", [VERSION_1.read_bytes(), to_bytes(sound_plan())], ids=["format 1", "format 3"])
 def test_inspect_says_how_a_plan_is_damaged(plan):
     for content, message in [
         (plan[:-4], "bytes after the plan's header"),
         (plan[:12], "expected a plan's header of 20 bytes, but got 12"),
         (plan[:-1] + bytes([plan[-1] ^ 1]), "its checksum is wrong"),
-        (plan[:4] + b"\3" + plan[5:], "but got format 3"),
+        (plan[:4] + b"\4" + plan[5:], "but got format 4"),
     ]:
         assert message in refusal_of("inspect", save(Path("damaged.glplan"), content))
 

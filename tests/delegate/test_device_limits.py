@@ -16,6 +16,7 @@ from support.operands import f, flags, i32, w
 SMALL_BLOCKS = DeviceLimits(max_block_bytes=1 << 16)
 #: Four times a small block.
 LARGE = f(1, 128, 16, 32)
+READ_ANYWHERE = [op("TRANSPOSE", f(200, 300), [1, 0]), op("GATHER", f(2000, 32), i32(5).within(0, 1999), axis=0)]
 
 
 def steps_of(case, limits):
@@ -100,17 +101,25 @@ def test_a_tensor_larger_than_a_block_is_worked_on_in_parts(context, case):
     check_on_gpu(case, context, limits=SMALL_BLOCKS)
 
 
+@pytest.mark.parametrize("case", READ_ANYWHERE, ids=str)
+def test_a_large_tensor_that_is_read_anywhere_lies_in_a_texture_array(context, case):
+    steps = steps_of(case, SMALL_BLOCKS)
+    assert any(use.owner.layers for step in steps for use in step.textures)
+    assert max(part.size for step in steps for part in step.ranges) <= SMALL_BLOCKS.max_block_bytes
+    check_on_gpu(case, context, limits=SMALL_BLOCKS)
+
+
+@pytest.mark.parametrize("case", READ_ANYWHERE, ids=str)
+def test_with_the_switch_off_such_an_op_goes_to_the_cpu(context, monkeypatch, case):
+    monkeypatch.setenv("GLINFER_DISABLE", "large_tensors")
+    (refused,) = check_on_gpu(replace(case, cpu_only=True), context, limits=SMALL_BLOCKS).cpu_ops
+    assert "bytes" in refused.reason
+
+
 @pytest.mark.parametrize(
-    "case",
-    [
-        op("TRANSPOSE", f(200, 300), [1, 0]),
-        op("GATHER", f(2000, 32), i32(5).within(0, 1999), axis=0),
-        op("CONV_2D", f(1, 1, 1, 300), w(200, 1, 1, 300), w(200)),
-        op("ADD", f(17000, 1), w(17000, 1)),
-    ],
-    ids=str,
+    "case", [op("CONV_2D", f(1, 1, 1, 300), w(200, 1, 1, 300), w(200)), op("ADD", f(17000, 1), w(17000, 1))], ids=str
 )
-def test_an_op_that_needs_more_than_a_block_at_once_goes_to_the_cpu(context, case):
+def test_an_op_whose_constant_is_larger_than_a_block_goes_to_the_cpu(context, case):
     (refused,) = check_on_gpu(replace(case, cpu_only=True), context, limits=SMALL_BLOCKS).cpu_ops
     assert "bytes" in refused.reason
 

@@ -122,11 +122,11 @@ def test_the_switch_keeps_sizes_constant(context, monkeypatch):
 def test_a_driver_that_rejects_the_uniforms_gets_constants(context, monkeypatch):
     model = Resizing(context)
     _, generic = map(model.programs_at, SIZES[:2])
-    real = ProgramCache.get
+    real, longest = ProgramCache.get, max(generic, key=lambda program: len(program.source))
 
     def get(cache, context, programs, folder):
-        if refused := frozenset(program for program in programs if "intBitsToFloat(uniforms" in program.source):
-            raise ShadersRejected("no", refused)
+        if longest in programs:
+            raise ShadersRejected("no", frozenset([longest]))
         return real(cache, context, programs, folder)
 
     monkeypatch.setattr(ProgramCache, "get", get)

@@ -27,15 +27,6 @@ def naming(x, y):
     return serialise(model)
 
 
-@pytest.fixture(params=["cpu", "gpu"])
-def load(request):
-    def interpreter(content):
-        delegates = [glinfer.GpuDelegate(request.getfixturevalue("context"))] if request.param == "gpu" else []
-        return glinfer.Interpreter(model_content=content, experimental_delegates=delegates)
-
-    return interpreter
-
-
 @pytest.mark.parametrize("y", [INNER, INPUT, CONSTANT])
 def test_a_runner_gives_any_tensor_that_has_a_value(load, y):
     ours, theirs = load(naming(INPUT, y)), oracle(naming(INPUT, y))

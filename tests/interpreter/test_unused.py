@@ -15,15 +15,6 @@ TYPES = schema.TensorType
 NAMES = np.int32([2, 16, 19, 24]).tobytes() + b"cathorse"
 
 
-@pytest.fixture(params=["cpu", "gpu"])
-def load(request):
-    def interpreter(content):
-        delegates = [glinfer.GpuDelegate(request.getfixturevalue("context"))] if request.param == "gpu" else []
-        return glinfer.Interpreter(model_content=content, experimental_delegates=delegates)
-
-    return interpreter
-
-
 def negation():
     m = ModelBuilder()
     return m.returns(m.op("NEG", f(3))).tables()

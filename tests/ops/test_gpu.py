@@ -7,6 +7,7 @@ import pytest
 
 from glinfer.core.limits import DeviceLimits
 from glinfer.delegate.compiler.lowering import LOWERINGS
+from glinfer.delegate.compiler.lowering.registry import CUSTOM
 from glinfer.interpreter.graph.ops.registry import DEFINITIONS
 from glinfer.interpreter.readers.tflite.schema import OP_NAMES
 from support.cases import CASES
@@ -53,7 +54,8 @@ def test_on_desktop_gl(desktop_context, case):
 
 
 def test_every_lowering_has_a_case_that_must_stay_on_the_gpu():
-    in_files = {kind for kind in LOWERINGS if not DEFINITIONS[kind].internal}  # tests/pipeline has the others
+    """tests/pipelines and tests/vision have the internal ops, and test_custom_ops.py has a custom op's GPU form."""
+    in_files = {kind for kind in LOWERINGS.keys() - {CUSTOM} if not DEFINITIONS[kind].internal}
     assert in_files <= {op.kind for case in CASES if not case.cpu_only for op in case.builder.graph.ops}
     assert len(LOWERINGS.keys() & OP_NAMES.values()) >= 129
 

@@ -195,7 +195,7 @@ def changes_an_array(x):
     "function", [sets_a_nonlocal, sets_an_entry, sets_an_attribute_of_an_operand, changes_an_array]
 )
 def test_a_side_of_cond_may_change_nothing_of_pythons(pipeline, function):
-    with pytest.raises(ArgumentError, match="whether or not that side is taken"):
+    with pytest.raises(ArgumentError, match=r"a side of glinfer\.cond changes .*however often the GPU runs it"):
         pipeline(function)(-1.0)
 
 

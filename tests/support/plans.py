@@ -32,6 +32,7 @@ from .commands import ROOT
 HEADER_SIZE = 20
 VERSION_1 = ROOT / "tests" / "c" / "version_1.glplan"
 VERSION_2 = ROOT / "tests" / "c" / "version_2.glplan"
+VERSION_3 = ROOT / "tests" / "c" / "version_3.glplan"
 
 
 def sound_plan(texel=TEXELS["RGBA32F"]):

@@ -123,7 +123,7 @@ class TextureUnit(NamedTuple):
         width = as_index(self.storage.value.shape[2])
         rounded = {"rgba8": "floor(clamp(v, 0.0, 1.0) * 255.0 + 0.5) / 255.0", "rgba16f": "nearest_half(v)"}
         texel = rounded.get(self.type.glsl, "v")
-        if self.storage.value.channels == 3:  # RGB is opaque
+        if self.type.is_opaque:
             texel = f"vec4(({texel}).rgb, 1.0)"
         return f"imageStore(texture{self.number}, ivec2(rem(pixel, {width}), quot(pixel, {width})), {texel});"
 

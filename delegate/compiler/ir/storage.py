@@ -30,6 +30,8 @@ class TextureType(NamedTuple):
     #: A sampler type for an input, such as "sampler2D", and an image format for an output, such as "rgba8".
     glsl: str
     is_srgb: bool = False
+    #: The output is RGB, and its texels get an alpha of 1. The spare lanes of any other are zeros.
+    is_opaque: bool = False
 
     @property
     def is_external(self) -> bool:
