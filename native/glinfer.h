@@ -188,7 +188,8 @@ GLINFER_API size_t glinfer_input_count(const glinfer_model *model);
 GLINFER_API size_t glinfer_output_count(const glinfer_model *model);
 /** An input, in the model's order, or NULL past the last. The result lives as long as the model. */
 GLINFER_API const glinfer_tensor *glinfer_input(const glinfer_model *model, size_t position);
-/** The same for an output. */
+/** The same for an output. If its size follows from pictures of any size, it is that for the ones that are bound: its
+ * `size`, `texture_width` and `texture_height` are zero until they all are. */
 GLINFER_API const glinfer_tensor *glinfer_output(const glinfer_model *model, size_t position);
 
 /** One of the caller's objects. Leave at zero what does not apply. */

@@ -70,7 +70,7 @@ def test_a_pipeline_is_not_saved_over_a_model(save_plan):
         "compile model.tflite -o old.npy",
         "compile model.tflite --embed -o old.npy",
         "run model.tflite frames/a.png --cpu -o old.npy",
-        "run model.tflite frames/a.png --cpu --jsonl old.npy",
+        "run model.tflite frames/a.png --cpu --value-range 0 1 --jsonl old.npy",
     ],
 )
 def test_a_command_on_a_full_disk_leaves_the_old_file(line):

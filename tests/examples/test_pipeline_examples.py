@@ -10,6 +10,7 @@ from PIL import Image
 import glinfer
 from support.commands import ROOT, call, make, save
 from support.detectors import giving, post_processed_ssd
+from support.metadata import with_metadata
 from support.models import ModelBuilder
 from support.operands import f
 
@@ -46,7 +47,7 @@ def play(example):
 def test_background_blur_keeps_the_person_and_leaves_no_halo(example, monkeypatch, tmp_path, capsys):
     m = ModelBuilder()
     red = m.op("CONV_2D", m.add(f(1, 48, 64, 3)), np.float32([[[[1, 0, 0]]]]), np.float32([0]))
-    monkeypatch.setattr(example("assets"), "model", lambda name: m.build(red))
+    monkeypatch.setattr(example("assets"), "model", lambda name: with_metadata(m.build(red), [0], [255]))
     photo = np.zeros((96, 128, 3), np.uint8)
     photo[..., 2] = 200 * (np.indices((96, 128)).sum(0) // 2 % 2)
     photo[20:60, 32:64, 0] = 255

@@ -328,7 +328,7 @@ def test_a_matrix_with_a_perspective_row_is_refused(context):
 def test_a_filter_that_ran_alone_on_the_gpu_is_freed(context):
     smooth = vision.OneEuro((2,))
     smooth(on_gpu(context, np.float32([1, 2])))
-    references = [weakref.ref(each) for each in (smooth, smooth._value)]
+    references = [weakref.ref(each) for each in (smooth, smooth._last)]
     del smooth
     gc.collect()
     assert [reference() for reference in references] == [None, None]

@@ -67,11 +67,11 @@ def every_field():
 
     weights = Range(Buffer(512, np.arange(5, dtype=np.uint8), "weights"), 256, 16)
     state = Range(Buffer(12, np.ones(12, np.uint8), "state", is_state=True), 0, 12, written=True)
-    scratch = TextureUse(Texture(TEXELS["RGBA8"].internal_format, 5, 7), Access.LINEAR)
+    scratch = tuple(TextureUse(Texture(TEXELS["RGBA8"].internal_format, 5, 7, n), Access.LINEAR) for n in (0, 3))
     for name, plan in (("first", first), ("zweite Signatür", second)):
         plan.name, plan.loop_budget, plan.metadata = name, 1000, {"author": "näme", "empty": ""}
         step = plan.steps[-1]
-        step.ranges, step.textures, step.barrier = (weights, state), (scratch,), False
+        step.ranges, step.textures, step.barrier = (weights, state), scratch, False
         step.uniforms = Uniform(-5), Uniform(1, Origin.PARAMETER, 2), Uniform(0, Origin.SHIFT, 1)
     second.steps[-1].indirect = Range(weights.owner, 4, 12)
     return [first, second]
