@@ -39,6 +39,8 @@ ACTS_ON = {
     "schedule": "branches",
     "memory": "chain",
 }
+#: Those for pipelines are in tests/vision and tests/pipelines, and that for small blocks in test_device_limits.py.
+TESTED_ELSEWHERE = {"drawing", "loop_maps", "stencils", "large_tensors"}
 
 
 def checked(context, name, half=False):
@@ -51,9 +53,8 @@ def checked(context, name, half=False):
         return [step.program for loaded in gpu.loaded() for step in loaded.steps], gpu.report().memory_bytes
 
 
-# Only pipelines have drawing ops, so tests/vision tests the switch "drawing".
 @pytest.mark.slow
-@pytest.mark.parametrize("switch", sorted(SWITCHES - {"drawing"}))
+@pytest.mark.parametrize("switch", sorted(SWITCHES - TESTED_ELSEWHERE))
 def test_results_are_right_with_an_optimisation_on_and_off(context, monkeypatch, switch):
     on = checked(context, ACTS_ON[switch], half=switch in ("precision", "mediump"))
     monkeypatch.setenv("GLINFER_DISABLE", switch)

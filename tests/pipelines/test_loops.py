@@ -121,3 +121,16 @@ def test_an_array_of_the_body_cannot_be_used_after_it(pipeline):
 
     with pytest.raises(StateError, match="outside the call that made it"):
         pipeline(leak)(np.ones((2, 3), np.float32))
+
+
+def test_maps_after_a_loop_run_inside_it_unless_they_are_switched_off(pipeline, monkeypatch):
+    def function(xs):
+        return glinfer.map(lambda x: x[::-1], xs) * 2 + 1
+
+    xs, dispatches = RANDOM.random((5, 6), np.float32), []
+    for disabled in ("", "loop_maps"):
+        monkeypatch.setenv("GLINFER_DISABLE", disabled)
+        run = pipeline(function)
+        assert_allclose(run(xs), xs[:, ::-1] * 2 + 1, 1e-6)
+        dispatches.append(run.report().dispatches)
+    assert dispatches[0] < dispatches[1]
