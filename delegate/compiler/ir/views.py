@@ -19,6 +19,7 @@ from .index import (
     slice_channels,
     spanning,
     unflatten,
+    union,
     variable,
     whole,
 )
@@ -79,10 +80,16 @@ class View(Value):
 
     def footprints(self, box: Box) -> list[Box | None]:
         boxes: list[Box | None] = []
-        for source, at in self._sources(spanning(box)):
+        looked_up: dict[Value, Box] = {}
+
+        def note(table: Value, at: list[Index]) -> str:
+            looked_up[table] = union(box_of(_clamped(at, table)), looked_up.get(table))
+            return "lookup"
+
+        for source, at in self._sources(spanning(box), note):
             misses = any(index.high < 0 or index.low >= size for index, size in zip(at, source.shape, strict=True))
             boxes.append(None if misses and len(self.pieces) > 1 else box_of(_clamped(at, source)))
-        return boxes + [whole(table.shape) for table in self.tables]
+        return boxes + [looked_up.get(table) or whole(table.shape) for table in self.tables]
 
     def _reads_same_index(self) -> bool:
         return False
@@ -169,6 +176,10 @@ class Reshape(View):
         old, new, kept = self.source.shape, self.shape, 0
         while kept < min(len(old), len(new)) and _is_same_axis(old[-1 - kept], new[-1 - kept]):
             kept += 1
+        long_old, long_new = ([i for i, size in enumerate(shape) if not same(size, 1)] for shape in (old, new))
+        moved = dict(zip(long_old, long_new, strict=False))
+        if not kept and len(long_old) == len(long_new) and all(same(old[i], new[j]) for i, j in moved.items()):
+            return [at[moved[i]] if i in moved else as_index(0) for i in range(len(old))]  # only ones come or go
         split = len(new) - kept
         return [*unflatten(flatten(at[:split], new[:split]), old[: len(old) - kept]), *at[split:]]
 
