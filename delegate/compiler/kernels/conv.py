@@ -1,4 +1,7 @@
-"""Convolution as a matrix product whose left operand is never written out. Matrix products use this kernel too."""
+"""Convolution as a matrix product whose left operand is never written out. Matrix products use this kernel too.
+
+A phone gets direct.py instead.
+"""
 
 import numpy as np
 
@@ -13,9 +16,9 @@ from ..ir.windows import Sliding, window_loads
 from ..options import CompileOptions
 from .conv_layout import EpilogueWindow, Layout, Problem, Tiling
 from .conv_tiling import ranked_tilings
-from .halves import define_pairs, may_multiply_in_float16, multiplies_pairs
+from .halves import define_pairs, multiplies_pairs
 from .kernel import ceil_div, choose_tiling, render_kernel
-from .weights import define_weights
+from .weights import define_weights_of
 
 
 def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel:
@@ -37,7 +40,7 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
         shader.declare(f"shared vec4 scratch[{layout.scratch}];")
     shader.declare("vec4 sum;\nint first_slice;\nivec2 halo;\n")
     source = define_pairs(shader, conv.source) if problem.in_pairs else shader.function(conv.source)
-    _define_weights(conv, shader, layout, problem.in_pairs)
+    define_weights_of(shader, conv, layout.chunks * layout.chunk, layout.tiling.slices, in_pairs=problem.in_pairs)
     shader.provide(conv, "sum")
     window_input = shader.function(window.source) if window else None
     if window:
@@ -47,7 +50,6 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
     shader.define_finish(window or conv)
     main = render_kernel(
         "conv",
-        bound=shader.loop_bound,
         conv=conv,
         result=group.result,
         window=window,
@@ -55,7 +57,6 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
         source=source,
         problem=problem,
         layout=layout,
-        in_float16=problem.half and options.family.is_mobile and may_multiply_in_float16(conv, group, options),
     )
     return Kernel(main, layout.threads, layout.groups, lambda first, last: _region(conv, window, layout, first, last))
 
@@ -79,13 +80,6 @@ def _problem(conv: Product, window: Sliding | None, group: FusionGroup, options:
         in_pairs=in_pairs,
         is_resizable=has_symbols(conv.shape[1:3]),
     )
-
-
-def _define_weights(conv: Product, shader: Shader, layout: Layout, in_pairs: bool) -> None:
-    if isinstance(conv.weights, Constant) and not conv.weights.is_shared:
-        define_weights(shader, conv.weights, layout.chunks * layout.chunk, layout.tiling.slices, in_pairs=in_pairs)
-    else:
-        shader.declare(render_kernel("conv_weights", conv=conv, layout=layout, read=shader.function(conv.weights)))
 
 
 def _region(conv: Product, window: Sliding | None, layout: Layout, first_group: int, last_group: int) -> Box:

@@ -1,5 +1,7 @@
 """Constant weights, packed for the kernel that reads them."""
 
+from typing import Any
+
 import numpy as np
 
 from ....core.arrays import Array
@@ -7,6 +9,19 @@ from ....core.packing import Packing
 from ..codegen.access import in_whole_words, two_a_byte
 from ..codegen.shader import Shader
 from ..ir.constants import Constant
+from ..ir.products import Product
+from .kernel import ceil_div, render_kernel
+
+
+def define_weights_of(
+    shader: Shader, conv: Product, depth: int, block_slices: int, name: str = "weight", **packing: Any
+) -> None:
+    """As `define_weights`, for a product whose weights may be computed, or be read by other dispatches too."""
+    if isinstance(conv.weights, Constant) and not conv.weights.is_shared:
+        define_weights(shader, conv.weights, depth, block_slices, name, **packing)
+    else:
+        sizes = {"slices": block_slices, "blocks": ceil_div(conv.slices, block_slices)}
+        shader.declare(render_kernel("conv_weights", name=name, conv=conv, read=shader.function(conv.weights), **sizes))
 
 
 def define_weights(
@@ -17,6 +32,7 @@ def define_weights(
     name: str = "weight",
     *,
     in_pairs: bool = False,
+    is_widened: bool = False,
     transform: Array | None = None,
 ) -> None:
     """Defines `vec4 weight(int block, int lane, int position)`: four output channels for one lane of an input slice.
@@ -26,7 +42,7 @@ def define_weights(
     output `lane`. With Winograd's `transform` of the columns, each product is a set with a tap for each row.
     """
     data, count = weights.data, depth * block_slices
-    dtype = np.dtype(np.float16 if in_pairs else data.dtype if transform is None else np.float32)
+    dtype = np.dtype(np.float16 if in_pairs else data.dtype if transform is None and not is_widened else np.float32)
     lanes_a_word = 1 if in_pairs else 4 // dtype.itemsize
 
     def arrange(source: Array) -> Array:
