@@ -54,6 +54,11 @@ def test_two_small_blocks_are_one_dispatch(context, limits):
     assert chained_steps(context, limits, Case("", separable_blocks)) == [True]
 
 
+def test_the_switch_leaves_them_apart(context, limits, monkeypatch):
+    monkeypatch.setenv("GLINFER_DISABLE", "chains")
+    assert chained_steps(context, limits, Case("", separable_blocks)) == [False] * 2
+
+
 def test_a_gpu_with_few_registers_has_no_chains(context, limits):
     assert chained_steps(context, dataclasses.replace(limits, registers=64), Case("", separable_blocks)) == [False] * 2
 

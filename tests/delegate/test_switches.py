@@ -41,8 +41,8 @@ ACTS_ON = {
     "schedule": "branches",
     "memory": "chain",
 }
-#: Those for pipelines are in tests/vision and tests/pipelines, and that for small blocks in test_device_limits.py.
-TESTED_ELSEWHERE = {"drawing", "loop_maps", "stencils", "large_tensors"}
+#: In tests/vision, tests/pipelines, test_chains.py and test_device_limits.py, as they need a pipeline or other limits.
+TESTED_ELSEWHERE = {"drawing", "loop_maps", "stencils", "chains", "large_tensors"}
 
 
 def checked(context, name, half=False):

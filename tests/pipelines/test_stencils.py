@@ -72,13 +72,10 @@ def test_a_picture_beyond_a_storage_block(pipeline):
 
 
 def test_the_switch_gives_the_same_in_more_dispatches(pipeline, monkeypatch):
-    def roughness(picture):
-        return sum((tap**2).sum(axis=-1) for tap in taps(picture, 2))
-
     picture, dispatches = RANDOM.random((12, 14, 3), np.float32), []
     for disabled in ("", "stencils"):
         monkeypatch.setenv("GLINFER_DISABLE", disabled)
-        run = pipeline(roughness)
-        assert_allclose(run(picture), roughness(picture), 1e-5)
+        run = pipeline(bilateral)
+        assert_allclose(run(picture, 0.5), bilateral(picture, 0.5), 1e-5)
         dispatches.append(run.report().dispatches)
     assert dispatches[0] == 1 < dispatches[1]
