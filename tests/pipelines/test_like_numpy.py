@@ -195,7 +195,7 @@ def changes_an_array(x):
     "function", [sets_a_nonlocal, sets_an_entry, sets_an_attribute_of_an_operand, changes_an_array]
 )
 def test_a_side_of_cond_may_change_nothing_of_pythons(pipeline, function):
-    with pytest.raises(ArgumentError, match="whether or not that side is taken"):
+    with pytest.raises(ArgumentError, match=r"a side of glinfer\.cond changes .*however often the GPU runs it"):
         pipeline(function)(-1.0)
 
 
@@ -328,7 +328,7 @@ def test_a_matrix_with_a_perspective_row_is_refused(context):
 def test_a_filter_that_ran_alone_on_the_gpu_is_freed(context):
     smooth = vision.OneEuro((2,))
     smooth(on_gpu(context, np.float32([1, 2])))
-    references = [weakref.ref(each) for each in (smooth, smooth._value)]
+    references = [weakref.ref(each) for each in (smooth, smooth._last)]
     del smooth
     gc.collect()
     assert [reference() for reference in references] == [None, None]
