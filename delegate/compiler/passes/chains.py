@@ -5,10 +5,10 @@ group instead, and pay for that by computing their halos several times over.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from ....core.sizes import nominal
+from ....core.sizes import has_symbols, nominal
 from ..codegen.dispatches import room_for_tensor
 from ..ir.module import FusionGroup, Module
 from ..ir.products import Product
@@ -27,6 +27,8 @@ _MOST_LAYERS, _MOST_MEMBERS = 8, 96
 GAP = 2900
 #: The nanoseconds that the smallest layer adds to that.
 _LEAST = 320
+#: A layer that takes longer is bound by its arithmetic, at which the other kernels are better.
+_MOST = 4 * GAP
 
 Readers = Mapping[Value, list[FusionGroup | None]]
 
@@ -44,29 +46,33 @@ def find_chains(module: Module, options: CompileOptions) -> None:
     for layer in layers:
         for value in layer.group.dependencies:
             readers[value].append(layer.group)
-    is_free = [layer.can_be_chained and _is_free(layer.group, module, options) for layer in layers]
+    alone = [_alone(layer, options) for layer in layers]
+    is_free = [time < _MOST and _is_free(layer, module, options) for layer, time in zip(layers, alone, strict=True)]
     #: For the first layers, however many: the least time for them, and the chains that give it.
     best: list[tuple[float, list[FusionGroup]]] = [(0, [])]
     for end in range(1, len(layers) + 1):
-        ways = [(best[start][0] + time, best[start][1]) for start, time in _unchained(layers, end, readers, options)]
-        for start in reversed(range(max(end - _MOST_LAYERS, 0), end)):
-            if not is_free[start]:
+        ways = [(best[-1][0] + alone[end - 1], best[-1][1])]
+        if end > 1 and _are_fused(layers[end - 2], layers[end - 1], readers):
+            ways.append((best[-2][0] + sum(alone[end - 2 : end]) - GAP - _LEAST, best[-2][1]))
+        for start in reversed(range(max(end - _MOST_LAYERS, 0), end - 1)):
+            if not (is_free[start] and is_free[end - 1]):
                 break
-            if start < end - 1:
-                group = _joined([layer.group for layer in layers[start:end]], readers)
-                time = _chained(layers[start:end], group, options)
-                ways.append((best[start][0] + time, [*best[start][1], group]))
+            group = _joined([layer.group for layer in layers[start:end]], readers)
+            ways.append((best[start][0] + _chained(layers[start:end], group, options), [*best[start][1], group]))
+            if ways[-1][0] > min(time for time, _ in ways[:-1]) + GAP:  # a longer one would only be worse
+                break
         best.append(min(ways, key=lambda way: way[0]))
     module.chains = best[-1][1]
 
 
-def _is_free(group: FusionGroup, module: Module, options: CompileOptions) -> bool:
-    """Whether nothing but the layer's own form decides if it may be in a chain."""
+def _is_free(layer: Layer, module: Module, options: CompileOptions) -> bool:
+    """Whether it may be in a chain."""
+    group = layer.group
     tensors = group.result, *group.reads
     has_textures = any(isinstance(source, TextureInput) for value in group.members for source in value.inputs)
     has_textures |= any(value in module.storage and module.storage[value].texture for value in tensors)
     is_small = all(16 * value.pixels * value.slices <= room_for_tensor(options.limits) for value in tensors)
-    return is_small and not has_textures and all(map(module.may_optimise, group.members))
+    return layer.can_be_chained and is_small and not has_textures and all(map(module.may_optimise, group.members))
 
 
 def _joined(layers: Sequence[FusionGroup], readers: Readers) -> FusionGroup:
@@ -87,20 +93,16 @@ def _chained(layers: Sequence[Layer], group: FusionGroup, options: CompileOption
         and (chain := chain_of(layers, {*group.results}))
     ):
         return float("inf")
-    problem = with_sizes(problem_of(chain), nominal)
-    return GAP + best_tilings(problem, options.limits)[1]
+    problem = problem_of(chain)
+    is_resizable = any(has_symbols(value.shape) for value in (*group.reads, group.result))
+    return GAP + best_tilings(with_sizes(problem, nominal) if is_resizable else problem, options.limits)[1]
 
 
-def _unchained(
-    layers: Sequence[Layer], end: int, readers: Readers, options: CompileOptions
-) -> Iterator[tuple[int, float]]:
-    """The first layer and the nanoseconds of each dispatch that fusion could end here without chains."""
-    last = layers[end - 1]
-    yield end - 1, _alone(last, options)
-    if end > 1 and readers[(before := layers[end - 2]).result] == [last.group] and bool(before.conv) != bool(last.conv):
-        is_fused = last.conv.taps == 1 if last.conv else any(map(window_loads, last.group.members))
-        if is_fused:
-            yield end - 2, _alone(before, options) + _alone(last, options) - GAP - _LEAST
+def _are_fused(first: Layer, second: Layer, readers: Readers) -> bool:
+    """Whether fusion is likely to give a window and a convolution one dispatch, if they are in no chain."""
+    if readers[first.result] != [second.group] or bool(first.conv) == bool(second.conv):
+        return False
+    return second.conv.taps == 1 if second.conv else any(map(window_loads, second.group.members))
 
 
 def _alone(layer: Layer, options: CompileOptions) -> float:
