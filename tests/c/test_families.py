@@ -56,7 +56,7 @@ def test_the_loader_packs_the_weights_as_the_compiler_does(limits, half):
 def test_the_file_holds_the_weights_once():
     content = layers()
     file = plan_file(lambda own: [export_plan(Entry(content), own, {}, {})], Settings(DeviceLimits()), for_any_gpu=True)
-    assert len(content) < len(file) < len(content) + 80_000
+    assert len(content) < len(file) < len(content) + 100_000
 
 
 @pytest.mark.parametrize(

@@ -67,7 +67,7 @@ def test_any_tiling_is_right(context, name, seed):
 def awkward_strips(m):
     """No size is a multiple of a tile's, and the strips lie along each of the three axes."""
     x = conv(m, conv(m, m.add(f(2, 21, 19, 3)), 24, 3), 16, 5, stride=2)
-    x = conv(m, m.op("CONV_2D", x, w(18, 2, 3, 16), w(18), dilation=2, padding=SAME), 8)
+    x = conv(m, m.op("CONV_2D", x, w(18, 2, 3, 16), w(18), dilation=2, padding=SAME), 24)
     x = conv(m, m.op("RESHAPE", x, [2, -1, 1, 8]), 40, 3)
     return m.op("BATCH_MATMUL", m.op("RESHAPE", x, [2, -1, 40]), f(2, 40, 21))
 
@@ -86,8 +86,10 @@ def check_any_register_tile(context, case, seed, tolerance=None, **options):
 def test_any_register_tile_is_right(context, seed):
     case = Case("", awkward_strips)
     assert len(check_any_register_tile(context, case, seed)) >= 6
-    halved = check_any_register_tile(context, case, seed, HALF_TOLERANCE, precision="float16")
-    assert {problem.in_words for problem in halved if problem.in_float16} == {False, True}
+    limits = dataclasses.replace(glinfer.DeviceLimits.of("adreno-660"), float16_arithmetic=seed % 2 == 0)
+    halved = check_any_register_tile(context, case, seed, HALF_TOLERANCE, precision="float16", limits=limits)
+    assert {problem.in_words for problem in halved if problem.has_narrow_weights} == {False, True}
+    assert any(problem.in_float16 for problem in halved) == limits.float16_arithmetic
 
 
 @pytest.mark.parametrize("seed", range(3))
