@@ -16,7 +16,7 @@ from glinfer.delegate.runtime.settings import Settings
 from glinfer.interpreter.entry import Entry
 from glinfer.native.plans import read_plans
 from support.models import SAME, ModelBuilder
-from support.operands import f, w
+from support.operands import f, given, w
 
 DESKTOP = DeviceLimits(family="desktop", compute_units=1)
 
@@ -38,7 +38,9 @@ def version(content, limits, half=False):
 
 @pytest.mark.parametrize("half", [False, True])
 @pytest.mark.parametrize(
-    "limits", [DeviceLimits(), replace(DESKTOP, float16_arithmetic=True)], ids=["phone", "desktop"]
+    "limits",
+    [DeviceLimits(), DeviceLimits.of("intel-iris-xe"), replace(DESKTOP, float16_arithmetic=True)],
+    ids=["phone", "integrated", "desktop"],
 )
 def test_the_loader_packs_the_weights_as_the_compiler_does(limits, half):
     content = layers()
@@ -51,6 +53,17 @@ def test_the_loader_packs_the_weights_as_the_compiler_does(limits, half):
             assert (got.data != expected.data).mean() < 0.01
         else:
             assert_array_equal(got.data, expected.data)
+
+
+def test_the_loader_widens_float16_weights_for_adreno():
+    m, filters = ModelBuilder(), np.random.default_rng(0).normal(size=(64, 3, 3, 40)).astype(np.float16)
+    content = m.build(m.op("CONV_2D", f(1, 9, 9, 40), m.op("DEQUANTIZE", given(filters).const), w(64)))
+    (adreno,), portable = version(content, DeviceLimits.of("adreno-660")), version(content, DeviceLimits())
+    file = families_to_bytes([(GpuFamily(DeviceLimits(), ("none",)), portable)], [adreno])
+    (read,), (plain,) = read_plans(file), read_plans(to_bytes(adreno))
+    assert len(file) < 1.5 * filters.nbytes < max(buffer.size for buffer in read.buffers)
+    for got, expected in zip(read.buffers, plain.buffers, strict=True):
+        assert_array_equal(got.data, expected.data)
 
 
 def test_the_file_holds_the_weights_once():

@@ -64,6 +64,17 @@ def test_each_target_computes_the_same(context, target, name):
     check_on_gpu(NETWORKS[name], context, limits=DeviceLimits.of(target))
 
 
+@pytest.mark.parametrize(("target", "is_widened"), [("mali-g57", False), ("adreno-660", True)])
+def test_float16_weights_in_float32_mode(context, target, is_widened):
+    def make(m):
+        filters = given(m.rng.normal(0, 0.1, (24, 3, 3, 10)).astype(np.float16)).const
+        return m.op("CONV_2D", f(1, 9, 9, 10), m.op("DEQUANTIZE", filters), given(np.zeros(24, np.float32)).const)
+
+    case, limits = Case("", make), DeviceLimits.of(target)
+    check_on_gpu(case, context, limits=limits)
+    assert ["from_halves" in source for source in sources_of(case, limits)] == [not is_widened]
+
+
 def sources_of(case, limits, half=False):
     return [program.source for program in plans_for(case.content, limits, half)[0].programs]
 

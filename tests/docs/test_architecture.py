@@ -25,7 +25,7 @@ def inverted_residual(m):
 @pytest.fixture
 def plan(monkeypatch, capsys):
     monkeypatch.setenv("GLINFER_DEBUG", "lowering,fusion,memory,1")
-    (plan,) = plans_for(Case("", inverted_residual).content, DeviceLimits(family="desktop", compute_units=132))
+    (plan,) = plans_for(Case("", inverted_residual).content, DeviceLimits.of("intel-iris-xe"))
     debug.show(plan)
     return plan
 
