@@ -10,11 +10,12 @@ from ..ir.norms import ChannelMoments, GroupNorm, RowNorm
 from ..ir.pictures import DrawMarks
 from ..ir.products import Conv, MatMul, WinogradConv
 from ..ir.recurrence import GruRecurrence, LstmRecurrence, RnnRecurrence
-from ..ir.reductions import Reduce, Softmax
+from ..ir.reductions import LowestKey, Reduce, Softmax
 from ..ir.repeats import PlaceTile
+from ..ir.scans import Scan
 from ..ir.sorting import Merge, SegmentSort
 from ..ir.stencils import TapStencil, UserKernel
-from ..ir.suppression import Suppression
+from ..ir.suppression import SortedSuppression, Suppression
 from ..ir.updates import UpdateInPlace
 from ..ir.value import Value
 from ..ir.windows import Sliding
@@ -32,6 +33,7 @@ from . import (
     reduce,
     rnn,
     row_norm,
+    scan,
     separable,
     softmax,
     sort,
@@ -63,6 +65,8 @@ KERNELS: dict[type[Value], KernelWriter] = {
     TapStencil: stencil.write,
     UserKernel: stencil.write,
     Reduce: reduce.write,
+    LowestKey: reduce.write_lowest_key,
+    Scan: scan.write,
     Softmax: softmax.write,
     LstmRecurrence: lstm.write,
     RnnRecurrence: rnn.write,
@@ -70,6 +74,7 @@ KERNELS: dict[type[Value], KernelWriter] = {
     SegmentSort: sort.write_segment_sort,
     Merge: sort.write_merge,
     Suppression: suppress.write,
+    SortedSuppression: suppress.write_sorted,
     DrawMarks: draw.write,
     SeparableFilter: separable.write,
     PartialHistograms: histogram.write,

@@ -31,6 +31,11 @@ def _top_k(call: Call, value: Value, _: Value) -> list[Value]:
     return [*top_k(call, value, call.shape[-1])]
 
 
+@lowers("OrderKey")
+def _order_key(call: Call, value: Value) -> Value:
+    return Map(fn.pick(fn.is_nan(X), call.options["nan"], fn.sort_key(X)), value)
+
+
 @lowers("SearchSorted")
 def _search_sorted(call: Call, vector: Value, queries: Value) -> Value:
     return SearchSorted(vector, queries, right=bool(call.options["right"]))
@@ -41,7 +46,7 @@ def _padded_where(call: Call, value: Value) -> list[Value]:
     """Row i is the first element at which the running count of hits passes i."""
     size, shape = value.size, value.shape
     hits = Map(fn.notEqual(X, 0), reshape(value, [size]))
-    counts = running_sum(hits, 0)
+    counts = running_sum(call, hits, 0)
     flat = reshape(SearchSorted(counts, counting(size), right=True), (size, 1))
     strides = constant(np.array([math.prod(shape[axis + 1 :]) for axis in range(len(shape))]))
     # Past the last hit the search gives `size`, whose coordinates wrap around to zero.
