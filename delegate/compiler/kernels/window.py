@@ -33,7 +33,8 @@ def strip_length(window: Sliding, options: CompileOptions) -> int:
     spare = window.nominal_slices // (_LEAST_THREADS_A_UNIT * options.limits.compute_units)
     longest = _LONGEST_STRIP
     if options.family.is_mobile:  # a thread keeps the strip's sums and a column of weights
-        longest = min(longest, (register_budget(options.limits) - _OTHER_REGISTERS) // 4 - window.rows.size)
+        free = register_budget(options.limits) - _OTHER_REGISTERS - options.family.reserved_registers
+        longest = min(longest, free // 4 - window.rows.size)
     return int(even_part(nominal(window.shape[1]), max(min(spare, longest), 1)))
 
 
