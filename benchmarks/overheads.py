@@ -9,13 +9,18 @@ import ctypes
 import functools
 import subprocess
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
+
 import glinfer
+from glinfer import vision
 from glinfer.native import ffi
 
 from .engines import bound
 from .models import FOLDER, TEN, denoiser, mobilenet_v2, path_of
+from .own_steps import texture
 from .timing import median_milliseconds
 
 #: A model, and the same with ten times the work.
@@ -49,12 +54,38 @@ def muted_driver() -> ctypes.CDLL:
     return ctypes.CDLL(library)
 
 
+def mute(context: glinfer.Context) -> None:
+    muted_driver().mute(ctypes.c_void_p(int(ffi.cast("uintptr_t", context.native))))
+
+
+def microseconds(call: Callable[[], object]) -> float:
+    return median_milliseconds(lambda: [call() is None for _ in range(1000)], 0.1)
+
+
 def invoke_microseconds(path: Path) -> float:
     """The host time of `invoke()`, in Python and in C, with a driver that answers questions and ignores commands."""
     with contextlib.closing(glinfer.Context.headless()) as context, context:
         _, net = bound(path)
-        muted_driver().mute(ctypes.c_void_p(int(ffi.cast("uintptr_t", context.native))))
-        return median_milliseconds(lambda: [net.invoke() for _ in range(1000)], 0.1)
+        mute(context)
+        return microseconds(net.invoke)
+
+
+def call_microseconds() -> dict[str, float]:
+    """The same for calls of pipelines and of a `Model`."""
+    with contextlib.closing(glinfer.Context.headless()) as context, context:
+        model, add = glinfer.Model(path_of("face_landmark")), glinfer.pipeline(lambda x: x + 1)
+        dim = glinfer.pipeline(lambda frame, gain: vision.as_picture(frame) * gain)
+        x = glinfer.GpuTensor.from_numpy(np.zeros((1, 192, 192, 3), np.float32))
+        frame, screen = texture(context, (64, 64)), texture(context, (64, 64))
+        calls = {
+            "a pipeline on a GpuTensor": lambda: add(x),
+            "a pipeline from a texture and a number to a texture": lambda: dim(frame, 0.5, out=screen),
+            "a Model with two results": lambda: model(x),
+        }
+        for call in calls.values():
+            call()
+        mute(context)
+        return {name: microseconds(call) for name, call in calls.items()}
 
 
 def main() -> None:
@@ -67,6 +98,8 @@ def main() -> None:
         for name, make in GROWTH.items():
             (small_time, small_memory), (time_taken, memory) = map(streamed, make())
             print(f"{name}: {time_taken / small_time:.1f} times the time, {memory / small_memory:.1f} times the memory")
+    for name, time_taken in call_microseconds().items():
+        print(f"A call of {name}: {time_taken:.1f} µs")
     for path in paths:
         print(f"{path.stem:<28} invoke() {invoke_microseconds(path):.1f} µs")
 

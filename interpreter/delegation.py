@@ -47,8 +47,8 @@ class Session(Protocol):
     def end(self) -> None:
         """Takes from the host those outputs that live with the delegate and that it did not make."""
 
-    def read(self, tensor: Tensor) -> Array | None:
-        """A copy of an input, an output or a state's `before` if it lives with the delegate, else None."""
+    def read(self, tensor: Tensor, into: Array) -> bool:
+        """Copies an input, an output or a state's `before` if it lives with the delegate, and says whether it does."""
 
     def read_later(self, tensor: Tensor) -> Callable[[], Array] | None:
         """If the output lies in a GL object, copies it on the GPU and gives a function that downloads the copy."""

@@ -42,14 +42,13 @@ class Execution:
         if self._carried:
             self._carry_states()
 
-    def read(self, tensor: Tensor) -> Array:
-        """A copy of a tensor that is in `values`, without its padding."""
-        resident = self.session.read(tensor) if self.session else None
-        if resident is not None:
-            return np.asarray(self.unpadded(tensor, resident), order="C")
-        value = self.unpadded(tensor, self.values[tensor])
-        self._copy(result := np.empty(value.shape, value.dtype), value)
-        return result
+    def read(self, tensor: Tensor, into: Array | None = None) -> Array:
+        """A copy of a tensor that is in `values`, without its padding. `into` is for one that has a fixed shape."""
+        value = self.values[tensor]
+        result = np.empty(value.shape, value.dtype) if into is None else into
+        if not (self.session and self.session.read(tensor, result)):
+            self._copy(result, value)
+        return self.unpadded(tensor, result).copy() if tensor in self.graph.counts else result
 
     def unpadded(self, tensor: Tensor, value: Array) -> Array:
         """A view of the valid part of the tensor's value."""

@@ -157,14 +157,17 @@ class Subgraph:
         else:
             execution.write(tensor, array)
 
-    def get(self, index: int) -> Array:
+    def get(self, index: int, into: Array | None = None) -> Array:
+        """`into` saves a copy, for a tensor whose shape does not depend on data."""
         tensor = self._tensor(index)
-        if (constant := self.graph.tensors[index].data) is not None:
+        if (constant := self.graph.tensors[index].data) is None:
+            if tensor in (execution := self._allocated(tensor)).values:
+                return execution.read(tensor, into)
+            constant = self._constant(tensor)
+        if into is None:
             return constant.copy()
-        execution = self._allocated(tensor)
-        if tensor in execution.values:
-            return execution.read(tensor)
-        return self._constant(tensor).copy()
+        into[...] = constant
+        return into
 
     def get_later(self, index: int) -> Callable[[], Array] | None:
         """For an output in a GL object, a function that gives the value that it has now. None for any other."""

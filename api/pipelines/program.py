@@ -78,7 +78,7 @@ class TracedFunction:
 
     def is_current(self) -> bool:
         """Whether tracing the function again would give the same."""
-        return self._captured.is_current() and not self.missed_states
+        return self._captured.is_current() and not (self._trace.resets and self.missed_states)
 
     @property
     def missed_states(self) -> bool:

@@ -62,7 +62,11 @@ class Replay:
                 loaded.pools, program.outputs, targets_of(program, out), slots, strict=False
             )
         ]
+        for _, _, slot, accept in self._results:
+            if not accept:
+                slot.kind = lib.GI_HOST if on_host else lib.GI_SSBO
         self._count = len(out) if isinstance(out, list | tuple) else int(out is not None)
+        self._structured = _structuring(program.result)
 
     def __call__(self, given: tuple[Any, ...], keywords: dict[str, Any], out: Any) -> Any:
         if keywords or self._keywords:
@@ -75,32 +79,28 @@ class Replay:
         return self._context.briefly_reserved(self._run, given, targets)
 
     def _run(self, given: tuple[Any, ...], targets: Sequence[Any]) -> Any:
-        if not self._runner.is_open:  # another thread has displaced its program
+        # A runner is closed if another thread has displaced its program.
+        if not (self._runner.is_open and all(map(operator.call, self._arguments, given))):
             return MISSED
-        for bind, value in zip(self._arguments, given, strict=True):
-            if not bind(value):
-                return MISSED
         results = []
         for position, (pool, tensor, slot, accept) in enumerate(self._results):
-            result = targets[position] if position < self._count else None
+            result: Any = targets[position] if position < self._count else None
             if accept or result is not None:
                 if not (accept and accept(result) and (type(result) is not np.ndarray or result.flags.writeable)):
                     return MISSED
             elif self._on_host:
                 result = np.empty(tensor.shape, tensor.dtype)
-                slot.kind, slot.host, slot.size = lib.GI_HOST, ffi.from_buffer(result), result.nbytes
+                slot.host, slot.size = ffi.from_buffer(result), result.nbytes
             else:
                 result = pool.take()
                 result.ties.count_for(self._environment)
-                assert isinstance(result.object, OpenGlBuffer)
-                slot.kind, slot.id = lib.GI_SSBO, result.object.id
+                slot.id = result.object.id
             results.append(result)
         if not self._runner.run_with(self._objects):
             return MISSED
         for state in self._program.changed_states:
             state.version += 1
-        like = self._program.result
-        return unflatten(like, iter(results)) if like is None or isinstance(like, dict | list | tuple) else results[0]
+        return self._structured(results)
 
     def _binder(
         self, name: str, like: ArgumentType, inputs: Iterator[tuple[Any, Location]], slots: Iterator[Any]
@@ -173,6 +173,19 @@ class Replay:
             return True
 
         return bind
+
+
+def _structuring(like: Any) -> Callable[[list[Any]], Any]:
+    """What gives the results the structure that the function gave them, with short cuts for the usual ones."""
+    if not _is_structure(like):
+        return operator.itemgetter(0)
+    if type(like) is tuple and not any(map(_is_structure, like)):
+        return lambda results: tuple(results[: len(like)])
+    return lambda results: unflatten(like, iter(results))
+
+
+def _is_structure(value: Any) -> bool:
+    return value is None or isinstance(value, dict | list | tuple)
 
 
 def _for_array(example: np.ndarray[Any, Any], slot: Any) -> _Binder:

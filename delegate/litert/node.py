@@ -49,12 +49,14 @@ class Node:
             if subgraph.is_bound(tensor.index, is_output=True):
                 self._withhold(tensor.index, theirs)
                 continue
-            result = subgraph.view(tensor.index)
             if theirs.allocation_type == lib.kTfLiteDynamic:
+                result = subgraph.get(tensor.index)
                 resize(context, theirs, result.shape)
-            elif tensor.index in self._withheld:
+                memory_of(theirs, tensor.dtype)[...] = result
+                continue
+            if tensor.index in self._withheld:
                 theirs.data = self._withheld.pop(tensor.index)
-            memory_of(theirs, tensor.dtype)[...] = result
+            subgraph.get(tensor.index, memory_of(theirs, tensor.dtype))
 
     def _withhold(self, index: int, tensor: Any) -> None:
         """Takes an output's memory away, so that `get_tensor` raises and does not give an earlier run's values.

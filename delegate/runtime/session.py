@@ -98,18 +98,18 @@ class GpuSession:
     def end(self) -> None:
         self._finish()
 
-    def read(self, tensor: Tensor) -> Array | None:
+    def read(self, tensor: Tensor, into: Array) -> bool:
         if self._staged and tensor in self._staged:
-            return self._staged.read(tensor, self._values[tensor])
-        location = self._bound_location(tensor)
-        if not location and tensor not in self._states:
-            return None
-        self._check_open()
-        if not location:
-            return self._from_words(tensor, self._states[tensor].read())
-        array = np.empty(tensor.shape, tensor.dtype)
-        self._transfer(tensor, location, host_location(tensor, array), is_read=True)
-        return array
+            self._staged.read(tensor, self._values[tensor], into)
+        elif location := self._bound_location(tensor):
+            self._check_open()
+            self._transfer(tensor, location, host_location(tensor, into), is_read=True)
+        elif tensor in self._states:
+            self._check_open()
+            into[...] = self._from_words(tensor, self._states[tensor].read())
+        else:
+            return False
+        return True
 
     def read_later(self, tensor: Tensor) -> Callable[[], Array] | None:
         location = self._bound_location(tensor)

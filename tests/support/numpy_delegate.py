@@ -54,9 +54,11 @@ class DeviceSession:
             self.arrays[tensor][...] = memory[tensor]
         self.states.update((state.before, memory[state.after]) for state in partition.states)
 
-    def read(self, tensor):
+    def read(self, tensor, into):
         self.state_transfers += tensor in self.states
-        return self.states[tensor].copy() if tensor in self.states else None
+        if tensor in self.states:
+            into[...] = self.states[tensor]
+        return tensor in self.states
 
     copy = staticmethod(np.copyto)
 

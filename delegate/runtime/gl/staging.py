@@ -4,8 +4,6 @@ import threading
 from collections.abc import Hashable
 from typing import Any
 
-import numpy as np
-
 from ....core.arrays import Array
 from ....core.errors import StateError
 from ....native import lib
@@ -32,11 +30,10 @@ class StagedArrays:
         """`mapped` holds the same values as the array. For an output, it may have a narrower type."""
         self._staged[key] = array, mapped.reshape(array.shape)
 
-    def read(self, key: Hashable, like: Array) -> Array:
+    def read(self, key: Hashable, like: Array, into: Array) -> None:
         """`like` is the array, which has the values again if another thread has just ended the staging."""
         with self._lock:
-            copy_array(result := np.empty(like.shape, like.dtype), self._memory_of(key, like))
-        return result
+            copy_array(into, self._memory_of(key, like))
 
     def write(self, key: Hashable, like: Array, values: Array) -> None:
         with self._lock:
