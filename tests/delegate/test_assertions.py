@@ -1,5 +1,7 @@
 """What the CPU raises for, and what does not fit 32 bits, the GPU reports through its status word."""
 
+import contextlib
+
 import numpy as np
 import pytest
 
@@ -86,6 +88,8 @@ def test_a_loop_that_never_waits_is_told_too(context):
     with glinfer.Model(lookup(), context=context) as model, pytest.raises(OpError, match="from 0 to 9"):
         for _ in range(64):
             model(bad)
+    with contextlib.suppress(OpError):  # the runs that were still under way fail too
+        glinfer.Fence(context).wait()
 
 
 def test_a_cached_plan_keeps_its_messages(context, tmp_path):

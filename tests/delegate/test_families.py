@@ -139,6 +139,7 @@ def rejecting(monkeypatch, is_rejected):
 
 
 def test_a_rejected_shader_is_tried_again_in_its_plainest_form(monkeypatch):
+    monkeypatch.setenv("GLINFER_DISABLE", "chains")
     rejecting(monkeypatch, lambda source: "halo_index" in source or "next_weight" in source)
     with glinfer.GpuDelegate(cache_dir=None) as gpu:
         check(NETWORKS["inverted_residual"], [gpu])

@@ -22,6 +22,7 @@ ACTS_ON = {
     "resize_last": "segmentation_head",
     "linear_chains": "segmentation_head",
     "gathers": "warp",
+    "siblings": "conditioned",
     "top_k": "best_few",
     "thin_products": "thin_products",
     "in_place": "cache_update",
@@ -58,15 +59,17 @@ def checked(context, name, half=False):
 @pytest.mark.slow
 @pytest.mark.parametrize("switch", sorted(SWITCHES - TESTED_ELSEWHERE))
 def test_results_are_right_with_an_optimisation_on_and_off(context, monkeypatch, switch):
+    monkeypatch.setenv("GLINFER_DISABLE", "chains")  # a chain would take these small networks whole
     on = checked(context, ACTS_ON[switch], half=switch in ("precision", "mediump"))
-    monkeypatch.setenv("GLINFER_DISABLE", switch)
+    monkeypatch.setenv("GLINFER_DISABLE", f"chains,{switch}")
     assert checked(context, ACTS_ON[switch], half=switch in ("precision", "mediump")) != on
 
 
 @pytest.mark.parametrize(
     ("name", "dispatches"), [("blaze_block", 1), ("inverted_residual", 2), ("stem", 1), ("squeeze_and_excite", 2)]
 )
-def test_blocks_fuse(context, name, dispatches):
+def test_blocks_fuse(context, monkeypatch, name, dispatches):
+    monkeypatch.setenv("GLINFER_DISABLE", "chains")
     assert len(checked(context, name)[0]) == dispatches
 
 
@@ -79,6 +82,7 @@ def test_an_unknown_switch_is_named_and_stops_nothing(context, monkeypatch):
 @pytest.mark.parametrize(("level", "steps", "shaders"), [("0", 0, 0), ("1", 2, 0), ("2", 2, 2)])
 def test_the_debug_variable_shows_steps_and_then_shaders(context, monkeypatch, capsys, level, steps, shaders):
     monkeypatch.setenv("GLINFER_DEBUG", level)
+    monkeypatch.setenv("GLINFER_DISABLE", "chains")
     checked(context, "inverted_residual")
     shown = capsys.readouterr().err
     assert (shown.count("glinfer: dispatch"), shown.count("void main()")) == (steps, shaders)

@@ -112,6 +112,7 @@ def odd_depths(m):
 
 @pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 4))])
 def test_any_tiling_is_right_with_pairs_of_float16(context, monkeypatch, seed):
+    monkeypatch.setenv("GLINFER_DISABLE", "chains")
     monkeypatch.setattr(halves, "LEAST_PAIRED", 0)
     limits = dataclasses.replace(context.limits, registers=255, float16_arithmetic=True)
     tuner = AnyTiling(seed, limits)

@@ -47,6 +47,15 @@ def test_blocks_fuse(name, count):
     assert dispatches(NETWORKS[name]) == count
 
 
+def test_a_norm_may_have_a_computed_scale_and_shift():
+    assert dispatches(transformers.STYLED) == 1
+
+
+def test_attention_with_its_channels_first_is_found():
+    (plan,) = plans_for(transformers.CHANNELS_FIRST.content, ROOMY)
+    assert len(plan.steps) <= 3 and not any("SOFTMAX" in step.label for step in plan.steps)
+
+
 def test_scores_are_never_stored():
     (plan,) = plans_for(Case("", transformers.attention(4096, 4096, 64, 64, sets=(8,))).content, ROOMY)
     assert len(plan.steps) == 1 and not plan.buffers

@@ -31,11 +31,11 @@ def torch_norm(m, x, axes=(-1,)):
     return m.op("ADD", m.op("MUL", x, r), shift)
 
 
-def keras_norm(m, x, axes=(-1,), shape=None):
-    """x (r a) + (b - mean (r a))."""
+def keras_norm(m, x, axes=(-1,), shape=None, operand=w):
+    """x (r a) + (b - mean (r a)), where `operand` makes a and b."""
     centre, shape = mean(m, x, axes), shape or x.shape[-1:]
-    factor = m.op("MUL", reciprocal_deviation(m, mean(m, m.op("SQUARED_DIFFERENCE", x, centre), axes)), w(*shape))
-    return m.op("ADD", m.op("MUL", x, factor), m.op("SUB", w(*shape), m.op("MUL", centre, factor)))
+    factor = m.op("MUL", reciprocal_deviation(m, mean(m, m.op("SQUARED_DIFFERENCE", x, centre), axes)), operand(*shape))
+    return m.op("ADD", m.op("MUL", x, factor), m.op("SUB", operand(*shape), m.op("MUL", centre, factor)))
 
 
 def flax_norm(m, x):

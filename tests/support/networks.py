@@ -164,6 +164,14 @@ def thin_products(m):
     return [m.op("BATCH_MATMUL", f(400, 3, 3), f(400, 3, 5)), m.op("BATCH_MATMUL", f(2, 600, 37), f(2, 37, 1))]
 
 
+def conditioned(m):
+    """Each layer is scaled by a projection of one vector."""
+    x, style = m.add(f(1, 9, 9, 4)), m.add(f(1, 20))
+    for channels in (6, 8, 3, 5):
+        x = m.op("MUL", conv(m, x, channels, 3), m.op("FULLY_CONNECTED", style, w(channels, 20), w(channels)))
+    return x
+
+
 def quantised_chain(m):
     x = m.add(of(U8, 1, 44, 44, 4))
     for outputs, size, type in ((18, 3, quantised("uint8", 1 / 40, 200)), (4, 3, quantised("uint8", 1, 120))):
@@ -198,6 +206,7 @@ NETWORKS = {
         padded_window,
         stem,
         squeeze_and_excite,
+        conditioned,
         deep_sum,
         two_products,
         lone_windows,

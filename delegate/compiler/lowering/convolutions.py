@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ....interpreter.graph import Shape
 from ....interpreter.graph.ops.convolution import transpose_bias_windows
 from ....interpreter.graph.windows import windows_of
 from ..ir.constants import Constant
@@ -31,6 +32,8 @@ def _conv(call: Call, source: Value, weights: Value, bias: Value | None = None) 
     outputs, *kernel, inputs = weights.shape
     batch, height, width, channels = source.shape
     windows, groups = windows_of(call.op, (height, width), tuple(kernel)), channels // inputs
+    if inputs == 1 and groups == outputs > 1:
+        return _depthwise(call, source, transpose(weights, (3, 1, 2, 0)), bias)
     weights = transpose(reshape(weights, (groups, outputs // groups, *kernel, inputs)), (0, 2, 3, 4, 1))
     if groups == 1:
         return _with_bias(call, convolve(source, weights, *windows), bias)
@@ -140,7 +143,18 @@ def _batch_matmul(call: Call, left: Value, right: Value) -> Value:
 
     left = flipped(left) if call.options["adj_x"] else left
     right = flipped(right) if call.options["adj_y"] else right
-    batch = call.shape[:-2]
+    return _with_bias(call, _matrix_product(left, right, call.shape))
+
+
+def _matrix_product(left: Value, right: Value, shape: Shape) -> Value:
+    rank = len(shape)
     if math.prod(right.shape[:-2]) > 1:
-        left, right = (broadcast(value, (*batch, *value.shape[-2:])) for value in (left, right))
-    return _with_bias(call, MatMul(left, reshape(right, (-1, *right.shape[-2:]))))
+        left, right = (reshape(value, (1,) * (rank - len(value.shape)) + value.shape) for value in (left, right))
+        # One matrix times many vectors, as a converter may write a product, takes those vectors as its columns.
+        axis = next((axis for axis in range(rank - 2) if left.shape[axis] == 1 < right.shape[axis]), None)
+        if axis is not None and right.channels == 1 and not isinstance(right, Constant):
+            order = [*range(axis), rank - 1, *range(axis + 1, rank - 1), axis]
+            swapped = tuple(shape[each] for each in order)
+            return transpose(reshape(_matrix_product(left, transpose(right, order), swapped), swapped), order)
+        left, right = (broadcast(value, (*shape[:-2], *value.shape[-2:])) for value in (left, right))
+    return MatMul(left, reshape(right, (-1, *right.shape[-2:])))

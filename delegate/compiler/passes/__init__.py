@@ -26,6 +26,7 @@ from .precision import halve_weights
 from .reductions import fit_reductions
 from .repeats import drop_unread_results, move_maps_into_loops
 from .schedule import schedule
+from .siblings import join_siblings
 from .stages import join_small_groups
 from .stencils import fuse_stencils
 from .top_k import shorten_sorts
@@ -48,6 +49,7 @@ PASSES = (
     Pass("norms", find_norms),
     Pass("reductions", fit_reductions, is_optional=False),
     Pass("patterns", apply_patterns),
+    Pass("siblings", join_siblings),
     Pass("precision", halve_weights),
     Pass("dense", use_dense_kernel),
     Pass("in_place", update_in_place),

@@ -2,19 +2,22 @@
 
 A channels-first export flattens a convolution's result as [channels, pixels], normalises it there, and transposes it
 for the next layer. Here a chain of reshapes and transposes is summed up as one arrangement of its source. A map, a
-concatenation or a reduction of transposed values is computed on their sources instead. The transpose follows it, until
-it meets its inverse. interpreter/graph/passes/transposes.py does the same for whole ops, but stops at a reshape.
+slice, a concatenation or a reduction of transposed values is computed on their sources instead. The transpose follows
+it, until it meets its inverse. interpreter/graph/passes/transposes.py does the same for whole ops, but stops at a
+reshape.
 """
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ....interpreter.graph.ops.slicing import Span
 from ..ir.constants import Constant
 from ..ir.maps import Map
 from ..ir.module import Module
-from ..ir.reductions import Reduce, reduce
+from ..ir.products import MatMul
+from ..ir.reductions import Reduce, Softmax, reduce
 from ..ir.value import Input, Value
-from ..ir.views import Concat, Reshape, Transpose, View, reshape, transpose
+from ..ir.views import Concat, Reshape, Slice, Transpose, View, reshape, strided, transpose, unreshaped
 from ..options import CompileOptions
 
 
@@ -48,6 +51,10 @@ def _simplified(value: Value) -> Value | None:
         return _map_before_transpose(value)
     if isinstance(value, Concat):
         return _concat_before_transpose(value)
+    if isinstance(value, Slice):
+        return _slice_before_transpose(value)
+    if isinstance(value, MatMul):
+        return _product_before_transpose(value)
     return _reduce_before_transpose(value) if isinstance(value, Reduce) else None
 
 
@@ -107,7 +114,7 @@ def _transposed_back(value: Value, order: Sequence[int], shape: Sequence[int]) -
 def _worth_moving(value: Value) -> list[list[_Factor]] | None:
     """The factors of each axis, if the value is a transpose that splits the slices of a computed source."""
     found = _arrangement(value)
-    is_computed = isinstance(found.source, Concat) or not isinstance(found.source, Input | View)
+    is_computed = isinstance(found.source, Concat | Slice) or not isinstance(found.source, Input | View)
     is_worth_it = found.moves_channels and is_computed
     return _by_axis(found.factors, value.shape) if is_worth_it else None
 
@@ -130,6 +137,36 @@ def _concat_before_transpose(value: Concat) -> Value | None:
             return None
         pieces.append(moved)
     return _transposed_back(Concat(pieces, order.index(sum(map(len, axes[: value.axis])))), order, value.shape)
+
+
+def _slice_before_transpose(value: Slice) -> Value | None:
+    """Only if it then keeps the channels in fours, so that it can be read in place."""
+    if not (axes := _worth_moving(value.source)):
+        return None
+    factors, spans = [factor for axis in axes for factor in axis], []
+    for axis, span, size in zip(axes, value.spans, value.source.shape, strict=True):
+        if len(axis) != 1 and span.range != range(size):
+            return None
+        spans += [span] if len(axis) == 1 else [Span(0, factor.size) for factor in axis]
+    order = _source_order(factors)
+    if spans[order[-1]].start % 4 or spans[order[-1]].length % 4 or spans[order[-1]].step != 1:
+        return None
+    source = reshape(_arrangement(value.source).source, [factors[i].size for i in order])
+    return _transposed_back(strided(source, [spans[i] for i in order]), order, value.shape)
+
+
+def _product_before_transpose(value: MatMul) -> Value | None:
+    """Attention with its channels first ends in V Pᵀ, which is the transpose of the usual P Vᵀ."""
+    sets, keys = value.sets, value.source.channels
+    weights = reshape(value.weights, (sets, keys, -1))
+    if not isinstance(_arrangement(weights).source, Softmax):
+        return None
+    weights = shortest(transpose(weights, (0, 2, 1)))
+    if not isinstance(unreshaped(weights), Softmax) or isinstance(unreshaped(value.weights), Softmax):
+        return None
+    product = MatMul(weights, shortest(transpose(reshape(value.source, (sets, -1, keys)), (0, 2, 1))))
+    product.is_exact = value.is_exact
+    return reshape(transpose(reshape(product, (sets, value.channels, -1)), (0, 2, 1)), value.shape)
 
 
 def _map_before_transpose(value: Map) -> Value | None:

@@ -4,8 +4,9 @@ A sum over some axes of a value x starts a search. Each map that follows is work
 
     x, its mean `m`, the mean of its squares `q`, and a root r = 1 / sqrt(variance + epsilon),
 
-where the variance is q - m², or just q for an RMS norm. A value that comes to a (x - m) r + b, with constants a and b,
-is a norm. So `(x - m) / sqrt(v + e) * a + b` and Keras's `x * (r * a) + (b - m * (r * a))` are found alike.
+where the variance is q - m², or just q for an RMS norm. A value that comes to a (x - m) r + b is a norm. So
+`(x - m) / sqrt(v + e) * a + b` and Keras's `x * (r * a) + (b - m * (r * a))` are found alike. If a and b are computed,
+as from the style in style transfer, they are further unknowns.
 """
 
 import itertools
@@ -53,6 +54,13 @@ class _Root(NamedTuple):
 
     is_centred: bool
     epsilon: float
+
+
+class _Computed(NamedTuple):
+    """An unknown that is smaller than x, and no polynomial of it. Its elements are those of `shape`."""
+
+    value: Value
+    shape: Shape
 
 
 class _Known(NamedTuple):
@@ -127,7 +135,7 @@ def _mean(polynomial: Polynomial) -> Polynomial | None:
     total = Polynomial()
     for term in polynomial:
         power, coefficient = dict(term).get("x", 0), polynomial.number(term)
-        if power not in (0, 1, 2) or coefficient is None or any(isinstance(unknown, _Root) for unknown, _ in term):
+        if power not in (0, 1, 2) or coefficient is None or not all(isinstance(unknown, str) for unknown, _ in term):
             return None
         total += Polynomial.of(coefficient, times(times(term, monomial(x=-power)), (_ONE, _M, _Q)[power]))
     return total
@@ -150,10 +158,13 @@ def _broadcast(
 ) -> Polynomial | None:
     """An operand of a map whose elements are taken to be those of `shape`. None if it does not line up with them."""
     runs = _runs(user.shape, source.shape)
-    if isinstance(source, Constant) and source.size <= _MOST_COEFFICIENTS and np.isfinite(source.data).all():
-        own = next((part for part in _parts(shape, source.size) if _runs(shape, part) == runs), None)
-        return None if own is None else Polynomial.of(source.data.reshape(own if source.size > 1 else ()))
+    own = next((part for part in _parts(shape, source.size) if _runs(shape, part) == runs), None)
+    if isinstance(source, Constant):
+        is_usable = own is not None and source.size <= _MOST_COEFFICIENTS and np.isfinite(source.data).all()
+        return Polynomial.of(source.data.reshape(own if source.size > 1 else ())) if is_usable else None
     found = _operand(source, statistics, known)
+    if not found and own is not None and source.size < statistics.x.size:
+        return Polynomial.of(1, frozenset({(_Computed(source, own), 1)}))
     fits = found and all(own in (1, size) for own, size in zip(found.shape, shape, strict=True))
     return found.polynomial if found and fits and _runs(shape, found.shape) == runs else None
 
@@ -204,18 +215,25 @@ def _as_norm(found: _Known, shape: Shape) -> Value | None:
     root = next((unknown for term in polynomial for unknown, _ in term if isinstance(unknown, _Root)), None)
     if not root:
         return None
-    r: Monomial = frozenset({(root, 1)})
-    terms = {times(_X, r), times(_M, r)} if root.is_centred else {times(_X, r)}
-    if polynomial.keys() - {_ONE} != terms:
+    scaled = next((term for term in polynomial if term >= {("x", 1), (root, 1)}), _ONE)
+    factor, centring = scaled - {("x", 1), (root, 1)}, scaled - _X | _M
+    shifts = polynomial.keys() - {scaled, *[centring] * root.is_centred}
+    if not scaled or not all(map(_is_computed_or_one, (factor, *shifts))):
         return None
-    scale = polynomial[times(_X, r)]
-    if (root.is_centred and not are_close(scale, -polynomial[times(_M, r)])) or not (norm := _norm(statistics, root)):
+    scale = polynomial[scaled]
+    if root.is_centred and not are_close(scale, -polynomial.get(centring, np.zeros(()))):
         return None
-    if not are_close(scale, 1.0):
-        norm = _with_constant(FORMULAS["MUL"], norm, scale, statistics.shape, shape)
-    if _ONE in polynomial:
-        norm = _with_constant(FORMULAS["ADD"], norm, polynomial[_ONE], statistics.shape, shape)
+    if not (norm := _norm(statistics, root)):
+        return None
+    if factor or not are_close(scale, 1.0):
+        norm = _with_term(FORMULAS["MUL"], norm, factor, scale, statistics.shape, shape)
+    for term in (term for term in polynomial if term in shifts):
+        norm = _with_term(FORMULAS["ADD"], norm, term, polynomial[term], statistics.shape, shape)
     return reshape(norm, shape)
+
+
+def _is_computed_or_one(term: Monomial) -> bool:
+    return len(term) <= 1 and all(isinstance(unknown, _Computed) and power == 1 for unknown, power in term)
 
 
 def _norm(statistics: _Statistics, root: _Root) -> Value | None:
@@ -233,15 +251,21 @@ def _norm(statistics: _Statistics, root: _Root) -> Value | None:
     return GroupNorm(reshape(x, (batch, pixels, -1)), group_size, root.epsilon, root.is_centred)
 
 
-def _with_constant(
-    formula: Expression, norm: Value, coefficient: Array, summed_shape: Shape, last_shape: Shape
+def _with_term(
+    formula: Expression, norm: Value, term: Monomial, coefficient: Array, summed_shape: Shape, last_shape: Shape
 ) -> Value:
-    """In the norm's own shape if the constant broadcasts to that, so that the map can be its epilogue."""
-    runs = _runs(summed_shape, coefficient.shape or (1,) * len(summed_shape))
+    """In the norm's own shape if the term broadcasts to that, so that the map can be its epilogue."""
+    own = coefficient.shape or (1,) * len(summed_shape)
+    operand: Value = Constant(coefficient.astype(np.float32).reshape(own))
+    for unknown, _ in term:
+        assert isinstance(unknown, _Computed)
+        computed = reshape(unknown.value, unknown.shape)
+        operand = computed if are_close(coefficient, 1.0) else Map(FORMULAS["MUL"], computed, operand)
+    runs = _runs(summed_shape, operand.shape)
     shape, own = next(
         (shape, part)
         for shape in (norm.shape, last_shape, summed_shape)
-        for part in _parts(shape, coefficient.size)
+        for part in _parts(shape, operand.size)
         if _runs(shape, part) == runs
     )
-    return Map(formula, reshape(norm, shape), Constant(coefficient.astype(np.float32).reshape(own)))
+    return Map(formula, reshape(norm, shape), reshape(operand, own))

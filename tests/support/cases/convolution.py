@@ -69,6 +69,7 @@ PLAIN = [
     *(conv((1, 11, 12, 4), 7, (3, 2), dilation=d, padding=p) for d in (2, (1, 3)) for p in (SAME, VALID)),
     *(conv((1, 4, 5, 13), 6, (3, 3), activation=name) for name in ("RELU", "RELU6", "RELU_N1_TO_1")),
     *(conv((2, 5, 6, a), b, (3, 3), groups) for a, b, groups in [(6, 4, 2), (24, 12, 3), (16, 16, 2), (5, 10, 5)]),
+    conv((2, 5, 6, 7), 7, (3, 2), 7, stride=2),
     conv((3, 7, 7, 8), 12, (1, 1), stride=2),
     conv((1, 12, 12, 3), 4, (3, 3), stride=2, dilation=2),
     conv((1, 2, 2, 3), 4, (5, 5)),
@@ -143,6 +144,8 @@ MATRICES = [
     op("BATCH_MATMUL", f(2, 7, 13), w(13, 6)),
     op("BATCH_MATMUL", f(2, 7, 13), w(2, 6, 13), adj_y=True),
     op("BATCH_MATMUL", w(4, 6), f(3, 6, 5)),
+    op("BATCH_MATMUL", w(4, 6), f(2, 3, 6, 1)),
+    op("BATCH_MATMUL", f(1, 2, 5, 3), f(7, 2, 1, 3), adj_y=True),
 ]
 
 QUANTISED = [

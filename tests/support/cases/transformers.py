@@ -47,6 +47,13 @@ def half_centred(m):
     return m.op("MUL", centred, reciprocal_deviation(m, mean(m, m.op("SQUARE", centred))))
 
 
+def centred_by_another_factor(m):
+    x = m.add(f(5, 12))
+    centre = mean(m, x)
+    r = reciprocal_deviation(m, mean(m, m.op("SQUARED_DIFFERENCE", x, centre)))
+    return m.op("SUB", m.op("MUL", x, m.op("MUL", r, f(5, 1))), m.op("MUL", centre, m.op("MUL", r, f(5, 1))))
+
+
 def deviation_is_an_output_too(m):
     x = m.add(f(5, 12))
     r = reciprocal_deviation(m, mean(m, m.op("SQUARE", x)))
@@ -68,6 +75,16 @@ def grouped_queries(m):
 def transposed_cache(m):
     scores = m.op("BATCH_MATMUL", f(3, 3, 8), f(3, 8, 141))
     return m.op("BATCH_MATMUL", m.op("SOFTMAX", scores, beta=0.5), f(3, 12, 141), adj_y=True)
+
+
+def channels_first_attention(m):
+    """As Ultralytics exports it: the queries times each key by itself, and the values times the transposed weights."""
+    joined = m.op("RESHAPE", m.op("TRANSPOSE", m.op("ABS", f(1, 3, 5, 32)), [0, 3, 1, 2]), [1, 2, 16, 15])
+    q, k, v = (m.op("SLICE", joined, [0, 0, start, 0], [1, 2, size, 15]) for start, size in ((0, 4), (4, 4), (8, 8)))
+    scores = m.op("BATCH_MATMUL", m.op("TRANSPOSE", q, [0, 1, 3, 2]), m.op("TRANSPOSE", k, [3, 1, 2, 0]))
+    weights = m.op("SOFTMAX", m.op("TRANSPOSE", m.op("MUL", scores, 0.5), [3, 1, 2, 0]))
+    mixed = m.op("BATCH_MATMUL", v, m.op("TRANSPOSE", weights, [0, 1, 3, 2]))
+    return m.op("TRANSPOSE", m.op("RESHAPE", mixed, [1, 16, 3, 5]), [0, 2, 3, 1])
 
 
 def capped(m, scores):
@@ -162,6 +179,7 @@ LOOK_ALIKES = [
         statistics_of_the_wrong_rows,
         scaled_but_not_centred,
         half_centred,
+        centred_by_another_factor,
         deviation_is_an_output_too,
         weights_are_an_output_too,
         softmax_over_queries,
@@ -169,4 +187,6 @@ LOOK_ALIKES = [
         flattened_channels_first,
     )
 ]
-CASES = [*NORMS, *LARGE_NORMS, *ATTENTION, *PACKED, *LOOK_ALIKES]
+CHANNELS_FIRST = Case("attention with its channels first", channels_first_attention)
+STYLED = Case("norm by a style", lambda m: layers.keras_norm(m, m.add(f(2, 9, 7, 6)), (1, 2), (2, 1, 1, 6), f))
+CASES = [*NORMS, *LARGE_NORMS, *ATTENTION, *PACKED, *LOOK_ALIKES, CHANNELS_FIRST, STYLED]
