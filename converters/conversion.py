@@ -32,6 +32,12 @@ def conversion_steps(label: str, source: Endpoint, target: Endpoint, limits: Dev
     if old.size and _is_plain_copy(old, new):
         ends = Range(source.owner, 0, old.nbytes), Range(target.owner, 0, new.nbytes, written=True)
         return [Step(StepKind.COPY, label, ranges=ends)]
+    return conversion_dispatches(label, source, target, limits)
+
+
+def conversion_dispatches(label: str, source: Endpoint, target: Endpoint, limits: DeviceLimits) -> list[Step]:
+    """The same by a shader, even where a copy would do."""
+    old, new = source.format, target.format
     stays_whole = not old.is_float and not new.is_float and old.scale == new.scale
     texture = new.texture
     if texture and texture.is_external:

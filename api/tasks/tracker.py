@@ -160,15 +160,21 @@ def _matched(preferences: Any) -> Any:
     row_numbers, column_numbers = np.arange(rows, dtype=np.int32), np.arange(columns, dtype=np.int32)
     of_rows, of_columns = xp.full(rows, -1, dtype=np.int32), xp.full(columns, -1, dtype=np.int32)
     for _ in range(_ROUNDS):
-        left = xp.where((of_rows < 0)[:, None] & (of_columns < 0), levels, 0)
-        row_keys, column_keys = xp.max(left + column_numbers, axis=1), xp.max(left + row_numbers[:, None], axis=0)
-        wanted_columns = xp.clip(row_keys & (MOST_OBJECTS - 1), 0, columns - 1)
-        wanted_rows = xp.clip(column_keys & (MOST_OBJECTS - 1), 0, rows - 1)
-        is_mutual = (row_keys >= MOST_OBJECTS) & (xp.take(wanted_rows, wanted_columns) == row_numbers)
-        of_rows = xp.where(is_mutual, wanted_columns, of_rows)
-        is_mutual = (column_keys >= MOST_OBJECTS) & (xp.take(wanted_columns, wanted_rows) == column_numbers)
-        of_columns = xp.where(is_mutual, wanted_rows, of_columns)
+        # Each side chooses among the other's free ones, so two that choose each other are both free.
+        row_keys = xp.max(xp.where(of_columns < 0, levels, 0) + column_numbers, axis=1)
+        column_keys = xp.max(xp.where(of_rows[:, None] < 0, levels, 0) + row_numbers[:, None], axis=0)
+        wanted_columns, wanted_rows = (
+            xp.where(k >= MOST_OBJECTS, k & (MOST_OBJECTS - 1), -1) for k in (row_keys, column_keys)
+        )
+        of_rows = xp.where(_is_mutual(wanted_columns, wanted_rows), wanted_columns, of_rows)
+        of_columns = xp.where(_is_mutual(wanted_rows, wanted_columns), wanted_rows, of_columns)
     return xp.concat([of_rows, of_columns])
+
+
+def _is_mutual(wanted: Any, wanted_by_others: Any) -> Any:
+    """Each has the number of one of the others, or -1."""
+    in_return = xp.take(wanted_by_others, xp.clip(wanted, 0, len(wanted_by_others) - 1))
+    return (wanted >= 0) & (in_return == np.arange(len(wanted), dtype=np.int32))
 
 
 def _ranks(flags: Any) -> Any:

@@ -9,13 +9,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...converters.conversion import conversion_steps
+from ...converters.conversion import conversion_dispatches, conversion_steps
 from ...converters.endpoints import Endpoint, add_parameters, add_slot
 from ...converters.formats import Format
 from ...converters.object_def import ObjectType
 from ...core.errors import DeviceError
 from ...core.limits import DeviceLimits
 from ...core.plan import Buffer, Contents, Origin, Plan, Range, Step, StepKind, Uniform, aligned
+from ...core.sizes import Symbol
 from ...interpreter.delegation import Partition
 from ...interpreter.graph import CarriedState, Tensor
 from ..compiler.compile import Ends
@@ -25,6 +26,9 @@ from .cache import compiled_plan
 from .parameters import add_parameter_steps
 from .settings import Settings
 from .tensor_formats import kernel_format, name_of
+
+#: A driver may hand a larger copy to another engine of the GPU, and the switch takes longer than a dispatch does.
+_MOST_COPIED_BYTES = 1 << 16
 
 
 class DirectAccess(NamedTuple):
@@ -129,9 +133,8 @@ def link(
         if sink is not inner[tensor]:
             plan.steps += conversion_steps(f"write {name_of(tensor)}", inner[tensor], sink, limits)
     for state, (before, after) in zip(compiled.states, states, strict=True):
-        if (size := before.format.nbytes) and after is not before:
-            ranges = Range(after.owner, 0, size), Range(before.owner, 0, size, written=True)
-            plan.steps.append(Step(StepKind.COPY, f"keep {name_of(state.before)}", ranges=ranges))
+        if after is not before:
+            plan.steps += _keeping_steps(f"keep {name_of(state.before)}", after, before, limits)
     plan.drop_needless_barriers()
     return Linked(plan, endpoints + [sink for _, sink in sinks])
 
@@ -170,6 +173,14 @@ def _scratch(tensor: Tensor, is_strided: bool) -> Endpoint:
     """An RGB image is padded, so that a thread of a conversion handles one pixel."""
     format = kernel_format(tensor, padded=is_strided and len(tensor.shape) == 4 and tensor.shape[-1] % 4 == 3)
     return Endpoint(format, Buffer(format.nbytes, name=f"scratch {tensor.index}:{format.nbytes}"))
+
+
+def _keeping_steps(label: str, after: Endpoint, before: Endpoint, limits: DeviceLimits) -> list[Step]:
+    size = before.format.nbytes
+    if not isinstance(size, Symbol) and size > _MOST_COPIED_BYTES:
+        return conversion_dispatches(label, after, before, limits)
+    ranges = Range(after.owner, 0, size), Range(before.owner, 0, size, written=True)
+    return [Step(StepKind.COPY, label, ranges=ranges)] if size else []
 
 
 def _state_buffers(state: CarriedState, is_updated_in_place: bool) -> tuple[Endpoint, Endpoint]:

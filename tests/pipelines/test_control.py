@@ -140,3 +140,17 @@ def test_misuse_of_cond(pipeline):
     ]:
         with pytest.raises(ArgumentError, match=message):
             pipeline(function)(X)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int32])
+def test_a_large_state_keeps_every_bit(context, dtype):
+    x = np.random.default_rng(0).integers(2**23, 2**30, (99, 101, 3), np.int32).view(dtype)
+    last = State(np.zeros_like(x))
+
+    def delayed(x):
+        before, last.value = last.value, x[::-1]
+        return before[::-1]
+
+    with glinfer.pipeline(delayed, context=context) as run:
+        assert_array_equal(run(x), 0)
+        assert_array_equal(run(np.zeros_like(x)), x)

@@ -12,6 +12,9 @@ from .maps import broadcast_read
 from .value import Accessors, Primitive, TextureInput, Use, Value
 from .views import reshape
 
+#: Of one plane, in one step of the loop over an antialiased pixel's taps.
+_TAPS_TOGETHER = 4
+
 
 class PictureSize(Value):
     """A picture's width and height. Only a texture is asked for them, so any other picture need not be computed."""
@@ -55,6 +58,7 @@ class Sample(Value):
             sampling=self.sampling,
             shape=self.shape,
             maps=maps,
+            together=1 if shader.saves_registers else max(_TAPS_TOGETHER // len(planes), 1),
             filtered=self.sampling.normalised_maps and shader.filtered(planes[0], "point / size"),
             border=broadcast_read(shader, self.inputs[1], self) if self.has_border else f"{maps}(i0, 3)",
             planes=[(shader.function(plane), shader.size_of(plane), plane.channels) for plane in planes],

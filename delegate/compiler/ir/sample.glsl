@@ -11,6 +11,20 @@
                      mix(vec4({{ read }}(0, b.y, a.x, 0)), vec4({{ read }}(0, b.y, b.x, 0)), weight.x), weight.y);
     }
 % endmacro
+% macro add_point()
+% if filtered
+    vec4 plane0 = {{ filtered }};
+% else
+%   for number in range(planes|length)
+{{ bilinear(number) -}}
+%   endfor
+% endif
+    raw += {{ ["plane0", "vec4(plane0.x, plane1.xy, 0.0)", "vec4(plane0.x, plane1.x, plane2.x, 0.0)"][planes|length - 1] }};
+% endmacro
+% macro add_tap()
+    vec2 point = clamp(middle + mat2(map) * ((vec2(tap) + 0.5) / vec2(taps) - 0.5), vec2(0.0), size);
+{{ add_point() }}    tap = tap.x + 1 < taps.x ? ivec2(tap.x + 1, tap.y) : ivec2(0, tap.y + 1);
+% endmacro
 vec4 across = {{ maps }}(i0, 0), down = {{ maps }}(i0, 1), inner = {{ maps }}(i0, 2);
 vec2 size = vec2({{ planes[0][1] }}), centre = vec2(i2, i1) + 0.5;
 % if sampling.normalised_maps
@@ -33,23 +47,24 @@ bool is_inside = all(lessThanEqual(vec4(inner.xy, centre), vec4(centre, inner.zw
 vec4 raw = vec4(0.0);
 % if sampling.antialias
 ivec2 taps = ivec2(clamp(ceil(vec2(length(map[0]), length(map[1])) - 0.001), 1.0, {{ sampling.most_taps|float }}));
-if (is_inside) for (int y = 0; y < taps.y; y++) for (int x = 0; x < taps.x; x++) {
-    vec2 point = clamp(middle + mat2(map) * ((vec2(x, y) + 0.5) / vec2(taps) - 0.5), vec2(0.0), size);
+ivec2 tap = ivec2(0);
+int left = is_inside ? taps.x * taps.y : 0;
+%   if together > 1
+// A result has few pixels for the many that it reads, so a thread has to keep many loads in flight.
+for (; left >= {{ together }}; left -= {{ together }}) {
+%     for _ in range(together)
+  {
+{{ add_tap() }}  }
+%     endfor
+}
+%   endif
+for (; left > 0; left--) {
+{{ add_tap() }}}
+raw /= float(max(taps.x * taps.y, 1));
 % else
 if (is_inside) {
     vec2 point = clamp(middle, vec2(0.0), size);
-% endif
-% if filtered
-    vec4 plane0 = {{ filtered }};
-% else
-%   for number in range(planes|length)
-{{ bilinear(number) -}}
-%   endfor
-% endif
-    raw += {{ ["plane0", "vec4(plane0.x, plane1.xy, 0.0)", "vec4(plane0.x, plane1.x, plane2.x, 0.0)"][planes|length - 1] }};
-}
-% if sampling.antialias
-raw /= float(max(taps.x * taps.y, 1));
+{{ add_point() }}}
 % endif
 vec4 colour = raw * mat4({{ sampling.to_rgba|map("float")|join(", ") }}) + vec4({{ sampling.offset|map("float")|join(", ") }});
 % if planes[1:]
