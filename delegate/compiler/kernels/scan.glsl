@@ -38,8 +38,6 @@ void main() {
     {{ vector }} carry = ZERO, total;
 % if totals
     for (term = place; term < part; term += SPLIT) carry += {{ totals[0] }};
-    sum_before(carry, total);
-    carry = total{{ ".xxxx" if value.across_channels }};
 % endif
     for (int start = part * {{ part }}; start < end; start += {{ each }} * SPLIT) {
 % for i in range(each)
@@ -47,6 +45,12 @@ void main() {
         term = min(term{{ i }}, end - 1);
         {{ vector }} v{{ i }} = {{ read }};
 % endfor
+% if totals
+        if (start == part * {{ part }}) {  // only now, so that the loads above are under way meanwhile
+            sum_before(carry, total);
+            carry = total{{ ".xxxx" if value.across_channels }};
+        }
+% endif
         // Slices past the end repeat the last. They come after all that is stored, so they do no harm.
 % if value.across_channels
 % for i in range(each)
