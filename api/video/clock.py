@@ -2,6 +2,8 @@
 
 from fractions import Fraction
 
+from av.rational import AVRational
+
 #: After a longer step back, in seconds, the time is taken to have started again, as where recordings are joined.
 _MOST_JITTER = Fraction(1, 4)
 
@@ -27,3 +29,8 @@ class Clock:
         self._last = stamp if self._last is None else max(stamp, self._last + 1)
         self._end = self._last + duration
         return self._last
+
+
+def as_fraction(ratio: AVRational | Fraction | int) -> Fraction:
+    """FFmpeg's ratios have 32 bits, so products of them are rounded, and users expect the standard type."""
+    return Fraction(ratio.numerator, ratio.denominator)

@@ -18,7 +18,7 @@ from ..media.images import as_rgb_bytes, read_picture
 from ..media.notes import note
 from ..media.paths import is_camera, list_folder
 from .camera import Camera
-from .clock import Clock
+from .clock import Clock, as_fraction
 from .fields import FIELD_ORDERS, deinterlaced, field_order_of
 from .formats import FrameFormat
 from .tracks import SoundFormat, sound_formats
@@ -62,7 +62,7 @@ class Decoder:
                 raise ArgumentError(f"expected frames in {path!r}, but none could be decoded")
             if first.interlaced_frame:  # so this codec marks its frames, and any that it does not are progressive
                 self._field_order = None
-            aspect = (self.stream and self.stream.sample_aspect_ratio) or Fraction(1)
+            aspect = as_fraction((self.stream and self.stream.sample_aspect_ratio) or 1)
             with self._reading():
                 self.format = FrameFormat.nearest_to(first, aspect, field_order_of(first) or self._field_order)
         except BaseException:
@@ -118,12 +118,12 @@ class Decoder:
 
     def _open_file(self) -> InputContainer:
         # With no protocol in front, FFmpeg would take the start of a name with a colon for one.
-        return av.open(f"file:{self.path}", "r", metadata_errors="replace")
+        return av.open(f"file:{self.path}", "r")
 
     def _open_camera(self) -> InputContainer:
         input_format = Camera.at(self.path).input_format
         options = {"input_format": input_format} if input_format else {}
-        return av.open(self.path, "r", "v4l2", options=options, metadata_errors="replace")
+        return av.open(self.path, "r", "v4l2", options=options)
 
     def _open_stream(self) -> Iterator[av.VideoFrame]:
         self.container = container = self._open_camera() if self.is_live else self._open_file()
@@ -136,8 +136,8 @@ class Decoder:
             raise ArgumentError(f"expected a codec that PyAV can decode in {self.path!r}, but it has another")
         # Each thread that decodes whole frames delays them by one more.
         stream.thread_type = "SLICE" if self.is_live else "AUTO"
-        self.rate = stream.guessed_rate or stream.average_rate or _USUAL_RATE
-        self.time_base = stream.time_base or 1 / self.rate
+        self.rate = as_fraction(stream.guessed_rate or stream.average_rate or _USUAL_RATE)
+        self.time_base = as_fraction(stream.time_base or 1 / self.rate)
         self._count = stream.frames or round((container.duration or 0) / av.time_base * self.rate)
         self._field_order = FIELD_ORDERS.get(stream.codec_context.field_order)
         if not self.is_live:

@@ -9,7 +9,7 @@ import av
 from av.container import InputContainer, OutputContainer
 
 from ..media.notes import note
-from .clock import Clock
+from .clock import Clock, as_fraction
 
 _HIGHEST_RATE = 48000
 #: The demuxer runs ahead of the video's decoder, and a file's streams lie apart, by fewer seconds than this.
@@ -35,7 +35,7 @@ def sound_formats(source: InputContainer, seconds: float | None) -> dict[int, se
             with contextlib.suppress(av.FFmpegError):
                 for frame in packet.decode():
                     assert isinstance(frame, av.AudioFrame)
-                    found[packet.stream.index].add(SoundFormat(frame.sample_rate, frame.layout.nb_channels))
+                    found[packet.stream_index].add(SoundFormat(frame.sample_rate, frame.layout.nb_channels))
     return found
 
 
@@ -44,7 +44,7 @@ class Track:
 
     def __init__(self, container: OutputContainer, source: Any, stream: Any, shifts: dict[int, Fraction]) -> None:
         self._container, self._source, self.stream = container, source, stream
-        self._clock = Clock(source.time_base, shifts)
+        self._clock = Clock(as_fraction(source.time_base), shifts)
 
     def write(self, packet: Any) -> None:
         if packet.stream.type == "audio":
