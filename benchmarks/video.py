@@ -65,8 +65,9 @@ def transcode(source, target, frames, codec):
     with av.open(source) as reading, av.open(target, "w") as writing:
         given = reading.streams.video[0]
         stream = writing.add_stream(name, RATE, dict(s.split("=", 1) for s in settings), time_base=given.time_base)
-        stream.width, stream.height = given.width, given.height
-        given.thread_type = stream.thread_type = "AUTO"
+        encoder, decoder = stream.codec_context, given.codec_context
+        encoder.width, encoder.height = decoder.width, decoder.height
+        encoder.thread_type = decoder.thread_type = "AUTO"
 
         def decode():
             try:

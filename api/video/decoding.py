@@ -135,7 +135,7 @@ class Decoder:
         if stream.codec_context is None:
             raise ArgumentError(f"expected a codec that PyAV can decode in {self.path!r}, but it has another")
         # Each thread that decodes whole frames delays them by one more.
-        stream.thread_type = "SLICE" if self.is_live else "AUTO"
+        stream.codec_context.thread_type = "SLICE" if self.is_live else "AUTO"
         self.rate = as_fraction(stream.guessed_rate or stream.average_rate or _USUAL_RATE)
         self.time_base = as_fraction(stream.time_base or 1 / self.rate)
         self._count = stream.frames or round((container.duration or 0) / av.time_base * self.rate)

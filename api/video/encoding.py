@@ -1,6 +1,7 @@
 """Encodes frames, and carries over the sound, the subtitles and the tags of the input."""
 
 import contextlib
+import warnings
 from collections import deque
 from collections.abc import Iterator
 from fractions import Fraction
@@ -9,6 +10,7 @@ from typing import Any, NamedTuple
 
 import av
 from av.codec.context import Flags
+from av.error import UnusedOptionWarning
 
 from ..core.errors import ArgumentError
 from ..media.notes import note
@@ -103,9 +105,9 @@ class Encoder:
         siting = {"chroma_sample_location": CHROMA_LOCATIONS.get(format.chroma_offset, "center")}
         stream = self._container.add_stream(name, self._rate, defaults | siting | given, time_base=self._time_base)
         assert isinstance(stream, av.VideoStream)
-        stream.height, stream.width = format.size
-        stream.pix_fmt = _pixel_format(encoder, format)
         context = stream.codec_context
+        context.height, context.width = format.size
+        context.pix_fmt = _pixel_format(encoder, format)
         context.thread_type = "SLICE" if self._is_live else "AUTO"
         context.sample_aspect_ratio = format.pixel_aspect
         if format.pixel_aspect != 1 and self._container.format.name == "webm":
@@ -123,9 +125,10 @@ class Encoder:
         if self._source and self._source.stream:
             stream.metadata.update(_tags(self._source.stream.metadata))
         try:
-            context.open()
+            with warnings.catch_warnings(action="ignore", category=UnusedOptionWarning):  # it is an error below
+                context.open()
         except av.FFmpegError as error:
-            frames = f"{stream.width}x{stream.height} {stream.pix_fmt}"
+            frames = f"{context.width}x{context.height} {context.pix_fmt}"
             raise ArgumentError(f"could not start the encoder {codec!r} for {frames}: {error.strerror}") from error
         if unknown := sorted(context.options.keys() & given.keys()):
             raise ArgumentError(f"expected options of {encoder.name} in the codec, but got {', '.join(unknown)}")

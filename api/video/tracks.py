@@ -62,11 +62,13 @@ class EncodedSound(Track):
     def __init__(
         self, container: OutputContainer, source: Any, formats: set[SoundFormat], shifts: dict[int, Fraction]
     ) -> None:
-        rate, channels = map(max, zip(*formats or [(source.rate, source.channels)], strict=True))
+        stated = SoundFormat(source.codec_context.rate, source.codec_context.channels)
+        rate, channels = map(max, zip(*formats or [stated], strict=True))
         is_webm = container.format.name == "webm"
         codec, rate = ("libopus", _HIGHEST_RATE) if is_webm else ("aac", min(rate, _HIGHEST_RATE))
         layout = "mono" if channels == 1 else "stereo" if channels <= 2 else "5.1" if channels <= 6 else "7.1"
         super().__init__(container, source, container.add_stream(codec, rate, layout=layout), shifts)
+        self._encoder = self.stream.codec_context
         self._resampler, self._resampled = av.AudioResampler(), ("", "", 0)
         #: Where the last packet ended, by the input's account, and the last samples, by the result's.
         self._packet_end: int | None = None
@@ -87,7 +89,7 @@ class EncodedSound(Track):
             frame.time_base = self._source.time_base
             if (given := (frame.format.name, frame.layout.name, frame.sample_rate)) != self._resampled:
                 self._encode(None)
-                self._resampler = av.AudioResampler(self.stream.format, self.stream.layout, self.stream.rate)
+                self._resampler = av.AudioResampler(self._encoder.format, self._encoder.layout, self._encoder.rate)
                 self._resampled = given
             self._encode(frame)
         if packet and packet.pts is not None:
@@ -103,7 +105,7 @@ class EncodedSound(Track):
     def _encode(self, frame: av.AudioFrame | None) -> None:
         """None empties the resampler."""
         for samples in self._resampler.resample(frame):
-            start = round(samples.time * self.stream.rate)
+            start = round(samples.time * self._encoder.rate)
             samples.pts = start if self._sample_end is None else max(start, self._sample_end)
-            samples.time_base, self._sample_end = Fraction(1, self.stream.rate), samples.pts + samples.samples
+            samples.time_base, self._sample_end = Fraction(1, self._encoder.rate), samples.pts + samples.samples
             self._container.mux(self.stream.encode(samples))

@@ -35,8 +35,7 @@ def arguments(settings, tmp_path, monkeypatch):
 def write_film(av, path, count, rotation=0):
     """Lossless."""
     with av.open(str(Path(path).absolute()), "w") as container:
-        stream = container.add_stream("png", 24)
-        stream.width, stream.height, stream.pix_fmt = WIDTH, HEIGHT, "rgba"
+        stream = container.add_stream("png", 24, width=WIDTH, height=HEIGHT, pix_fmt="rgba")
         if rotation:
             stream.set_display_rotation(rotation)
         for n in range(count):

@@ -48,7 +48,7 @@ def make_video(
         file.metadata["title"] = "Été"
         options = {"qp": "0", "preset": "ultrafast"} if codec == "libx264" else {}
         video = file.add_stream(codec, 25, options, time_base=Fraction(1, 1000), pix_fmt=pix_fmt, **colours)
-        video.height, video.width = size
+        video.codec_context.height, video.codec_context.width = size
         if turn:
             video.set_display_rotation(*turn)
         tracks = [file.add_stream(name, 48000, layout="mono") for name in sounds]
