@@ -50,6 +50,14 @@ int opaque(int count) { return count * int(gl_NumWorkGroups.y); }
 // The same for a slice.
 vec4 hidden(vec4 value) { return value * float(opaque(1)); }
 
+// For an int argument of min(), max() or clamp(). NVIDIA's compiler joins two of those into one instruction, and then
+// drops the negation of an argument. A comparison's result is negated too, on its way to an int.
+#ifdef GL_NV_gpu_shader5
+#define HIDDEN_INT(a) ((a) * opaque(1))
+#else
+#define HIDDEN_INT(a) (a)
+#endif
+
 // Zero unless `wanted`, even if the value is NaN.
 vec4 keep(vec4 value, bool wanted) { return mix(vec4(0.0), value, bvec4(wanted)); }
 

@@ -58,7 +58,7 @@ class Expression:
         return self(*(Name(name, type) for name in names))
 
     def __str__(self) -> str:
-        return _printed(self, FLOAT)
+        return _printed(_with_hidden_ints(self), FLOAT)
 
 
 @dataclass(slots=True, unsafe_hash=True)
@@ -123,6 +123,16 @@ def type_of(expression: Expression) -> ElementType | None:
 def _argument_type(call: Operation) -> ElementType | None:
     """The first argument of `pick` is its condition."""
     return next(filter(None, map(type_of, call.arguments[call.name == "pick" :])), None)
+
+
+def _with_hidden_ints(expression: Expression) -> Expression:
+    """See HIDDEN_INT in library.glsl."""
+    if not isinstance(expression, Operation):
+        return expression
+    arguments = map(_with_hidden_ints, expression.arguments)
+    if expression.name in ("min", "max", "clamp") and _argument_type(expression) is INT:
+        return operation(expression.name, *(fn.HIDDEN_INT(each) if type_of(each) else each for each in arguments))
+    return operation(expression.name, *arguments)
 
 
 def _printed(expression: Expression, type: ElementType, precedence: int = 0) -> str:

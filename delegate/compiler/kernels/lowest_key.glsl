@@ -18,7 +18,7 @@ void meet(ivec4 other_keys, ivec4 other_places) {
 void meet_later(ivec4 other_keys, ivec4 other_places) {
     bvec4 wins = lessThan(other_keys, keys);
     places = ivec4({% for lane in "xyzw" %}wins.{{ lane }} ? other_places.{{ lane }} : places.{{ lane }}{{ ", " if not loop.last }}{% endfor %});
-    keys = min(keys, other_keys);
+    keys = min(keys, HIDDEN_INT(other_keys));
 }
 
 void main() {

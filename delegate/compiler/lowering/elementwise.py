@@ -44,7 +44,7 @@ FORMULAS = {
     "LOG": fn.safe_log(X),
     "LOGICAL_AND": X & Y,
     "LOGICAL_NOT": X ^ 1,
-    "LOGICAL_OR": fn.max(X, Y),
+    "LOGICAL_OR": X | Y,
     "LOGISTIC": fn.logistic(X),
     "MAXIMUM": fn.max(X, Y),
     "MINIMUM": fn.min(X, Y),
