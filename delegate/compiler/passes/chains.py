@@ -28,7 +28,7 @@ GAP = 2900
 #: The nanoseconds that the smallest layer adds to that.
 _LEAST = 320
 #: A layer that takes longer is bound by its arithmetic, at which the other kernels are better.
-_MOST = 4 * GAP
+_MOST = 3 * GAP
 
 Readers = Mapping[Value, list[FusionGroup | None]]
 
