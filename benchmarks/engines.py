@@ -75,6 +75,24 @@ def with_context_held(path: Path) -> Iterator[Engine]:
 
 
 @contextlib.contextmanager
+def with_model(path: Path) -> Iterator[Engine]:
+    with contextlib.closing(glinfer.Model(path)) as model:
+
+        def run(inputs: list[np.ndarray], _: int) -> list[np.ndarray]:
+            outputs = model(*inputs)
+            return [*outputs] if isinstance(outputs, tuple) else [outputs]
+
+        yield Engine(run)
+
+
+@contextlib.contextmanager
+def with_delegate(path: Path) -> Iterator[Engine]:
+    """LiteRT's own Interpreter, which hands the model to glinfer."""
+    with contextlib.closing(glinfer.load_delegate(model=path)) as gpu:
+        yield Engine(through(litert.Interpreter(str(path), experimental_delegates=[gpu])))
+
+
+@contextlib.contextmanager
 def with_xnnpack(path: Path, threads: int) -> Iterator[Engine]:
     yield Engine(through(litert.Interpreter(str(path), num_threads=threads)))
 
@@ -103,6 +121,8 @@ ENGINES: dict[str, Callable[[Path], contextlib.AbstractContextManager[Engine]]] 
     "glinfer float32": with_glinfer,
     "glinfer float16": lambda path: with_glinfer(path, precision="float16"),
     "glinfer in its context": with_context_held,
+    "glinfer Model": with_model,
+    "glinfer in LiteRT": with_delegate,
     "glinfer tuned": lambda path: with_glinfer(path, tune=True),
     "LiteRT GPU float32": lambda path: with_litert_gpu(path, "float32"),
     "LiteRT GPU float16": lambda path: with_litert_gpu(path, "float16"),

@@ -88,6 +88,8 @@ def main() -> None:
     print(results["renderer"], results["driver"], end="\n\n")
     for measure, wanted in (("streamed", [pairs[0], held, pairs[1]]), ("latency", [pairs[0], held, on_cpu])):
         print(comparison(models, measure, [pair for pair in wanted if timed >= set(pair)]))
+    if others := [(pairs[0][0], name) for name in ("glinfer Model", "glinfer in LiteRT") if name in timed]:
+        print(comparison(models, "latency", others))
     print(floors(models))
     if arguments.chart:
         chart(models, results["renderer"], arguments.chart)

@@ -93,7 +93,7 @@ def random_layers(seed):
 
 @pytest.mark.parametrize("seeds", [range(4), pytest.param(range(4, 40), marks=pytest.mark.slow)], ids=str)
 def test_any_chain_is_right_with_any_tile(context, limits, monkeypatch, seeds):
-    monkeypatch.setattr(chains, "_alone", lambda layer, options: 3 * chains.GAP)  # so that all which can be chained is
+    monkeypatch.setattr(chains, "_alone", lambda *_: chains._MOST - 1)  # so that all which can be chained is
     chained = [any(chained_steps(context, limits, random_layers(seed), seed)) for seed in seeds]
     assert sum(chained) > len(seeds) / 2
 
