@@ -18,7 +18,7 @@ int gi_call_on_context_thread(gi_context *context, void (*work)(void *), void *a
 #include <stdlib.h>
 
 /* To wake a sleeping thread takes as long as a run, so each side polls first. */
-enum { POLL_NANOSECONDS = 300000, RUNS_BEFORE_A_BURST = 2, PATIENCE_SECONDS = 10 };
+enum { POLL_NANOSECONDS = 300000, RUNS_BEFORE_A_BURST = 2, LONG_BURST = 8, PATIENCE_SECONDS = 10 };
 /* The thread has the context in all but the first and the last. */
 enum { IDLE, WORKING, READY, RELEASING, ENDING };
 
@@ -80,7 +80,8 @@ static void serve(void *given) {
 static int is_in_burst(gi_context_thread *own) {
     const gi_context *context = own->context;
     int follows = context->entries == own->expected_entries && gi_nanoseconds() - context->left_at < own->pause;
-    own->close_runs = follows ? own->close_runs + 1 : 0;
+    /* After a long burst the next run most likely starts another, so it need not prove that first. */
+    own->close_runs = follows ? own->close_runs + 1 : own->close_runs >= LONG_BURST ? RUNS_BEFORE_A_BURST : 0;
     return own->close_runs >= RUNS_BEFORE_A_BURST;
 }
 

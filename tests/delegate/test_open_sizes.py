@@ -161,7 +161,9 @@ def test_as_tilings_change_results_are_right_and_each_size_keeps_its_programs(co
     assert [*map(model.programs_at, shapes)] == programs
 
 
-@pytest.mark.parametrize("order", ["rising", "falling", "shuffled"])
+@pytest.mark.parametrize(
+    "order", ["shuffled", *(pytest.param(each, marks=pytest.mark.slow) for each in ("rising", "falling"))]
+)
 @pytest.mark.parametrize("family", ["desktop", "portable"])
 def test_a_transformer_at_any_length_takes_at_most_three_sets_of_programs(order, family):
     lengths = [*range(1, 20), 31, 32, 33, 63, 64, 65, 100, 128, 129, 255, 256, 300, 511, 512]

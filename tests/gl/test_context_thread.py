@@ -52,11 +52,15 @@ def test_a_burst_keeps_the_context_and_anything_else_gets_it_back(own):
     net, before = counter(own), current()
     for burst in (1, 2):
         net.invoke()
-        assert not is_held_elsewhere(own, display)
+        assert is_held_elsewhere(own, display) == (burst == 2)  # one long burst makes the next likely
         for _ in range(9):
             net.invoke()
         assert current() == before and is_held_elsewhere(own, display)
         assert (get_output(net) == 10 + 10 * burst).all() and not is_held_elsewhere(own, display)
+    for is_expected in (True, False):
+        net.invoke()
+        assert is_held_elsewhere(own, display) == is_expected
+        get_output(net)
 
 
 @pytest.mark.parametrize("pause", [20_000, 200_000, MINUTE])

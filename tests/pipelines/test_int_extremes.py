@@ -1,4 +1,4 @@
-"""NVIDIA's compiler may drop a negation from a chain of minima or maxima of ints. Bools are such ints too."""
+"""NVIDIA's compiler may drop a negation from the min, max or abs of ints. Bools are such ints too."""
 
 import numpy as np
 import pytest
@@ -14,6 +14,7 @@ CASES = {
     "minimum": lambda xp, a, b, c: xp.minimum(xp.minimum(-a, -b), -c),
     "maximum": lambda xp, a, b, c: xp.maximum(xp.maximum(a, -a), b),
     "clip": lambda xp, a, b, c: xp.clip(xp.maximum(-a, -b), 0, 5),
+    "abs": lambda xp, a, b, c: xp.cumulative_sum(abs(xp.astype(a.reshape(8, -1) > 0, np.int32)), axis=1),
     "max of a row": lambda xp, a, b, c: xp.max(-a.reshape(16, -1), axis=1),
     "argmin of a row": lambda xp, a, b, c: xp.argmin(-a.reshape(2, -1), axis=1),
 }

@@ -1,6 +1,7 @@
 """No vision function puts a frame's size into a shader or a table, so further sizes compile nothing."""
 
 import numpy as np
+import pytest
 
 import glinfer
 from glinfer import vision
@@ -30,6 +31,7 @@ def everything(frame, backdrop):
     )
 
 
+@pytest.mark.slow
 def test_further_sizes_share_their_programs(es, monkeypatch):
     random, programs, get = np.random.default_rng(0), [], ProgramCache.get
 

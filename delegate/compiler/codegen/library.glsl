@@ -50,8 +50,8 @@ int opaque(int count) { return count * int(gl_NumWorkGroups.y); }
 // The same for a slice.
 vec4 hidden(vec4 value) { return value * float(opaque(1)); }
 
-// For an int argument of min(), max() or clamp(). NVIDIA's compiler joins two of those into one instruction, and then
-// drops the negation of an argument. A comparison's result is negated too, on its way to an int.
+// For an int argument of min(), max(), clamp() or abs(). NVIDIA's compiler may join one of those with the next operation,
+// and lose the negation of an argument. A comparison's result is negated too, on its way to an int.
 #ifdef GL_NV_gpu_shader5
 #define HIDDEN_INT(a) ((a) * opaque(1))
 #else

@@ -130,7 +130,7 @@ def _with_hidden_ints(expression: Expression) -> Expression:
     if not isinstance(expression, Operation):
         return expression
     arguments = map(_with_hidden_ints, expression.arguments)
-    if expression.name in ("min", "max", "clamp") and _argument_type(expression) is INT:
+    if expression.name in ("min", "max", "clamp", "abs") and _argument_type(expression) is INT:
         return operation(expression.name, *(fn.HIDDEN_INT(each) if type_of(each) else each for each in arguments))
     return operation(expression.name, *arguments)
 
