@@ -115,7 +115,7 @@ def measure(path: Path, with_peer: bool) -> Row:
         except Exception as error:  # a crash too, which breaks the pool
             print(f"LiteRT failed on {path.name}: {error}", file=sys.stderr)
     megabytes = path.stat().st_size / 1e6
-    return Row(megabytes, programs, context_seconds + cold, warm, 0.1 + megabytes / 1e3, peer_cold)
+    return Row(megabytes, programs, context_seconds + cold, warm, 0.06 + megabytes / 1e3, peer_cold)
 
 
 def summary(of_column: Callable[[list[float]], float], rows: Iterable[Row]) -> Row:

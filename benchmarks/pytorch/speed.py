@@ -4,7 +4,7 @@
 
 Times are streamed, in milliseconds: the median of one upload, 100 runs and one download, divided by 100. A ratio is a
 peer's time over glinfer's. The error is relative to the same file in NumPy, and the command fails if it is too large.
-The PyTorch peer needs CUDA, torch, timm and transformers, and is float32 whatever the file's weights are.
+The PyTorch peer needs CUDA, torch, timm and transformers, and has glinfer's precision whatever the file's weights are.
 """
 
 import argparse
@@ -24,7 +24,7 @@ from .with_glinfer import Figures
 from .workload import Workload
 
 PEERS = {"PyTorch": "with_torch", "LiteRT": "with_litert"}
-#: The float32 files that get a geometric mean of their own.
+#: The files that get a geometric mean of their own.
 ENCODERS = {"deit_tiny", "convnext_atto", "minilm", "whisper_tiny_encoder", "segformer_b0"}
 
 
@@ -68,7 +68,7 @@ def print_table(figures: dict[Workload, Figures], peers: dict[str, dict[Workload
         print("  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]).rstrip())
     for peer, times in peers.items():
         encoders = [workload for workload in times if workload.path.stem in ENCODERS]
-        for label, chosen in (("rows", times), ("float32 encoders", encoders)):
+        for label, chosen in (("rows", times), ("encoders", encoders)):
             if ratios := [times[workload] / figures[workload].milliseconds for workload in chosen]:
                 print(f"{peer}, geometric mean of {len(ratios)} {label}: {statistics.geometric_mean(ratios):.2f}")
 
@@ -76,7 +76,7 @@ def print_table(figures: dict[Workload, Figures], peers: dict[str, dict[Workload
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("models", nargs="+", type=Path, help=".tflite files, or folders of them")
-    parser.add_argument("--precision", choices=TOLERANCES, default="float32", help="glinfer's")
+    parser.add_argument("--precision", choices=TOLERANCES, default="float32", help="glinfer's and PyTorch's")
     parser.add_argument("--litert", action="store_true", help="time LiteRT's GPU accelerator too")
     parser.add_argument("--no-torch", action="store_true", help="leave the PyTorch peer out")
     parser.add_argument("--runs", type=int, default=STREAM, help="between an upload and a download")
@@ -93,9 +93,12 @@ def main() -> None:
         print(f"Timing {path.name}", file=sys.stderr)
         try:
             signatures = glinfer.Interpreter(path).get_signature_list()
-            workloads = [Workload(path, signature, arguments.runs, arguments.seconds) for signature in signatures]
+            workloads = [
+                Workload(path, signature, arguments.precision, arguments.runs, arguments.seconds)
+                for signature in signatures
+            ]
             if workloads:
-                figures.update(zip(workloads, with_glinfer.measure(workloads, arguments.precision), strict=True))
+                figures.update(zip(workloads, with_glinfer.measure(workloads), strict=True))
             else:
                 failures.append(f"{path.name}: expected a model with signatures, but it has none")
         except glinfer.GlinferError as error:

@@ -21,9 +21,9 @@ class Figures(NamedTuple):
     weight_bytes: int = 0
 
 
-def measure(workloads: list[Workload], precision: str) -> list[Figures]:
+def measure(workloads: list[Workload]) -> list[Figures]:
     """The workloads are the signatures of one file."""
-    with glinfer.GpuDelegate(precision=precision) as gpu:
+    with glinfer.GpuDelegate(precision=workloads[0].precision) as gpu:
         net = glinfer.Interpreter(workloads[0].path, experimental_delegates=[gpu])
         figures = [_measure_signature(gpu, net, workload) for workload in workloads]
         weights = _bytes_of("constants", gpu.loaded())

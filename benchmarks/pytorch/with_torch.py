@@ -1,4 +1,4 @@
-"""The PyTorch peer: the same architecture in float32, replayed from a CUDA graph, with TF32 off."""
+"""The PyTorch peer: the same architecture through `torch.compile`, replayed from a CUDA graph, with TF32 off."""
 
 import torch
 
@@ -22,9 +22,11 @@ def measure(workload: Workload) -> float | None:
     torch.backends.cuda.matmul.allow_tf32 = False
     torch.backends.cudnn.allow_tf32 = False
     torch.backends.cudnn.benchmark = True
-    module, inputs = example.module.cuda(), [tensor.cuda() for tensor in example.inputs]
+    dtype = getattr(torch, workload.precision)
+    module = torch.compile(example.module.to("cuda", dtype), options={"freezing": True})
+    inputs = [tensor.to("cuda", dtype if tensor.is_floating_point() else None) for tensor in example.inputs]
 
-    # cuDNN picks its kernels in the first runs, which must come before the capture and off the default stream.
+    # The first runs compile and pick kernels, so they must come before the capture and off the default stream.
     torch.cuda.synchronize()
     with torch.cuda.stream(torch.cuda.Stream()):
         for _ in range(3):

@@ -17,6 +17,7 @@ POSITIONS = 512
 class Workload(NamedTuple):
     path: Path
     signature: str
+    precision: str
     #: The runs between one upload and one download.
     runs: int
     seconds: float

@@ -12,7 +12,7 @@ from ..ir.reductions import Reduce
 from ..ir.value import Value
 from ..options import CompileOptions
 from .kernel import render_kernel
-from .weights import define_weights
+from .weights import define_weights_of
 
 #: The most vec4s that a layer may read. Past that, one work group takes longer than another dispatch would.
 _MOST_READS = 16384
@@ -69,7 +69,7 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
         source, weight, epilogue = primitive.source, None, None
         terms = primitive.terms if isinstance(primitive, Reduce) else source.slices
         if isinstance(primitive, Product):
-            _define_weights(shader, primitive, weight := f"weight{number}")
+            define_weights_of(shader, primitive, terms, primitive.slices, weight := f"weight{number}")
         read = shader.function(source)
         shader.provide(primitive, "sum")
         if primitive is not group.main:
@@ -81,15 +81,3 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
     batch, *rest = group.main.shape
     main = render_kernel("excite", layers=layers)
     return Kernel(main, threads, batch, lambda first, last: ((first, last), *whole(rest)))
-
-
-def _define_weights(shader: Shader, dense: Product, name: str) -> None:
-    weights, slices = dense.weights, dense.slices
-    assert isinstance(weights, Constant)
-    if not weights.is_shared:
-        define_weights(shader, weights, dense.source.slices, slices, name)
-        return
-    # A channel past the last is multiplied by zero, so it may read the last one's weights.
-    channel = f"min(quot(position, {slices}) * 4 + lane, {dense.source.channels - 1})"
-    read = shader.vector(weights, ["0", "0", "0", channel, f"rem(position, {slices})"])
-    shader.declare(f"vec4 {name}(int block, int lane, int position) {{ return {read}; }}\n")
