@@ -19,6 +19,11 @@ _REFUSED = re.compile(
     r"\b(?:layout|uniform|buffer|shared|barrier|main|user_\w+)\b|#\s*(?:version|extension|line)|##|\\|[^\t-~]"
 )
 _QUALIFIERS = ("const", "highp", "mediump", "lowp")
+_INDEX = r"\s*(?:(?:const|in|highp)\s+)*int\s+(\w+)\s*"
+#: A member's name follows its type or a comma.
+_STRUCT, _MEMBER = re.compile(r"\bstruct\b[^{]*\{[^}]*"), re.compile(r"(?<=[\w\],])(\s*)\buser_(?=\w+\s*[;,\[])")
+#: Mesa places an error as 0:3(14), NVIDIA as 0(3), and most others as 0:3.
+_FAULT = re.compile(r"(?im)^(?!.*\bwarning(?: C\d+)?:).*?\b0[:(](\d+)\S*\s*:?\s*(.*)")
 #: The parameters of an accessor: a row and a column, perhaps a slice; an element of a vector; a point.
 _OVERLOADS = ("int, int", "int, int, int", "int", "vec2")
 
@@ -37,34 +42,42 @@ class UsersCode:
                 f"{self._place(code.count(chr(10), 0, refused.start()))}\nexpected only functions and constants, in "
                 f"ASCII, but got {refused[0]!r}: pass arrays and numbers to the kernel by name"
             )
-        found = re.search(r"\b(i?vec4)\s+compute\s*\(\s*int\s+\w+\s*,\s*int\s+\w+\s*(,\s*int\s+\w+\s*)?\)", code)
+        found = re.search(rf"\b(i?vec4)\s+compute\s*\({_INDEX},{_INDEX}(?:,{_INDEX})?\)", code)
         if not found:
             raise ArgumentError("expected the kernel to define `vec4 compute(int y, int x)`, but it does not")
-        self.gives_ints, self.takes_slice = found[1] == "ivec4", bool(found[2])
+        if found.group(2, 3) == ("x", "y"):
+            raise ArgumentError("expected `compute(int y, int x)`, with the row first, but got `compute(int x, int y)`")
+        self.gives_ints, self.takes_slice = found[1] == "ivec4", bool(found[4])
         self.defined = _names_in_file_scope(code)
 
     def calls(self, name: str) -> bool:
         return bool(re.search(rf"\b{name}\s*\(", self._code))
 
     def text(self, arguments: Sequence[KernelArgument], constants: Mapping[str, str]) -> str:
-        """With a prefix on each name in its file scope, so that none meets one of the compiler's."""
-        names = {*self.defined, *constants, *(each.name + end for each in arguments for end in ("", "_size"))}
         macros = "".join(f"\n#undef {name}" for name in re.findall(r"#\s*define\s+(\w+)", self._code))
-        whole = f"{_declarations(arguments, constants, ';')}{self._code}{macros}"
-        return re.sub(r"(?<![.\w])[A-Za-z_]\w*", lambda word: "user_" * (word[0] in names) + word[0], whole)
+        return self._prefixed(f"{_declarations(arguments, constants, ';')}{self._code}{macros}", arguments, constants)
 
     def check(self, context: Context, arguments: Sequence[KernelArgument], constants: Mapping[str, str]) -> None:
         """Has the driver compile it alone, so that a fault is reported at the user's line."""
         declarations = _declarations(arguments, constants, " { return {type}(0); }")
-        main = f"void main() {{ compute(0, 0{', 0' * self.takes_slice}); }}"
-        program = Program(f"layout(local_size_x = 1) in;\n{declarations}#line 1\n{self._code}\n{main}\n")
+        code = self._prefixed(f"{declarations}#line 1\n{self._code}", arguments, constants)
+        main = f"void main() {{ user_compute(0, 0{', 0' * self.takes_slice}); }}"
         try:
-            program_cache(context).get(context, [program], None)
+            program_cache(context).get(context, [Program(f"layout(local_size_x = 1) in;\n{code}\n{main}\n")], None)
         except ShadersRejected as error:
-            # Mesa writes 0:3(14), NVIDIA 0(3), and most others 0:3.
-            found = re.search(r"\b0[:(](\d+)\S*\s*:?\s*(.*)", str(error))
-            place, words = (self._place(int(found[1]) - 1), found[2]) if found else (self._place(0), str(error))
-            raise ArgumentError(f"{place}\nthe driver cannot compile this kernel: {words}") from None
+            found = _FAULT.search(log := str(error).replace("user_", ""))
+            place, words = (self._place(max(int(found[1]) - 1, 0)), found[2]) if found else (self._place(0), log)
+            given = [f"{type} {name}{'(y, x)' * is_accessor}" for name, type, is_accessor in arguments]
+            given += [f"{value.partition('(')[0]} {name}" for name, value in constants.items()]
+            raise ArgumentError(
+                f"{place}\nthe driver cannot compile this kernel: {words}\nit was given {', '.join(given) or 'nothing'}"
+            ) from None
+
+    def _prefixed(self, code: str, arguments: Sequence[KernelArgument], constants: Mapping[str, str]) -> str:
+        """With a prefix on each name in its file scope, so that none meets one of the compiler's or of GLSL's."""
+        names = {*self.defined, *constants, *(each.name + end for each in arguments for end in ("", "_size"))}
+        code = re.sub(r"(?<![.\w#])[A-Za-z_]\w*", lambda word: "user_" * (word[0] in names) + word[0], code)
+        return _STRUCT.sub(lambda struct: _MEMBER.sub(r"\1", struct[0]), code)
 
     def _place(self, number: int) -> str:
         """Names a line of the source, counted from 0, by its place in the user's file if it stands there."""

@@ -76,6 +76,18 @@ def test_its_names_and_comments_are_its_own(pipeline):
     assert_array_equal(run().numpy(), [10, 11, 12, 13, 14])
 
 
+def test_an_argument_may_share_its_name_with_a_member_or_a_word_of_glsl(pipeline):
+    own = kernel("""
+        struct Step { float gain, line[1]; };
+        struct Steps { Step first; };
+        vec4 compute(const int y, in int x) {
+            Steps all = Steps(Step(gain, float[1](line)));
+            return input(x) * all.first.gain + all.first.line[0];
+        }""")
+    run = pipeline(lambda a: own(input=a, gain=2.0, line=1.0, shape=a.shape))
+    assert_array_equal(run(np.float32([1, 2, 3])).numpy(), [3, 5, 7])
+
+
 def test_a_compile_error_names_the_line(pipeline):
     line = inspect.currentframe().f_lineno
     broken = kernel("""
@@ -93,6 +105,8 @@ def test_a_compile_error_names_the_line(pipeline):
         ("uniform float gain;" + SPREAD, {}, "line 1 of the kernel(.|\n)*'uniform'"),
         (SPREAD, {"mask": np.zeros((2, 2)), "gain": np.zeros(9)}, "never calls it"),
         (SPREAD, {"mask": np.zeros((2, 2))}, "gain"),
+        (SPREAD, {"mask": np.zeros((2, 2)), "gain": 2}, r"kernel: error.*\nit was given vec4 mask\(y, x\), int gain"),
+        ("vec4 compute(int x, int y) { return vec4(x); }", {}, "the row first"),
         (SPREAD, {"compute": 1.0}, "does not define itself"),
         (SPREAD, {"shape": (2, 2, 5)}, "int slice"),
         (SPREAD, {"shape": (2, 0)}, "above 0"),
