@@ -9,7 +9,7 @@ from ..core.errors import ArgumentError
 from . import xp
 from .array import TracedArray, apply, traced
 from .captures import Snapshot
-from .structures import flatten, same_structure, unflatten
+from .structures import flatten, in_order_of, same_structure, unflatten
 from .trace import active_trace
 from .xp.types import promoted
 
@@ -43,6 +43,7 @@ def cond(condition: Any, if_true: Callable[..., Any], if_false: Callable[..., An
         if any(side.get(state, before) is not before for side in states):
             trace.maybe_replaced.add(before)
             trace.states[state] = _chosen(flag, *(TracedArray(side.get(state, before)) for side in states)).tensor
+    results[1] = in_order_of(*results)
     if not same_structure(*results):
         raise ArgumentError(f"expected both sides of cond to give the same, but got {results[0]} and {results[1]}")
     return unflatten(results[0], (_chosen(flag, *pair) for pair in zip(*map(flatten, results), strict=True)))

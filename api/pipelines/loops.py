@@ -12,7 +12,7 @@ from ..interpreter.graph.repeats import Carry, Tiles, rolled
 from . import xp
 from .array import TracedArray, traced
 from .control import without_side_effects
-from .structures import flatten, named, same_structure, unflatten
+from .structures import flatten, in_order_of, named, same_structure, unflatten
 from .trace import active_trace
 
 
@@ -63,7 +63,7 @@ def repeat(
     trace.states, trace.branch = dict(outer_states), object()
     try:
         carry, pieces = iteration(TracedArray(counter), unflatten(first, builtins.map(TracedArray, befores)))
-        afters = _checked_carry(first, firsts, carry)
+        afters = _checked_carry(first, firsts, in_order_of(first, carry))
         tiles = [Tiles(tile.tensor, Tensor(0, "", shape, tile.dtype)) for tile, shape in pieces]
         if trace.states != outer_states:
             raise ArgumentError(
@@ -111,6 +111,10 @@ def _pair(result: Any) -> tuple[Any, Any]:
 
 
 def _length_of(sequences: Sequence[Any], length: int | None) -> int:
+    if not isinstance(length, int | np.integer | None):
+        raise ArgumentError(
+            f"expected a length that is known when the function is traced, such as a default argument, but got {length}"
+        )
     lengths = [sequence.shape[0] if sequence.ndim else None for sequence in sequences] + [length] * (length is not None)
     if len(set(lengths)) != 1 or not isinstance(count := lengths[0], int | np.integer) or count < 1:
         shapes = ", ".join(str(sequence.shape) for sequence in sequences) or "no array"
@@ -123,6 +127,11 @@ def _length_of(sequences: Sequence[Any], length: int | None) -> int:
 def _scan_on_host(step: Callable[[Any, Any], Any], carry: Any, xs: Any, count: int) -> Any:
     sequences, ys = [*builtins.map(np.asarray, flatten(xs))], []
     for i in range(count):
-        carry, y = _pair(step(carry, unflatten(xs, (sequence[i] for sequence in sequences))))
+        carry, y = _pair(step(*_copied((carry, unflatten(xs, (sequence[i] for sequence in sequences))))))
         ys.append(y)
     return carry, unflatten(ys[0], builtins.map(np.stack, zip(*builtins.map(flatten, ys), strict=True)))
+
+
+def _copied(arrays: Any) -> Any:
+    """A traced step may change its arguments in place, and that reaches neither the caller's nor an earlier `y`."""
+    return unflatten(arrays, (each.copy() if hasattr(each, "copy") else each for each in flatten(arrays)))

@@ -25,6 +25,15 @@ def same_structure(first: Any, second: Any) -> bool:
     return [name for name, _ in named(first)] == [name for name, _ in named(second)]
 
 
+def in_order_of(like: Any, result: Any) -> Any:
+    """With the keys of each dict in the order of those of `like`, where both have the same."""
+    if isinstance(like, dict) and isinstance(result, dict) and like.keys() == result.keys():
+        return {key: in_order_of(item, result[key]) for key, item in like.items()}
+    if isinstance(like, list | tuple) and isinstance(result, list | tuple) and len(like) == len(result):
+        return getattr(type(result), "_make", type(result))([*map(in_order_of, like, result)])
+    return result
+
+
 def unflatten(like: Any, arrays: Iterator[Any]) -> Any:
     if isinstance(like, dict):
         return {key: unflatten(item, arrays) for key, item in like.items()}

@@ -45,12 +45,32 @@ def counting(xs):
     return scan(lambda count, _: (count + 3, count % 4 == 0), xp.astype(xs[0, 0] * 0, xp.int32), length=len(xs))
 
 
+def in_any_order(xs):
+    def step(carry, x):
+        pair = cond(x[0] > 0, lambda: {"a": x, "b": carry["a"]}, lambda: {"b": -x, "a": carry["b"]})
+        return {"b": pair["b"], "a": pair["a"] + 1}, None
+
+    last, _ = scan(step, {"a": xs[0], "b": xs[0] * 2}, xs)
+    return last["a"], last["b"]
+
+
+def in_place(xs):
+    def step(total, x):
+        x *= 2
+        total += x
+        return total, total
+
+    return scan(step, xs[0], xs), xs
+
+
 def mapped(xs):
     return np.exp(glinfer.map(lambda pair: pair[0] @ WEIGHTS - pair[1], (xs, xs[:, 0]))) * 2 + 1
 
 
 @pytest.mark.parametrize("length", [1, 4, 7])
-@pytest.mark.parametrize("function", [recurrence, swapping, nested, branching, counting, mapped])
+@pytest.mark.parametrize(
+    "function", [recurrence, swapping, nested, branching, counting, in_any_order, in_place, mapped]
+)
 def test_loops_agree_with_python(pipeline, function, length):
     xs = RANDOM.normal(size=(length, 6)).astype(np.float32)
     xs[0, :2] = 1, -1
@@ -102,6 +122,7 @@ def assigning(x):
         (lambda xs: scan(lambda c, x: c, xs[0], xs), r"a pair \(carry, y\)"),
         (lambda xs: scan(lambda c, x: (c, x), None, (xs, xs.T)), r"one length .* \(2, 3\), \(3, 2\)"),
         (lambda xs: scan(lambda c, x: (c, x), xs), "no array"),
+        (lambda xs: scan(lambda c, x: (c, x), xs, length=xs.argmax()), "a length that is known"),
         (lambda xs: glinfer.map(assigning, xs), "cannot assign a State"),
         (lambda xs: glinfer.map(lambda x: KEPT.append(x), xs), "changes KEPT"),
         (lambda xs: glinfer.map(lambda x: xs.__setitem__(0, x), xs), "cannot change an array from outside"),
