@@ -11,10 +11,8 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 from ..core.arrays import Array
 from ..core.errors import ArgumentError
 from ..interpreter.graph.ops.pictures import LUMA
+from ..pipelines.pixel_scale import check_floats
 from .notes import note
-
-#: A sharpened picture overshoots white, but floats beyond this are on the scale of bytes.
-_MOST_OVERSHOOT = 16
 
 
 def decode_image(content: bytes, path: str, expected: str = "an image") -> Array:
@@ -91,8 +89,7 @@ def as_rgb_bytes(picture: Any) -> Array:
             f"expected a picture of bytes or floats with 1, 3 or 4 channels, but got {given.dtype} {given.shape}"
         )
     if given.dtype != np.uint8:
-        if (most := np.nanmax(pixels, initial=0)) > _MOST_OVERSHOOT:
-            raise ArgumentError(f"expected a picture's floats to go from 0 to 1, but they reach {most:g}")
+        check_floats(pixels)
         pixels = np.round(255 * np.nan_to_num(pixels.astype(np.float32, copy=False)).clip(0, 1)).astype(np.uint8)
     return np.ascontiguousarray(np.broadcast_to(pixels[..., :3], (*pixels.shape[:2], 3)))
 

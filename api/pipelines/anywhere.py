@@ -36,7 +36,7 @@ def anywhere(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def on_the_gpu(function: Callable[..., Any]) -> Callable[..., Any]:
-    """As `anywhere`, for a function that NumPy cannot run. Arrays are uploaded, and give an array."""
+    """As `anywhere`, for a function of pictures that NumPy cannot run. Arrays are uploaded, and give an array."""
 
     @functools.wraps(function)
     def call(*arguments: Any, **keywords: Any) -> Any:
@@ -44,9 +44,15 @@ def on_the_gpu(function: Callable[..., Any]) -> Callable[..., Any]:
             return function(*arguments, **keywords)
         everything = [*arguments, *keywords.values()]
         result = _run_alone(function, everything, arguments, keywords)
-        return result if any(map(is_on_gpu, flatten(everything))) else np.asarray(result)
+        return result if any(map(is_on_gpu, flatten(everything))) else downloaded_picture(result)
 
     return call
+
+
+def downloaded_picture(picture: Any) -> Array:
+    """A pipeline gives uint16 as int32, which no function takes for a picture."""
+    array = np.asarray(picture)
+    return array.astype(np.uint16) if array.dtype == np.int32 else array
 
 
 def _run_alone(function: Callable[..., Any], everything: list[Any], arguments: Any, keywords: dict[str, Any]) -> Any:

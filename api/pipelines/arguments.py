@@ -129,7 +129,8 @@ def parameter_of(name: str, value: Any) -> tuple[ParameterType, bytes]:
         numbers = np.asarray(value)
     except ValueError:
         numbers = np.zeros(0)
-    if numbers.dtype.kind not in "fiu" or not numbers.size:
+    is_image = numbers.ndim > 1 and hasattr(value, "__array_interface__")  # as Pillow's are
+    if numbers.dtype.kind not in "fiu" or not numbers.size or is_image:
         raise ArgumentError(
             f"expected {name} to be a GpuTensor, a texture, an array, numbers, a bool, a str or None, "
             f"but got {type(value).__name__}"

@@ -36,6 +36,8 @@ def stored_type(dtype: Any) -> DType:
 
 def as_numbers(value: Any) -> Array:
     """`np.asarray`, which would itself wrap any object at all."""
+    if isinstance(value, str):
+        raise ArgumentError(f"expected an array or numbers, but got the text {value!r}")
     try:
         array = np.asarray(value)
     except GlinferError:

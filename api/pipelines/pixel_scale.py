@@ -8,16 +8,26 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..core.arrays import Array
+from ..core.errors import ArgumentError
 from ..interpreter.graph import Op, Tensor
 
 #: A picture whose white is at most this is taken to go from 0 to 1, perhaps with a gain.
 _SCALED_DOWN = 4
+#: A sharpened picture overshoots white, but floats beyond this are on the scale of bytes.
+_MOST_OVERSHOOT = 16
 #: Their results are about as large as their largest input.
 _KEEP_SCALE = frozenset(
     {"ABS", "ADD", "Assert", "BROADCAST_TO", "Branch", "CAST", "CEIL", "CONCATENATION", "DYNAMIC_UPDATE_SLICE", "FLOOR"}
     | {"GATHER", "GATHER_ND", "MAXIMUM", "MEAN", "NEG", "RESHAPE", "ROUND", "SELECT_V2", "STRIDED_SLICE", "SUB", "TILE"}
     | {"TRANSPOSE"}
 )
+
+
+def check_floats(pixels: Array) -> None:
+    """Raises for a picture's floats that are on the scale of bytes."""
+    if (most := np.nanmax(pixels, initial=0)) > _MOST_OVERSHOOT:
+        raise ArgumentError(f"expected a picture's floats to go from 0 to 1, but they reach {most:g}")
 
 
 def unscaled_white(ops: Sequence[Op], tensor: Tensor) -> float | None:

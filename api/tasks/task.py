@@ -6,14 +6,20 @@ from typing import Any, Self
 import numpy as np
 
 from .. import vision
+from ..core.errors import ArgumentError
 from ..delegate.runtime.report import Report
 from ..delegate.runtime.tensors.tensor import is_on_gpu
-from ..pipelines.arguments import as_array
+from ..pipelines.anywhere import downloaded_picture
+from ..pipelines.arguments import as_array, is_input
 from ..pipelines.array import holds_traced, traced
 from ..pipelines.model import NeedsCpu
 from ..pipelines.pipeline import Pipeline
+from ..pipelines.pixel_scale import check_floats
 from ..pipelines.structures import flatten, unflatten
 from ..pipelines.trace import active_trace
+
+#: So many of a frame's floats tell their scale.
+_SAMPLES = 4096
 
 
 class Task:
@@ -36,6 +42,7 @@ class Task:
         """Gives a named tuple, whose coordinates are the frame's pixels."""
         if holds_traced(frame) and not active_trace():  # a pipeline's function is being run in NumPy
             return self._run(frame, **settings)
+        _check_frame(frame)
         if self._needs_cpu and _is_from_host(frame):
             return self._run_on_host(frame, **settings)
         try:
@@ -50,8 +57,9 @@ class Task:
         """Gives the frame with the result on it. `out` is a texture, GpuTensor or array to put it in."""
         if holds_traced(frame) and not active_trace() and out is None:
             return self._draw_on_frame(frame, result, **style)
+        _check_frame(frame)
         picture = self._drawing(frame, result, out=out, **style)
-        return like_input(frame, picture) if out is None else picture
+        return downloaded_picture(picture) if out is None and _is_from_host(frame) else picture
 
     def save(self, path: str | os.PathLike[str], frame: Any, /, *, out: Any = None, **settings: Any) -> None:
         """Writes a plan for the C library that gives the result. With `out`, the drawn frame comes first."""
@@ -102,6 +110,17 @@ class Task:
 def like_input(given: Any, result: Any) -> Any:
     """Downloads the result if what was given came from the host."""
     return _as_arrays(result) if _is_from_host(given) else result
+
+
+def _check_frame(frame: Any) -> None:
+    for plane in frame if isinstance(frame, list | tuple) else [frame]:
+        if not is_input(plane):
+            raise ArgumentError(
+                "expected the frame to be an RGB array, a video frame, a texture or a GpuTensor, but got "
+                f"{type(plane).__name__}: for a file, pass np.asarray(Image.open(path).convert('RGB'))"
+            )
+        if isinstance(plane, np.ndarray) and plane.dtype.kind == "f":
+            check_floats(plane.flat[:: plane.size // _SAMPLES + 1])
 
 
 def _is_from_host(given: Any) -> bool:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import glinfer
 from glinfer.core.errors import ArgumentError, GlinferError, StateError
@@ -118,3 +119,8 @@ def test_a_pipeline_works_after_a_trace_that_failed(pipeline):
     with pytest.raises(ArgumentError):
         pick(X)
     assert pick(np.arange(5)).numpy() == 4
+
+
+def test_an_image_of_pillow_is_no_parameter(pipeline):
+    with pytest.raises(ArgumentError, match=r"frame to be .* an array.* but got Image"):
+        pipeline(lambda frame: frame + 1)(Image.new("P", (4, 4)))

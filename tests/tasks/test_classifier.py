@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from PIL import Image
 
 import glinfer
 from glinfer import tasks
@@ -28,6 +29,26 @@ def test_it_gives_the_best_classes_and_draws_the_first():
     assert [task.labels[number] for number in found.classes] == ["bee", "cat"]
     np.testing.assert_allclose(found.scores, [0.6, 0.3], atol=1e-6)
     assert picture[:12, :40].mean() > 128 and not picture[30:].any()
+
+
+def test_a_frame_of_16_bits_is_drawn_as_one():
+    with tasks.load(classifier()) as task:
+        picture = task.draw(FRAME.astype(np.uint16), task(FRAME))
+    assert picture.dtype == np.uint16 and picture.max() == 65535
+
+
+@pytest.mark.parametrize(
+    ("frame", "message"),
+    [
+        ("photo.png", "the frame to be an RGB array.* but got str"),
+        (None, "the frame to be an RGB array.* but got NoneType"),
+        (Image.fromarray(FRAME), "the frame to be an RGB array.* but got Image"),
+        (FRAME + np.float32(200), "from 0 to 1, but they reach 200"),
+    ],
+)
+def test_what_is_no_frame_is_refused(frame, message):
+    with pytest.raises(glinfer.ArgumentError, match=message):
+        tasks.load(classifier())(frame)
 
 
 def test_pixels_are_scaled_by_the_metadata_and_logits_become_probabilities():

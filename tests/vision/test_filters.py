@@ -129,3 +129,9 @@ def test_a_guide_gives_a_small_mask_its_edge(context):
     with context:
         got = vision.bilateral(mask, guide, radius=8, sigma_space=8.0)
     assert got.shape == (16, 32) and got[:, :16].max() < 0.1 and got[:, 16:].min() > 0.9
+
+
+def test_bilateral_keeps_16_bits(context):
+    picture = BYTES.astype(np.uint16) * 257
+    with context:
+        np.testing.assert_array_equal(vision.bilateral(picture, radius=0), picture, strict=True)
