@@ -62,6 +62,15 @@ def test_a_script_takes_more_inputs_and_settings_and_starts_each_input_afresh():
     np.testing.assert_allclose(np.asarray(Image.open("results/b.png"))[4::20, 4::36], mixed, atol=1)
 
 
+def test_a_whole_number_for_a_float_is_a_float():
+    script = b"""if True:
+        import glinfer
+        level = glinfer.kernel("vec4 compute(int y, int x) { return vec4(gain * 0.5); }")
+        flat = glinfer.pipeline(lambda frame, gain=0.5: level(gain=gain, shape=(1,)))"""
+    (run,) = result_of("run", save(Path("flat.py"), script), "in.png", "--set", "gain=3")["runs"]
+    assert run["outputs"][0]["values"] == [1.5]
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -71,6 +80,8 @@ def test_a_script_takes_more_inputs_and_settings_and_starts_each_input_afresh():
         (["my effect.py:mix", "in.png"], "arguments (frame, backdrop, share)"),
         (["my effect.py:mix", "in.png", "in.png", "--set", "gain=1"], "gain"),
         (["my effect.py:mix", "in.png", "in.png", "--set", "share"], "NAME=VALUE"),
+        (["my effect.py:mix", "in.png", "in.png", "--set", "share=half"], "share to be a number"),
+        (["my effect.py:mix", "in.png", "--set", "backdrop=backdrop.png"], "but got the text 'backdrop.png'"),
         (["my effect.py:mix", "in.png", "in.png", "--cpu"], "expected no --cpu"),
         (["my effect.py:mix", "in.png", "backdrop.png", "-o", "backdrop.png"], "other than those that are read"),
         (["my effect.py:boxes", "in.png", "-o", "out.png"], "to be a picture, but got [5, 4]"),

@@ -53,6 +53,8 @@ def test_a_detector_lists_its_boxes_with_no_options_and_takes_settings():
     assert [each["label"] for each in found("--set", "classes=car")] == ["car"]
     assert [each["id"] for each in found("--draw", "tracks", "--set", "classes = person, car")] == [1, 2]
     assert "a Detector takes, but got colour" in refusal_of("run", model, "in.png", "--cpu", "--set", "colour=1")
+    assert "True or False, but got 'no'" in refusal_of("run", model, "in.png", "--cpu", "--set", "bgr=no")
+    assert "but got both" in refusal_of("run", model, "in.png", "--cpu", "--set", "min_score=0.1", "--min-score", 0.9)
 
 
 @pytest.mark.parametrize(

@@ -99,6 +99,8 @@ def _arguments(
     given_labels(options)
     given = {name: getattr(options, name) or None for name in ("labels", "value_range", "mean", "std", "bgr")}
     arguments = {name: value for name, value in given.items() if value is not None}
+    if twice := settings.keys() & {*arguments, *["min_score"] * (options.min_score is not None)}:
+        raise ArgumentError(f"expected --{min(twice).replace('_', '-')} or --set {min(twice)}, but got both")
     arguments |= {"background": "blur"} if options.draw == "blur" else {}
     arguments |= {name: value for name, value in settings.items() if name != "task"}
     if isinstance(background := arguments.get("background"), str) and background != "blur":

@@ -32,11 +32,21 @@ class PipelineEffect(Effect):
                 f"expected a file or --set for each of the pipeline's arguments ({', '.join(signature.parameters)}), "
                 f"but got {1 + len(paths)} files and {[*settings]}: {error}"
             ) from None
+        defaults = {name: parameter.default for name, parameter in signature.parameters.items()}
+        settings = {name: _like_default(name, value, defaults.get(name)) for name, value in settings.items()}
         self._pipeline, self._others, self._settings = pipeline, [*map(read_array_or_picture, paths)], settings
 
     def __call__(self, frame: Any, seconds: Any) -> tuple[Any, Found]:
         others = map(frame.__array_namespace__().asarray, self._others)
         return split_result(self._pipeline(frame, *others, **self._settings), frame.shape[1:3], self.wanted)
+
+
+def _like_default(name: str, value: Any, default: Any) -> Any:
+    """Any text would count as true, and a kernel takes no int for a float."""
+    if isinstance(value, str) and isinstance(default, int | float):
+        expected = "true or false" if isinstance(default, bool) else "a number"
+        raise ArgumentError(f"expected --set {name} to be {expected}, as its default is, but got {value!r}")
+    return float(value) if isinstance(value, int) and isinstance(default, float) else value
 
 
 def script_effect(script: Script, options: argparse.Namespace, others: list[str], wanted: Wanted) -> Effect:
