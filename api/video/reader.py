@@ -64,6 +64,10 @@ class Reader:
     is_live: bool
 
     def __init__(self, path: str | os.PathLike[str], *, frames: int | None = None, fps: float | None = None) -> None:
+        if not isinstance(path, str | os.PathLike):
+            raise ArgumentError(
+                f"expected the path of a file, a folder or a camera, as '/dev/video0', but got {path!r}"
+            )
         if frames is not None and not (isinstance(frames, int | np.integer) and frames > 0):
             raise ArgumentError(f"expected frames to be a whole number above 0, but got {frames!r}")
         if fps is not None and not os.path.isdir(path):

@@ -7,7 +7,7 @@ import numpy as np
 from ..core.errors import ArgumentError
 from ..pipelines.anywhere import anywhere
 from ..pipelines.array import TracedArray, apply
-from .operands import as_floats, rows
+from .operands import as_floats, as_plane, rows
 
 #: The counts of four channels then fill the shared memory that any device has.
 _MOST_BINS = 1024
@@ -25,8 +25,11 @@ def histogram(picture: Any, bins: int = 256, value_range: Any = (0.0, 1.0)) -> T
     if not isinstance(bins, int | np.integer) or not 1 <= bins <= _MOST_BINS:
         raise ArgumentError(f"expected a whole number of bins from 1 to {_MOST_BINS:,}, but got {bins!r}")
     ends = rows("value_range", value_range, 2)
-    if ends.ndim > 1 or ((known := ends.tensor.data) is not None and not 0 < known[1] - known[0] < np.inf):
+    known = ends.tensor.data
+    if ends.ndim > 1 or (known is not None and not 0 < known[1] - known[0] < np.inf):
         raise ArgumentError(f"expected value_range to be a finite low and a higher high, but got {value_range}")
+    if known is not None and known[1] > 2 and (dtype := as_plane("picture", picture).dtype).kind == "u":
+        raise ArgumentError(f"expected a value_range on the scale of 0 to 1 for {dtype}, but got {value_range}")
     low, high = ends
     places = (as_floats("picture", picture) - low) * (int(bins) / (high - low))
     return apply("Histogram", places, dtype=np.int32, bins=int(bins))

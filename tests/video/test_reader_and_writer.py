@@ -81,6 +81,11 @@ def test_a_mistake_leaves_the_file_that_was_there(use, message):
     assert (sorted(os.listdir()), Path("out.mp4").read_bytes()) == (["in.mp4", "out.mp4"], b"earlier")
 
 
+def test_a_camera_is_named_by_its_path():
+    with pytest.raises(glinfer.ArgumentError, match="'/dev/video0', but got 0"):
+        video.Reader(0)
+
+
 def test_the_source_is_not_overwritten():
     with (
         video.Reader(make_video("in.mp4")) as frames,

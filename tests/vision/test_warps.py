@@ -112,6 +112,11 @@ def test_a_histogram_of_a_texture_with_many_pixels_for_each_thread(es):
     check(np.asarray(vision.histogram(make_texture("RGBA8", pixels), 64)), counted(pixels, 64, 256), 0)
 
 
+def test_a_histogram_of_bytes_refuses_a_range_in_bytes():
+    with pytest.raises(glinfer.ArgumentError, match=r"0 to 1 for uint8, but got \(0, 256\)"):
+        vision.histogram(BYTES, 256, (0, 256))
+
+
 def test_a_blur_of_a_texture_is_one_dispatch(es):
     target = make_texture("RGBA8", BYTES.shape[:2])
     with glinfer.pipeline(lambda frame: vision.blur(frame, 3)) as blur:
