@@ -85,6 +85,8 @@ class Arguments:
             return static_of(value)
         if isinstance(value, list | tuple) and value:
             kind = type(value) if hasattr(value, "_fields") else tuple
+            if kind is not tuple and any(map(is_input, value)):  # as a task's result is with a new count
+                value = [np.asarray(item) if isinstance(item, int | float | np.number) else item for item in value]
             if all(is_input(item) or (item is None and kind is not tuple) for item in value):
                 types = [Static(None, type(None)) if item is None else self._add_input(name, item) for item in value]
                 return Planes(tuple(types), kind)

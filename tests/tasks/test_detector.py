@@ -233,6 +233,13 @@ def test_arguments_choose_among_the_objects():
     assert detect(content, min_score=1).count == 0
 
 
+def test_a_result_is_drawn_with_a_count_of_the_users(es):
+    with tasks.load(people_and_cars()) as task:
+        found = task(FRAME)
+        none, one, again, both = (task.draw(FRAME, found._replace(count=n)) for n in (0, 1, np.int64(1), found.count))
+    assert not none.any() and one.any() and (one == again).all() and (one != both).any()
+
+
 def test_labels_settle_a_head_that_has_no_metadata(tmp_path):
     content = giving(SIZE, yolo_columns(OBJECTS, 2))
     with pytest.raises(glinfer.ArgumentError, match=r"outputs \[1, 6, 84\] mean: pass head='yolo' or head='yolo-obb'"):
