@@ -112,9 +112,13 @@ def like(picture: TracedArray, original: Any) -> TracedArray:
     return in_form_of(picture if white == 1 else picture * white, original)
 
 
-def _check_unit_range(name: str, colour: TracedArray) -> None:
+def _in_unit_range(name: str, colour: TracedArray, given: Any) -> TracedArray:
+    """Integers that come at run time are checked then, since they may well be bytes."""
     if (known := colour.tensor.data) is not None and not ((known >= 0) & (known <= 1)).all():
         raise ArgumentError(f"expected {name} to go from 0 to 1, but got {known.min():g} to {known.max():g}")
+    if traced(given).dtype.kind not in "iu":
+        return colour
+    return asserted(colour, colour <= 1, f"expected {name} to go from 0 to 1, but got larger integers")
 
 
 def border_colour(border: Any, batch: TracedArray) -> TracedArray:
@@ -123,7 +127,7 @@ def border_colour(border: Any, batch: TracedArray) -> TracedArray:
     if colour.shape not in ((), (1,), batch.shape[3:]):
         raise ArgumentError(f"expected the border to have 1 or {batch.shape[3]} numbers, but got {colour.shape}")
     if batch.dtype.kind == "u":
-        _check_unit_range(f"the border of {batch.dtype}", colour)
+        colour = _in_unit_range(f"the border of {batch.dtype}", colour, border)
         colour = xp.round(xp.clip(colour, 0, 1) * white_of("picture", batch))
     return xp.reshape(colour, -1)
 
@@ -132,7 +136,7 @@ def rgba(name: str, color: Any) -> TracedArray:
     """From a grey level, RGB or RGBA. There may be several, along the first axes."""
     array = floats(name, color)
     array = rows(name, array if array.ndim else array[None], 1, 3, 4)
-    _check_unit_range(name, array)
+    array = _in_unit_range(name, array, color)
     if array.shape[-1] == 4:
         return array
     return xp.concat([xp.broadcast_to(array, (*array.shape[:-1], 3)), xp.ones_like(array[..., :1])], axis=-1)

@@ -177,3 +177,13 @@ def test_detections_in_place_of_their_boxes_and_a_scale_of_three_numbers_are_nam
         vision.draw_boxes(np.zeros((4, 4)), found)
     with pytest.raises(GlinferError, match="scale to have 1 or 2 numbers"):
         vision.region_from_box(found.boxes, scale=(1, 2, 3))
+
+
+def test_a_colour_of_bytes_is_refused_as_a_parameter_too(es):
+    def overlay(frame, colour):
+        return vision.draw_boxes(vision.blend(colour, frame, 0.5), BOXES, color=colour)
+
+    with glinfer.pipeline(overlay, limits=glinfer.DeviceLimits()) as run:
+        check(run(RGB, (0, 1, 0)).numpy(), overlay(RGB, (0, 1, 0)))
+        with pytest.raises(GlinferError, match="to go from 0 to 1, but got larger integers"):
+            run(RGB, (0, 128, 0)).numpy()
