@@ -100,8 +100,10 @@ def _compared(function: Callable[[Any, Any], Any], a: int, b: Any) -> bool:
         frame = frame and frame.f_back
     package = frame and str(frame.f_globals.get("__name__")).partition(".")[0]
     if package not in ("glinfer", "numpy") and isinstance(b, int | float) and isinstance(a, PictureSymbol):
-        other = b.formula.samples[USUAL_SAMPLES] if isinstance(b, PictureSymbol) else float(b)
-        if (truths := function(a.formula.samples[USUAL_SAMPLES], other)).any() and not truths.all():
+        gaps = a.formula.samples - (b.formula.samples if isinstance(b, PictureSymbol) else float(b))
+        # No sample need hit the size at which two are equal. An order that changes at an unusual size narrows the plan.
+        may_be_equal = function in (operator.eq, operator.ne) and gaps.any() and gaps.min() <= 0 <= gaps.max()
+        if may_be_equal or len({*function(gaps[USUAL_SAMPLES], 0).tolist()}) > 1:
             raise ArgumentError(
                 "a function that is saved for pictures of any size cannot branch on their shapes: "
                 "use xp.where with vision.size_of(picture), or give glinfer.Picture a size"

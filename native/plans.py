@@ -11,6 +11,7 @@ from ..core.plan import (
     Buffer,
     Contents,
     NamedParameter,
+    OpenPicture,
     Origin,
     Plan,
     Program,
@@ -48,7 +49,8 @@ def read_plans(content: bytes) -> list[Plan]:
             NamedParameter(_text(p.name), p.first, p.count, bool(p.is_int)) for p in _items(parsed, "named_parameter")
         ]
         parameters = list(_items(parsed, "parameter"))
-        plans.append(Plan(slots, parameters, steps, parsed.loop_budget, _text(parsed.name), names, metadata))
+        pictures = [OpenPicture(slots[each.slot], each.least, each.most) for each in _items(parsed, "picture")]
+        plans.append(Plan(slots, parameters, steps, parsed.loop_budget, _text(parsed.name), names, metadata, pictures))
         parsed = parsed.next
     return plans
 
@@ -74,13 +76,14 @@ def _buffer(buffer: Any) -> Buffer:
 
 
 def _slot(slot: Any) -> Slot:
-    shape, texture = tuple(slot.shape[0 : slot.rank]), slot.texture
+    """Sizes that follow those of the plan's pictures are zero."""
+    shape, texture, is_fixed = tuple(slot.shape[0 : slot.rank]), slot.texture, not slot.is_resized
     return Slot(
         _text(slot.name),
         SlotKind(slot.kind),
         bool(slot.is_output),
-        slot.size,
-        *(texture.target, texture.format, texture.width, texture.height, texture.layers),
+        slot.size * is_fixed,
+        *(texture.target, texture.format, texture.width * is_fixed, texture.height * is_fixed, texture.layers),
         Contents(slot.object_type, slot.data_type, slot.layout, shape, slot.scale, slot.zero_point),
         slot.transform,
         slot.plane,

@@ -45,7 +45,7 @@ def _describe_file(content: bytes) -> Result:
     return {
         "plan_format": int.from_bytes(content[4:8], "little"),
         "metadata": plans[0].metadata,
-        "memory_bytes": sum(buffer.size for buffer in buffers),
+        "memory_bytes": None if plans[0].pictures else sum(buffer.size for buffer in buffers),
         "signatures": [{"name": plan.name} | describe_plan(plan, {}) for plan in plans],
     }
 
@@ -55,7 +55,8 @@ def _show_file(result: Result) -> list[str]:
     for plan in result["signatures"]:
         name = f"Signature {harmless(plan['name'])}: " * bool(plan["name"])
         lines += [f"{name}{plan['dispatches']} dispatches", *show_plan(plan)]
-    return [*lines, f"GPU memory: {result['memory_bytes'] / 1e6:.2f} MB"]
+    size = result["memory_bytes"]
+    return [*lines, "GPU memory: " + ("it follows the size of the frames" if size is None else f"{size / 1e6:.2f} MB")]
 
 
 def _describe(tensor: Tensor) -> Result:

@@ -28,7 +28,7 @@ def describe_plan(plan: Plan, pictures: Mapping[int, Normalisation]) -> Result:
             {"name": name, "count": size, "data_type": "int32" if is_int else "float32"}
             for name, _, size, is_int in plan.named_parameters
         ],
-    }
+    } | ({"sides": [plan.pictures[0].least, plan.pictures[0].most]} if plan.pictures else {})
 
 
 def _describe(slot: Slot, picture: Normalisation | None) -> Result:
@@ -53,13 +53,15 @@ def show_plan(plan: Result) -> list[str]:
             position += "plane" not in tensor
             rows.append((side, position, tensor["name"], tensor["shape"], _holder(tensor)))
     rows += [("parameter", "", each["name"], [each["count"]], each["data_type"]) for each in plan["parameters"]]
-    return table(rows, "  ")
+    sides = "Frames may have sides from {} to {}. The shapes are those for the smallest."
+    return table(rows, "  ") + ([sides.format(*plan["sides"])] if "sides" in plan else [])
 
 
 def _holder(tensor: Result) -> str:
     if "bytes" in tensor:
         held = f"{tensor['data_type']} {tensor['layout']}" if "layout" in tensor else "data"
-        return f"{held} in an SSBO or host memory of {tensor['bytes']:,} bytes"
+        size = f"{tensor['bytes']:,} bytes" if tensor["bytes"] else "its shape's size"
+        return f"{held} in an SSBO or host memory of {size}"
     format, width, height, layers = tensor["texture"].values()
     texture = f"an {format} texture of " + (f"{width}x{height}" + f"x{layers}" * (layers > 1) if width else "any size")
     if "layout" in tensor:

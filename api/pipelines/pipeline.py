@@ -111,7 +111,7 @@ class Pipeline:
 
         def measure(context: Context) -> Profile:
             sources = self._arguments(context, arguments, keywords).locations if is_call else None
-            return profile_of(context, [*self._programs.values.values()][-1], sources)
+            return profile_of(self.environment(), [*self._programs.values.values()][-1], sources)
 
         return self.context.reserved(measure)
 

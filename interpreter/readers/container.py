@@ -20,7 +20,7 @@ FilePath = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 _LOOK_ALIKES = {
     rb"version https://git-lfs": "a Git LFS pointer: fetch the file itself with `git lfs pull`",
     rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype|html|head|\?xml)": "an HTML page: the download gave a web page, not the file",
-    rb"GLPL": "a compiled plan, which only `glinfer inspect`, `glinfer run` and the C library open",
+    rb"GLPL": "a compiled plan, which `glinfer.load_plan` opens",
     rb"\x89HDF": "a Keras HDF5 file: convert it to .tflite first",
     rb"\x1f\x8b": "a gzip archive: unpack it first",
 }

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from glinfer import Picture, pipeline
 from glinfer.core.plan import Contents
 from glinfer.core.plan_format import to_bytes
 from support.commands import glinfer_command, refusal_of, result_of, save
@@ -31,6 +32,13 @@ def test_inspect_agrees_with_compile():
     text = glinfer_command("inspect", "plan").out
     assert "float32 bhwc in an SSBO or host memory of 2,304 bytes" in text
     assert "bhwc4 in an rgba16f texture of 16x12" in text
+
+
+def test_inspect_a_plan_of_any_size():
+    pipeline(lambda frame: (1 - frame, frame[0, :, :, 0])).save("plan", Picture(), out=Picture())
+    result, text = result_of("inspect", "plan"), glinfer_command("inspect", "plan").out
+    assert result["memory_bytes"] is None and result["signatures"][0]["sides"] == [4, 8192]
+    assert text.count("texture of any size") == 2 and "sides from 4 to 8192" in text
 
 
 def test_inspect_a_plan_of_format_1():

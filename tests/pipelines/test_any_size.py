@@ -119,6 +119,8 @@ glinfer.pipeline(lambda frame: 1 - frame).save({str(tmp_path / "plan")!r}, glinf
         (lambda frame: frame * (frame.shape[1] / 1000), r"depends on their size near test_any_size.py:\d+"),
         (lambda frame: frame * np.linspace(0, 1, frame.shape[2])[:, None], "depends on their size"),
         (lambda frame: frame if frame.shape[1] > frame.shape[2] else 1 - frame, "cannot branch"),
+        (lambda frame: frame if frame.shape[1] == frame.shape[2] else 1 - frame, "cannot branch"),
+        (lambda frame: frame if frame.shape[1:3] != (224, 224) else 1 - frame, "cannot branch"),
         (lambda frame: frame[:, : min(frame.shape[1], 1000)], "cannot branch"),
         (lambda frame: frame[:, 0::2] + frame[:, 1::2], "broadcast|shape"),
     ],

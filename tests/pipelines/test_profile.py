@@ -27,6 +27,7 @@ def test_lines_have_their_dispatches_memory_and_time(pipeline):
     run(np.ones((50, 64), np.float32), out=out)
     before, report, profile = out.copy(), run.report(), run.profile()
     assert calls.value == 1 and out == before
+    assert (run.report().bytes_uploaded, run.report().bytes_downloaded) == (report.bytes_uploaded, 4)
     assert report.lines[0] == (f"test_profile.py:{LINE + 4}", 1, 50 * 256 * 4, None)
     costs = {each.line: each for each in profile.lines}
     assert costs[f"test_profile.py:{LINE + 5}"].dispatches == 100
