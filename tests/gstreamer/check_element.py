@@ -155,7 +155,8 @@ def test_metadata_a_parameter_that_changes_and_a_stop_or_a_seek_during_the_load(
 def test_a_compiled_model_between_a_live_source_and_a_window(with_element, tmp_path):
     result_of("compile", save(tmp_path / "model", doubler(1, 1, 1, 3)), "-o", "plan", "--picture", "rgba8")
     source = "videotestsrc is-live=true pattern=red num-buffers=3 ! video/x-raw,format=I420 ! glupload ! glcolorconvert"
-    pipeline = f"{source} ! glinfer plan=plan post-messages=true qos=false ! glimagesink"
+    # If the sink reported that frames are late, any filter before it could drop one.
+    pipeline = f"{source} ! glinfer plan=plan post-messages=true ! glimagesink qos=false"
     found = re.findall(r"glinfer, y=(.*?), stream-time", with_element("gst-launch-1.0", "-m", *pipeline.split()))
     assert_allclose([[*map(float, re.findall(r"\d[\d.e-]*", each))] for each in found], [[3, 1, 1]] * 3, atol=0.02)
 
