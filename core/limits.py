@@ -9,6 +9,8 @@ from .errors import ArgumentError
 #: "portable" stands for any GPU, and so is compiled for as a phone's. "desktop" covers software renderers too.
 #: "integrated" is a GPU of Intel's or AMD's that shares the processor's memory.
 FAMILIES = ("portable", "desktop", "integrated", "mali", "adreno", "videocore")
+#: These have half the registers of an Adreno 630, and a work group takes more waves, which all have to fit at once.
+SMALL_ADRENOS = (605, 608, 610, 612, 613, 702)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,8 +69,9 @@ def traits_of(gpu: str) -> dict[str, Any]:
         model = int(mali[2])
         lanes = 4 if mali[1] == "t" or model in (31, 51, 71, 72) else 8 if model in (52, 76) else 16
         return {"family": "mali", "subgroup_size": lanes, "compute_units": 4, "float16_arithmetic": True}
-    if re.search(r"adreno\D*\d{3}|\bfd\d{3}\b", name):
-        return {"family": "adreno", "subgroup_size": 64, "registers": 120, "float16_arithmetic": True}
+    if adreno := re.search(r"(?:adreno\D*|\bfd(?=\d{3}\b))(\d{3})", name):
+        registers = 52 if int(adreno[1]) in SMALL_ADRENOS else 120
+        return {"family": "adreno", "subgroup_size": 64, "registers": registers, "float16_arithmetic": True}
     if re.search(r"videocore\W*(vi|[67])|\bv3d\b", name):
         slow = {"compute_units": 1, "max_dispatch_products": 1 << 28}
         return {"family": "videocore", "subgroup_size": 16, "registers": 56, **slow}

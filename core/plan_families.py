@@ -25,7 +25,7 @@ class GpuFamily(NamedTuple):
     """The devices that get a version. They also have to allow the work groups and blocks of its limits."""
 
     limits: DeviceLimits
-    #: Words of which GL_RENDERER has one.
+    #: Words of which GL_RENDERER has one. It must not have any that is marked with a leading "!".
     renderers: tuple[str, ...]
     extensions: tuple[str, ...] = ()
 

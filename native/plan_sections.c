@@ -117,7 +117,11 @@ int gi_version_suits(cursor *in, const gi_context *context) {
     const gi_gl *gl = &context->gl;
     const char *renderer = gi_query_string(context, GL_RENDERER, -1);
     int is_named = 0, has_all = 1;
-    for (uint32_t left = count_of(in, BLOB_SIZE); left; left--) is_named |= strstr(renderer, text(in)) != NULL;
+    for (uint32_t left = count_of(in, BLOB_SIZE); left; left--) {
+        const char *word = text(in);
+        if (*word == '!') has_all &= !strstr(renderer, word + 1);
+        else is_named |= strstr(renderer, word) != NULL;
+    }
     for (uint32_t left = count_of(in, BLOB_SIZE); left; left--) has_all &= gi_has_extension(gl, text(in)) != 0;
     has_all &= u32(in) <= (uint32_t)gi_integer(gl, GL_MAX_COMPUTE_WORK_GROUP_INVOCATIONS);
     has_all &= u32(in) <= (uint32_t)gl->max_blocks;

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from importlib.metadata import version
 
-from ...core.limits import DeviceLimits
+from ...core.limits import SMALL_ADRENOS, DeviceLimits
 from ...core.plan import ARENA, Buffer, Plan, Slot
 from ...core.plan_families import GpuFamily, families_to_bytes
 from ...core.plan_format import to_bytes
@@ -32,10 +32,11 @@ def _families(half: bool) -> list[GpuFamily]:
     pairs = nvidia._replace(
         limits=replace(_NVIDIA, float16_arithmetic=True), extensions=("GL_NV_gpu_shader5", "GL_NV_mesh_shader")
     )
+    not_small = (f"!{name}{model}" for name in ("Adreno (TM) ", "FD") for model in SMALL_ADRENOS)
     return [
         pairs if half else nvidia,
         GpuFamily(DeviceLimits.of("mali-g57"), ("Mali-G", "Immortalis")),
-        GpuFamily(DeviceLimits.of("adreno-660"), ("Adreno", "FD6", "FD7")),
+        GpuFamily(DeviceLimits.of("adreno-660"), ("Adreno", "FD6", "FD7", *not_small)),
         # Intel's registers, in work groups that fill AMD's waves. It suits their discrete cards better than a phone's.
         GpuFamily(replace(DeviceLimits.of("intel-iris-xe"), subgroup_size=64), ("Intel", "Radeon", "AMD")),
     ]

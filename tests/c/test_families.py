@@ -15,8 +15,10 @@ from glinfer.delegate.runtime.plan_files import joined, plan_file
 from glinfer.delegate.runtime.settings import Settings
 from glinfer.interpreter.entry import Entry
 from glinfer.native.plans import read_plans
+from support.gl_processes import run_script
 from support.models import SAME, ModelBuilder
 from support.operands import f, given, w
+from support.systems import is_angle, not_on_windows
 
 DESKTOP = DeviceLimits(family="desktop", compute_units=1)
 
@@ -94,3 +96,32 @@ def test_a_device_gets_the_version_that_suits_it(context, tmp_path, change, is_c
         assert [*plan.signatures] == ["own" if is_chosen else "portable"]
         expected = model(x)
         assert_allclose(np.asarray(plan(x)), expected, atol=1e-4 * np.abs(expected).max())
+
+
+@not_on_windows("Mesa does not see the variables of a Windows process")
+@pytest.mark.parametrize(
+    ("renderer", "family", "registers"),
+    [
+        ("Adreno (TM) 610", "portable", 52),
+        ("FD612", "portable", 52),
+        ("ANGLE (Qualcomm, Vulkan 1.1.128 (Adreno (TM) 613 (0x06010300)))", "portable", 52),
+        ("Adreno (TM) 618", "adreno", 120),
+        ("FD660", "adreno", 120),
+    ],
+)
+def test_an_adreno_with_few_registers_gets_the_portable_version(context, tmp_path, renderer, family, registers):
+    def compile_for(settings):
+        m = ModelBuilder()
+        plan = export_plan(Entry(m.build(m.op("ABS", f(3)))), settings, {}, {})
+        plan.name = settings.limits.family
+        return [plan]
+
+    if "Mesa" not in context.driver.version or is_angle(context):
+        pytest.skip("only Mesa can be told to pass for another driver")
+    (tmp_path / "plan").write_bytes(plan_file(compile_for, Settings(DeviceLimits()), for_any_gpu=True))
+    script = """
+        with glinfer.Context.headless() as context, glinfer.load_plan(sys.argv[1], context=context) as plan:
+            assert np.asarray(plan(np.float32([-1, 2, -3]))).tolist() == [1, 2, 3]
+            print(*plan.signatures, context.driver.limits.registers)
+    """
+    assert run_script(script, tmp_path / "plan", force_gl_renderer=renderer).split() == [family, str(registers)]

@@ -17,7 +17,7 @@ from support.networks import NETWORKS, conv
 from support.operands import f, given
 from support.oracle import HALF_TOLERANCE
 
-TARGETS = ["mali-g57", "adreno-630", "videocore-6", "intel-uhd", "radeon-780m"]
+TARGETS = ["mali-g57", "adreno-610", "adreno-630", "videocore-6", "intel-uhd", "radeon-780m"]
 
 
 @pytest.mark.parametrize(
@@ -49,6 +49,11 @@ TARGETS = ["mali-g57", "adreno-630", "videocore-6", "intel-uhd", "radeon-780m"]
 def test_a_family_is_known_by_its_renderer(renderer, family, lanes):
     traits = traits_of(renderer)
     assert (traits.get("family"), traits.get("subgroup_size")) == (family, lanes)
+
+
+@pytest.mark.parametrize(("model", "registers"), [(610, 52), (612, 52), (615, 120), (702, 52), (730, 120)])
+def test_the_small_adrenos_get_fewer_registers(model, registers):
+    assert DeviceLimits.of(f"adreno-{model}").registers == registers
 
 
 def test_unknown_targets_and_families_are_named():
