@@ -10,10 +10,11 @@ import glinfer
 from glinfer import DeviceLimits
 from glinfer.core.errors import ArgumentError, DeviceError
 from glinfer.core.limits import traits_of
+from glinfer.delegate.compiler.kernels.direct_tiling import Tiling
 from glinfer.delegate.runtime.gl import programs
 from support.cases import Case, check, transformers
 from support.gpu import check_on_gpu, plans_for
-from support.networks import NETWORKS, conv
+from support.networks import NETWORKS, conv, depthwise
 from support.operands import f, given
 from support.oracle import HALF_TOLERANCE
 
@@ -89,6 +90,22 @@ def test_no_phone_stages_a_convolution_in_shared_memory(target, is_staged):
     case = Case("", lambda m: conv(m, m.add(f(1, 14, 14, 96)), 48, 3))
     (source,) = sources_of(case, DeviceLimits.of(target))
     assert bool(re.search(r"scratch\[own_(input|weight)", source)) == is_staged
+
+
+def test_a_thread_on_a_phone_has_few_loads_in_flight(context):
+    def make(m):
+        x = depthwise(m, conv(m, m.add(f(1, 64, 64, 16)), 96), 5, stride=2)
+        enlarged = m.op("RESIZE_BILINEAR", conv(m, m.add(f(1, 16, 16, 16)), 48), [32, 32], half_pixel_centers=True)
+        return m.op("ADD", conv(m, x, 48), enlarged)
+
+    case, limits = Case("", make), replace(DeviceLimits.of("adreno-630"), compute_units=1)
+    check_on_gpu(case, context, limits=limits)
+    text = "".join(sources_of(case, limits))
+    tilings = [Tiling(*map(int, re.findall(r"\d+", each))) for each in re.findall(r"Tiling\(.*", text)]
+    assert len(tilings) == 3 and all(t.thread_pixels + 4 * t.thread_slices <= 16 for t in tilings)
+    last = tilings[-1]  # each of its results loads four pixels of the smaller picture
+    assert last.k_threads > 1 or last.thread_pixels * last.thread_slices <= 5
+    assert 5 < text.count("        tap = ") <= 15
 
 
 def test_float16_mode_halves_all_that_a_phone_stores():

@@ -8,8 +8,9 @@ from pathlib import Path
 import pytest
 
 from benchmarks.mobile import compilers, cycles
-from benchmarks.mobile.plans import limits_of, plan_of
+from benchmarks.mobile.plans import limits_of, plan_of, shaders_of
 from benchmarks.models import Layers
+from glinfer import DeviceLimits
 from tests.support.operands import f
 
 HEAD = "layout(local_size_x = 64) in;\nlayout(std430, binding = 0) buffer Data { vec4 data[]; };\n"
@@ -53,6 +54,18 @@ def test_a_small_network_compiles_for_every_gpu(flags, tmp_path):
     for _, gpu, shaders, spilling, failed, *_, modelled in rows:
         assert int(shaders) > 1 and spilling == failed == "0", gpu
         assert (modelled != "-") == (gpu in cycles.MACHINES)
+
+
+@pytest.mark.parametrize("gpu", compilers.GPUS)
+def test_layers_with_many_loads_do_not_spill(gpu):
+    m = Layers()
+    x = m.depthwise(m.conv(m.add(f(1, 64, 64, 16)), 96), 2, 5)
+    enlarged = m.op("RESIZE_BILINEAR", m.conv(m.add(f(1, 16, 16, 16)), 48), [32, 32], half_pixel_centers=True)
+    model = m.build(m.conv(m.conv(m.op("ADD", m.conv(x, 48), enlarged), 256), 256))
+    for limits in limits_of(gpu), DeviceLimits():
+        shaders = shaders_of(plan_of(model, limits, "float32"))
+        results = compilers.statistics(gpu, list(shaders))
+        assert not [label for label, each in zip(shaders.values(), results, strict=True) if each.spills or each.failed]
 
 
 def summing(trips, test="true"):

@@ -5,7 +5,7 @@ their vendors state, and their bounds from the registers that Mesa's compilers n
 """
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,8 @@ from .rates import RATES
 
 #: A warp that runs alone takes about this many times as long as its work.
 _WAIT = 4
+#: What is left of an Adreno's 192 registers beside a thread's coordinates.
+_REGISTERS_FOR_LOADS = 180
 
 
 class Family(NamedTuple):
@@ -111,6 +113,14 @@ def family_of(limits: DeviceLimits) -> Family:
 
 def register_budget(limits: DeviceLimits) -> int:
     return min(limits.registers, family_of(limits).most_registers)
+
+
+def most_loads_beside(sums: Any) -> Any:
+    """The slices that a phone's thread may load in one run of straight code, while it keeps so many slices of sums.
+
+    On the Adreno 630, Mesa loads each float of a slice by itself, and first computes two registers of address for each.
+    """
+    return (_REGISTERS_FOR_LOADS - 4 * sums) // 8
 
 
 def within_registers(estimates: Array, allowed: Array, limits: DeviceLimits) -> Array:

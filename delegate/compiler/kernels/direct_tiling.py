@@ -14,7 +14,7 @@ from ....core.arrays import Array
 from ....core.limits import DeviceLimits
 from ....core.sizes import nominal
 from ..devices.costs import Ranking, best_first, every_combination
-from ..devices.families import family_of, within_registers
+from ..devices.families import family_of, most_loads_beside, within_registers
 from ..options import Unsupported
 
 
@@ -81,6 +81,7 @@ class Layout:
         )
         self.taps, self.steps = rows * columns, rows * columns * steps
         self.sums = t.thread_pixels * t.thread_slices
+        self.step_loads = t.thread_pixels * problem.input_loads + t.thread_slices * problem.weight_loads
         #: In vec4s.
         self.scratch = (t.k_threads > 1) * self.threads * self.sums
         #: A step keeps either its weights or its inputs in registers, whichever are fewer, and streams the others.
@@ -127,6 +128,10 @@ def candidates(problem: Problem, limits: DeviceLimits, may_split: bool = True) -
         raise Unsupported(f"expected a sum that this device can tile, but got one of {products:,} products")
     if not may_split:
         allowed &= t.k_threads == t.k_threads[allowed].min()
+    # Threads that share their sums finish them one at a time, in a loop.
+    loads = np.maximum(layout.step_loads, np.where(t.k_threads > 1, 1, layout.sums) * problem.finish_loads)
+    excess = np.maximum(loads - most_loads_beside(layout.sums), 0)
+    allowed &= excess == excess[allowed].min()
     return np.asarray(table[:, within_registers(_registers(problem, layout, limits), allowed, limits)])
 
 
@@ -146,8 +151,7 @@ def _registers(problem: Problem, layout: Layout, limits: DeviceLimits) -> Any:
 
 def _times(problem: Problem, layout: Layout, limits: DeviceLimits) -> Array:
     """In the time of one multiply-add."""
-    t = layout.tiling
-    step_loads = t.thread_pixels * problem.input_loads + t.thread_slices * problem.weight_loads
+    t, step_loads = layout.tiling, layout.step_loads
     finished = np.ceil(layout.sums / t.k_threads)
     partial_sums = (t.k_threads > 1) * (layout.sums + finished * (t.k_threads + 1))
     loads = layout.steps * step_loads + finished * (2 + problem.finish_loads) + partial_sums

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from ....core.sizes import at_most, nominal
 from ..codegen.shader import Kernel, Shader
-from ..devices.families import register_budget
+from ..devices.families import most_loads_beside, register_budget
 from ..ir.index import Box, between, box_of, unflatten, variable, whole
 from ..ir.module import FusionGroup
 from ..ir.windows import Sliding, window_loads
@@ -35,6 +35,8 @@ def strip_length(window: Sliding, options: CompileOptions) -> int:
     if options.family.is_mobile:  # a thread keeps the strip's sums and a column of weights
         free = register_budget(options.limits) - _OTHER_REGISTERS - options.family.reserved_registers
         longest = min(longest, free // 4 - window.rows.size)
+        while longest > 1 and len(_readers(window, longest)) + window.rows.size > most_loads_beside(longest):
+            longest -= 1
     return int(even_part(nominal(window.shape[1]), max(min(spare, longest), 1)))
 
 
@@ -49,11 +51,7 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
     batch, height, width, _ = window.shape
     grid = batch, ceil_div(height, length), width, window.slices
     count = batch * grid[1] * width * window.slices
-    #: For each row that a strip reads, the results and the taps that need it.
-    readers: dict[int, list[tuple[int, int]]] = {}
-    for result in range(length):
-        for tap in range(window.rows.size):
-            readers.setdefault(result * window.rows.stride + tap * window.rows.dilation, []).append((result, tap))
+    readers = _readers(window, length)
     source, weights = shader.function(window.source), window.weights and shader.function(window.weights)
     shader.declare("vec4 sum;\n")
     shader.provide(window, "sum")
@@ -80,6 +78,15 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
         return images, (top * length, min((bottom + 1) * length, height) - 1), *whole(window.shape[2:])
 
     return Kernel(main, _THREADS, ceil_div(count, _THREADS), region)
+
+
+def _readers(window: Sliding, length: int) -> dict[int, list[tuple[int, int]]]:
+    """For each row that a strip reads, the results and the taps that need it."""
+    readers: dict[int, list[tuple[int, int]]] = {}
+    for result in range(length):
+        for tap in range(window.rows.size):
+            readers.setdefault(result * window.rows.stride + tap * window.rows.dilation, []).append((result, tap))
+    return readers
 
 
 def _rows_inside(window: Sliding, length: int, offsets: Iterable[int]) -> set[int]:
