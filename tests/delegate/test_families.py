@@ -108,6 +108,19 @@ def test_a_thread_on_a_phone_has_few_loads_in_flight(context):
     assert 5 < text.count("        tap = ") <= 15
 
 
+def test_a_stride_shortens_the_strips_where_registers_are_few(context):
+    def make(m):
+        return depthwise(m, conv(m, conv(m, m.add(f(1, 56, 56, 4)), 32), 128, 3, stride=2), stride=2)
+
+    case, texts = Case("", make), []
+    for limits in DeviceLimits.of("mali-g57"), DeviceLimits():
+        check_on_gpu(case, context, limits=replace(limits, compute_units=1))
+        texts.append(sources_of(case, replace(limits, compute_units=1)))
+    (_, on_mali, _), (*_, portable) = texts
+    assert int(re.search(r"STRIP = (\d)", on_mali)[1]) < 7
+    assert 3 < portable.count("        tap = ") <= 8
+
+
 def test_float16_mode_halves_all_that_a_phone_stores():
     single, half = (plans_for(NETWORKS["chain"].content, DeviceLimits.of("mali-g57"), h)[0] for h in (False, True))
     assert sum(buffer.size for buffer in half.buffers) < 0.55 * sum(buffer.size for buffer in single.buffers)

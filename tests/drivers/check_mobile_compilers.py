@@ -61,7 +61,9 @@ def test_layers_with_many_loads_do_not_spill(gpu):
     m = Layers()
     x = m.depthwise(m.conv(m.add(f(1, 64, 64, 16)), 96), 2, 5)
     enlarged = m.op("RESIZE_BILINEAR", m.conv(m.add(f(1, 16, 16, 16)), 48), [32, 32], half_pixel_centers=True)
-    model = m.build(m.conv(m.conv(m.op("ADD", m.conv(x, 48), enlarged), 256), 256))
+    wide = m.conv(m.conv(m.op("ADD", m.conv(x, 48), enlarged), 256), 256)
+    strided = m.conv(m.conv(m.conv(m.add(f(1, 28, 28, 4)), 256), 256, 3, 2), 4)
+    model = m.build(wide, strided, m.conv(m.depthwise(m.conv(m.add(f(1, 65, 65, 4)), 72), 2), 4))
     for limits in limits_of(gpu), DeviceLimits():
         shaders = shaders_of(plan_of(model, limits, "float32"))
         results = compilers.statistics(gpu, list(shaders))

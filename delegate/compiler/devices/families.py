@@ -17,7 +17,7 @@ from .rates import RATES
 #: A warp that runs alone takes about this many times as long as its work.
 _WAIT = 4
 #: What is left of an Adreno's 192 registers beside a thread's coordinates.
-_REGISTERS_FOR_LOADS = 180
+_REGISTERS_FOR_LOADS = 172
 
 
 class Family(NamedTuple):
@@ -33,6 +33,8 @@ class Family(NamedTuple):
     most_registers: int = 1 << 10
     #: VideoCore's compiler needs this many more for a register tile than Mali's.
     reserved_registers: int = 0
+    #: The most rows that a thread reads for a strip of a window. With more than eight, VideoCore's compiler may spill.
+    most_strip_rows: int = 1 << 10
     #: The instructions that widen one float16. Mesa takes a dozen on Adreno, where it uses integer arithmetic for that.
     widening: int = 1
 
@@ -100,11 +102,14 @@ _FAMILIES = {
     "adreno": Family(_rates(product=24, line=8, shared=6, barrier=30), has_fast_shared_memory=True, widening=12),
     # A Pi 4's eight QPUs do 32 multiplications and 32 additions a cycle at 0.5 GHz, and load through two texture units.
     "videocore": Family(
-        _rates(product=32, line=16, shared=64, barrier=200), has_fast_shared_memory=False, reserved_registers=4
+        _rates(product=32, line=16, shared=64, barrier=200),
+        has_fast_shared_memory=False,
+        reserved_registers=4,
+        most_strip_rows=8,
     ),
 }
 # It has the costs of the commonest family, and the registers of the smallest.
-_FAMILIES["portable"] = _FAMILIES["mali"]._replace(most_registers=56, reserved_registers=4)
+_FAMILIES["portable"] = _FAMILIES["mali"]._replace(most_registers=56, reserved_registers=4, most_strip_rows=8)
 
 
 def family_of(limits: DeviceLimits) -> Family:

@@ -8,6 +8,8 @@ direct_tiling.py has the names of the sizes.
 % set precision = "mediump " if problem.in_float16 else ""
 % set overlap = 0 if problem.is_resizable else -problem.length % t.thread_pixels
 % set lanes = range(conv.source.lanes)
+{# A sum of one step stays a loop, or Mesa mixes its loads with those of the epilogue, and spills on Mali-G52. -#}
+% set is_one_step = conv.taps == 1 and at_most(problem.extent[2], 1)
 // {{ t }}
 const int STRIP = {{ t.thread_pixels }}, SLICES = {{ l.slices }};
 const ivec3 ALONG = ivec3({{ (axis == 0)|int }}, {{ (axis == 1)|int }}, {{ (axis == 2)|int }});
@@ -56,7 +58,7 @@ const ivec3 ALONG = ivec3({{ (axis == 0)|int }}, {{ (axis == 1)|int }}, {{ (axis
 % endmacro
 % macro walk(name, number)
 % set count, is_split = problem.extent[number], t.k_threads > 1 and number == l.split_axis
-% if at_most(count, 1) and not is_split
+% if at_most(count, 1) and not is_split and not (number == 2 and is_one_step)
     { const int {{ name }} = 0;
 % else
     for (int {{ name }} = {{ "own_k" if is_split else 0 }}; {{ name }} < {{ bound(count) }}; {{ name }} += {{ t.k_threads if is_split else 1 }}) {

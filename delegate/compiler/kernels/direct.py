@@ -50,6 +50,7 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
         has_narrow_weights=bits < 32,
         has_batch=axis > 0 and not same(conv.shape[0], 1),
         is_resizable=has_symbols([shape[axis]]),
+        is_strided=conv.rows.stride * conv.columns.stride > 1,
     )
     may_split = "split_sums" not in options.disabled
     chosen = choose_tiling(

@@ -47,6 +47,8 @@ class Problem(NamedTuple):
     has_batch: bool = False
     #: Whether the length is a symbol, so that a line may be shorter than a strip.
     is_resizable: bool = False
+    #: Whether a strip's place in the input takes other coordinates than its place in the result.
+    is_strided: bool = False
 
 
 class Tiling(NamedTuple):
@@ -81,7 +83,6 @@ class Layout:
         )
         self.taps, self.steps = rows * columns, rows * columns * steps
         self.sums = t.thread_pixels * t.thread_slices
-        self.step_loads = t.thread_pixels * problem.input_loads + t.thread_slices * problem.weight_loads
         #: In vec4s.
         self.scratch = (t.k_threads > 1) * self.threads * self.sums
         #: A step keeps either its weights or its inputs in registers, whichever are fewer, and streams the others.
@@ -128,11 +129,17 @@ def candidates(problem: Problem, limits: DeviceLimits, may_split: bool = True) -
         raise Unsupported(f"expected a sum that this device can tile, but got one of {products:,} products")
     if not may_split:
         allowed &= t.k_threads == t.k_threads[allowed].min()
-    # Threads that share their sums finish them one at a time, in a loop.
-    loads = np.maximum(layout.step_loads, np.where(t.k_threads > 1, 1, layout.sums) * problem.finish_loads)
-    excess = np.maximum(loads - most_loads_beside(layout.sums), 0)
+    excess = np.maximum(_loads_in_flight(problem, layout) - most_loads_beside(layout.sums), 0)
     allowed &= excess == excess[allowed].min()
     return np.asarray(table[:, within_registers(_registers(problem, layout, limits), allowed, limits)])
+
+
+def _loads_in_flight(problem: Problem, layout: Layout) -> Any:
+    """In slices: those of a step or of the epilogue. An input with more than two loads is read a float at a time."""
+    t = layout.tiling
+    step = t.thread_pixels * min(problem.input_loads, 2) + t.thread_slices * problem.weight_loads
+    # Threads that share their sums finish them one at a time, in a loop.
+    return np.maximum(step, np.where(t.k_threads > 1, 1, layout.sums) * problem.finish_loads)
 
 
 def _registers(problem: Problem, layout: Layout, limits: DeviceLimits) -> Any:
@@ -142,6 +149,7 @@ def _registers(problem: Problem, layout: Layout, limits: DeviceLimits) -> Any:
         with_weights = 28 + 4 * has_taps if problem.in_words else 16
     else:
         with_weights = 16 + (4 * pixels if problem.in_words else 4)
+    with_weights += 4 * (has_taps and problem.is_strided)
     with_inputs = 4 * pixels + 8 + 8 * (problem.in_words or problem.in_float16)
     others = 12 + 4 * has_taps + 8 * (not problem.is_plain)
     others += 4 * problem.has_batch + problem.is_resizable * 2 * pixels + 4 * (layout.tiling.k_threads > 1)
@@ -151,7 +159,8 @@ def _registers(problem: Problem, layout: Layout, limits: DeviceLimits) -> Any:
 
 def _times(problem: Problem, layout: Layout, limits: DeviceLimits) -> Array:
     """In the time of one multiply-add."""
-    t, step_loads = layout.tiling, layout.step_loads
+    t = layout.tiling
+    step_loads = t.thread_pixels * problem.input_loads + t.thread_slices * problem.weight_loads
     finished = np.ceil(layout.sums / t.k_threads)
     partial_sums = (t.k_threads > 1) * (layout.sums + finished * (t.k_threads + 1))
     loads = layout.steps * step_loads + finished * (2 + problem.finish_loads) + partial_sums

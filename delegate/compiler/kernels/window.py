@@ -35,7 +35,10 @@ def strip_length(window: Sliding, options: CompileOptions) -> int:
     if options.family.is_mobile:  # a thread keeps the strip's sums and a column of weights
         free = register_budget(options.limits) - _OTHER_REGISTERS - options.family.reserved_registers
         longest = min(longest, free // 4 - window.rows.size)
-        while longest > 1 and len(_readers(window, longest)) + window.rows.size > most_loads_beside(longest):
+        while longest > 1:
+            most_rows = min(most_loads_beside(longest) - window.rows.size, options.family.most_strip_rows)
+            if len(_readers(window, longest)) <= most_rows:
+                break
             longest -= 1
     return int(even_part(nominal(window.shape[1]), max(min(spare, longest), 1)))
 
