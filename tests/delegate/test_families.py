@@ -10,14 +10,15 @@ import glinfer
 from glinfer import DeviceLimits
 from glinfer.core.errors import ArgumentError, DeviceError
 from glinfer.core.limits import traits_of
+from glinfer.delegate.compiler.kernels.direct_tiling import Tiling
 from glinfer.delegate.runtime.gl import programs
 from support.cases import Case, check, transformers
 from support.gpu import check_on_gpu, plans_for
-from support.networks import NETWORKS, conv
+from support.networks import NETWORKS, conv, depthwise
 from support.operands import f, given
 from support.oracle import HALF_TOLERANCE
 
-TARGETS = ["mali-g57", "adreno-630", "videocore-6", "intel-uhd", "radeon-780m"]
+TARGETS = ["mali-g57", "adreno-610", "adreno-630", "videocore-6", "intel-uhd", "radeon-780m"]
 
 
 @pytest.mark.parametrize(
@@ -49,6 +50,11 @@ TARGETS = ["mali-g57", "adreno-630", "videocore-6", "intel-uhd", "radeon-780m"]
 def test_a_family_is_known_by_its_renderer(renderer, family, lanes):
     traits = traits_of(renderer)
     assert (traits.get("family"), traits.get("subgroup_size")) == (family, lanes)
+
+
+@pytest.mark.parametrize(("model", "registers"), [(610, 52), (612, 52), (615, 120), (702, 52), (730, 120)])
+def test_the_small_adrenos_get_fewer_registers(model, registers):
+    assert DeviceLimits.of(f"adreno-{model}").registers == registers
 
 
 def test_unknown_targets_and_families_are_named():
@@ -84,6 +90,35 @@ def test_no_phone_stages_a_convolution_in_shared_memory(target, is_staged):
     case = Case("", lambda m: conv(m, m.add(f(1, 14, 14, 96)), 48, 3))
     (source,) = sources_of(case, DeviceLimits.of(target))
     assert bool(re.search(r"scratch\[own_(input|weight)", source)) == is_staged
+
+
+def test_a_thread_on_a_phone_has_few_loads_in_flight(context):
+    def make(m):
+        x = depthwise(m, conv(m, m.add(f(1, 64, 64, 16)), 96), 5, stride=2)
+        enlarged = m.op("RESIZE_BILINEAR", conv(m, m.add(f(1, 16, 16, 16)), 48), [32, 32], half_pixel_centers=True)
+        return m.op("ADD", conv(m, x, 48), enlarged)
+
+    case, limits = Case("", make), replace(DeviceLimits.of("adreno-630"), compute_units=1)
+    check_on_gpu(case, context, limits=limits)
+    text = "".join(sources_of(case, limits))
+    tilings = [Tiling(*map(int, re.findall(r"\d+", each))) for each in re.findall(r"Tiling\(.*", text)]
+    assert len(tilings) == 3 and all(t.thread_pixels + 4 * t.thread_slices <= 16 for t in tilings)
+    last = tilings[-1]  # each of its results loads four pixels of the smaller picture
+    assert last.k_threads > 1 or last.thread_pixels * last.thread_slices <= 5
+    assert 5 < text.count("        tap = ") <= 15
+
+
+def test_a_stride_shortens_the_strips_where_registers_are_few(context):
+    def make(m):
+        return depthwise(m, conv(m, conv(m, m.add(f(1, 56, 56, 4)), 32), 128, 3, stride=2), stride=2)
+
+    case, texts = Case("", make), []
+    for limits in DeviceLimits.of("mali-g57"), DeviceLimits():
+        check_on_gpu(case, context, limits=replace(limits, compute_units=1))
+        texts.append(sources_of(case, replace(limits, compute_units=1)))
+    (_, on_mali, _), (*_, portable) = texts
+    assert int(re.search(r"STRIP = (\d)", on_mali)[1]) < 7
+    assert 3 < portable.count("        tap = ") <= 8
 
 
 def test_float16_mode_halves_all_that_a_phone_stores():
