@@ -31,7 +31,7 @@ from .dtypes import DType, as_numbers
 from .inlining import inline, real_type
 from .partitioned import PartitionedModel
 from .pipeline import Pipeline
-from .replay import MISSED
+from .replay import MISSED, Replay
 from .state import State, reset_all
 from .structures import check_one_array
 from .trace import active_trace, outside_trace
@@ -95,14 +95,14 @@ class Model:
         self._graphs: Recent[Graph] = Recent(_KEPT_GRAPHS, lambda graph: None)
         self._states: dict[str, State] = {}
         self._partitioned: PartitionedModel | None = None
-        #: Whether the last call was the pipeline's and nothing more, so that one like it can be replayed.
-        self._is_direct = False
+        #: The pipeline's, if the last call that succeeded was the pipeline's and nothing more.
+        self._replay: Replay | None = None
         #: The quantised inputs, whose real ranges floats have to suit. None stands for any other.
         self._quantised = [quantised_input(tensor) for tensor in self._file.inputs]
 
     def __call__(self, /, *inputs: Any, **named: Any) -> Any:
         """Runs the model. An input whose first axis is 1 also takes a batch, unless the model has state."""
-        replay = self._pipeline.replay if self._is_direct and not (named or active_trace()) else None
+        replay = None if named or active_trace() else self._replay
         if replay and (result := replay(inputs, named, None)) is not MISSED:
             return result
         ordered = self._in_order(inputs, named)
@@ -115,12 +115,8 @@ class Model:
             value if is_on_gpu(value) else _checked_range(as_numbers(value), tensor, quantised)
             for value, tensor, quantised in zip(ordered, self._file.inputs, self._quantised, strict=True)
         )
-        self._is_direct = not self._partitioned and all(map(_needs_no_check, values, self._file.inputs))
-        if any(map(is_on_gpu, values)):
-            self._return_states()
-            return self._pipeline.run(values, {}, None)
         # Threads take turns, since they share an interpreter's tensors if the model has ops on the CPU.
-        return _as_result(self._pipeline.context.reserved(lambda _: self._run_on_arrays(values)))
+        return self._pipeline.environment(*values).context.reserved(lambda _: self._run(values))
 
     @property
     def input_size(self) -> tuple[int, int] | None:
@@ -161,6 +157,7 @@ class Model:
 
     def close(self) -> None:
         """Frees its weights and working memory on the GPU. Results that were given out stay valid."""
+        self._replay = None
         self._pipeline.close()
         self._close_partitioned()
 
@@ -217,13 +214,24 @@ class Model:
             return _as_result(_item_by_item(xp.concat, self._inlined, arrays, batch))
         return _as_result(self._inlined(arrays))
 
+    def _run(self, values: tuple[Any, ...]) -> Any:
+        """The context is reserved."""
+        self._replay = None
+        if any(map(is_on_gpu, values)):
+            self._return_states()
+            result = self._pipeline.run(values, {}, None)
+        else:
+            result = _as_result(self._run_on_arrays(values))
+        if not self._partitioned and all(map(_needs_no_check, values, self._file.inputs)):
+            self._replay = self._pipeline.replay
+        return result
+
     def _run_on_arrays(self, arrays: Sequence[Any]) -> list[Any]:
         """Gives the outputs in their declared types, such as int64, which the GPU narrows. None is padded."""
         shapes = tuple(array.shape for array in arrays)
         batch = _batch_size(self._expected(shapes), shapes)
         needs_host = batch and (self._partitioned or self._graph(_first_items(shapes)).counts)
         if batch and needs_host and not self._scales_with_batch(shapes, batch):
-            self._is_direct = False
             return _item_by_item(np.concatenate, self._run_on_arrays, arrays, batch)
         if self._partitioned:
             return self._partitioned.run(arrays)
@@ -232,12 +240,12 @@ class Model:
                 raise NeedsCpu("a pipeline takes no empty arrays")
             result = self._pipeline.run((*arrays,), {}, None, on_host=True)
         except NeedsCpu:
-            self._is_direct = False
             gpu = GpuDelegate(self._pipeline.context, **self._pipeline.options)
             self._partitioned = PartitionedModel(self._entry, gpu, self._state_for)
             return self._run_on_arrays(arrays)
         outputs = [*result] if isinstance(result, tuple) else [result]
-        self._is_direct &= [array.dtype for array in outputs] == [info.dtype for info in self.outputs]
+        if [array.dtype for array in outputs] != [info.dtype for info in self.outputs]:
+            self._pipeline.replay = None  # it would neither widen the outputs nor cut them to their counts
         if len(outputs) > len(self.outputs):
             outputs = _unpadded(self._graph(shapes), outputs)
         return [array.astype(info.dtype, copy=False) for array, info in zip(outputs, self.outputs, strict=False)]

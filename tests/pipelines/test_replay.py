@@ -9,7 +9,7 @@ from glinfer import ArgumentError, GpuTensor, State, StateError, vision
 from glinfer.converters.texture_formats import TEXELS
 from support.gl_objects import make_picture
 from support.models import single_op
-from support.operands import Q8, f, of
+from support.operands import I64, Q8, f, of
 
 X = np.arange(6, dtype=np.float32).reshape(2, 3)
 
@@ -91,3 +91,11 @@ def test_a_model_keeps_its_checks(context):
             model(X / 10)
         with pytest.raises(ArgumentError, match="scale or clip"):
             model(X * 1e4)
+
+
+def test_a_refused_call_leaves_a_model_as_it_was(context):
+    with glinfer.Model(single_op("ARG_MAX", f(2, 3), 1, out=I64), context=context) as model:
+        model(X), model(X)
+        with pytest.raises(ArgumentError, match="expected the shape"):
+            model(X[:, :2])
+        assert_array_equal(model(X), np.int64([2, 2]), strict=True)
