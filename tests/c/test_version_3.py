@@ -35,14 +35,13 @@ def test_it_is_of_format_3_and_has_what_that_added():
     assert {(StepKind.REPEAT, 3), (StepKind.DISPATCH, 4)} <= {(step.kind, len(step.arguments)) for step in plan.steps}
 
 
-def test_each_version_runs_at_two_sizes(request, gl):
+def test_each_version_runs_at_two_sizes(gl):
     windows = np.lib.stride_tricks.sliding_window_view(np.pad(X[0], [(1, 1), (1, 1), (0, 0)]), (3, 3), (0, 1))
     decayed = [ROWS[0]]
     for row in ROWS:
         decayed.append(decayed[-1] / 2 + row)
     with glinfer.load_plan(VERSION_3, context=gl) as plan:
-        is_desktop = request.node.callspec.params["gl"] == "desktop_context"
-        assert [*plan.signatures] == ["desktop" if is_desktop else "portable"]
+        assert [*plan.signatures] == ["portable" if gl.driver.is_es else "desktop"]
         for size in (5, 7), (150, 260):
             pixels, negative = RANDOM.integers(0, 256, (*size, 4), np.uint8), make_texture("RGBA8", size)
             got = plan(make_texture("RGBA8", pixels), X, TABLE, ROWS, out=negative)
