@@ -3,8 +3,6 @@
 import numpy as np
 import pytest
 
-import glinfer
-
 CASES = {
     "all of a short row": lambda xp, a, b, c: xp.all(a > -6, axis=1),
     "any of a short row": lambda xp, a, b, c: xp.any(a > 6, axis=1),
@@ -21,7 +19,7 @@ CASES = {
 
 
 @pytest.mark.parametrize("case", CASES.values(), ids=CASES)
-def test_negated_ints_keep_their_signs(context, case):
+def test_negated_ints_keep_their_signs(pipeline, case):
     arrays = np.random.default_rng(0).integers(-9, 10, (3, 96, 4), np.int32)
-    with glinfer.pipeline(lambda a, b, c: case(a.__array_namespace__(), a, b, c), context=context) as run:
-        np.testing.assert_array_equal(run(*arrays), case(np, *arrays))
+    run = pipeline(lambda a, b, c: case(a.__array_namespace__(), a, b, c))
+    np.testing.assert_array_equal(run(*arrays), case(np, *arrays))
