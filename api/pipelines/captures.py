@@ -19,6 +19,7 @@ import numpy as np
 from ..core.errors import ArgumentError
 
 _MISSING = object()
+_PACKAGE = __name__.partition(".")[0]
 _PLAIN = (bool, int, float, str, bytes, np.generic)
 _LIBRARY_FOLDERS = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
 #: A larger list, dict or array would take too long to compare before each run. Only its identity is watched.
@@ -160,7 +161,7 @@ class _Finder:
 
     def _is_own(self, function: FunctionType) -> bool:
         package = str(function.__globals__.get("__name__")).partition(".")[0]
-        if package == __name__.partition(".")[0]:
+        if package == _PACKAGE:
             return False
         self._package = self._package or package
         return package == self._package or not function.__code__.co_filename.startswith(_LIBRARY_FOLDERS)
@@ -215,10 +216,14 @@ class _Finder:
         if is_inherited and isinstance(value, FunctionType | property):
             self._call(value.fget if isinstance(value, property) else value, [owner], {}, depth)
             return
-        is_own = attribute in getattr(owner, "__dict__", ()) and not isinstance(owner, type)
-        read = functools.partial(vars(owner).get, attribute, _MISSING) if is_own else None
-        self._watch((id(owner), attribute), name, read or functools.partial(_attribute, owner, attribute), uses)
+        if value is not _MISSING or self._may_gain_attributes(owner):
+            self._watch((id(owner), attribute), name, _reader(owner, attribute, value), uses)
         self._follow(value, name, steps, uses, depth)
+
+    def _may_gain_attributes(self, owner: object) -> bool:
+        """Each function and model that the code names would otherwise be asked for each attribute before each run."""
+        is_ours = type(owner).__module__.partition(".")[0] == _PACKAGE
+        return not (is_ours or self._is_fixed(owner))
 
     def _container(self, value: Any, name: str, uses: _Uses, depth: int) -> None:
         if (value.size if isinstance(value, np.ndarray) else len(value)) > _MOST_ITEMS:
@@ -232,13 +237,28 @@ class _Finder:
             self._follow(item, f"an item of {name}", (), uses, depth + 1)
 
     def _watch(self, key: Hashable, name: str, read: Callable[[], object], uses: _Uses) -> object:
-        """Gives the value. Modules and the functions of libraries are taken to stay as they are."""
-        value = read()
-        is_fixed = isinstance(value, ModuleType | type | np.ufunc) or inspect.isbuiltin(value)
-        if not (is_fixed or (isinstance(value, FunctionType) and not self._is_own(value))):
+        """Gives the value."""
+        if not self._is_fixed(value := read()):
             is_total = isinstance(value, _PLAIN) and name.rpartition(".")[2] in uses.running_totals
             self.places[key] = Place(name, read, is_total or self.places.get(key, Place(name, read)).is_running_total)
         return value
+
+    def _is_fixed(self, value: object) -> bool:
+        """Modules, classes and the functions of libraries are taken to stay as they are."""
+        is_foreign_function = isinstance(value, FunctionType) and not self._is_own(value)
+        return is_foreign_function or isinstance(value, ModuleType | type | np.ufunc) or inspect.isbuiltin(value)
+
+
+def _reader(owner: object, name: str, value: object) -> Callable[[], object]:
+    """For an attribute that has this value now. It is called before each run, and `_attribute` takes 3 µs."""
+    own = getattr(owner, "__dict__", {})
+    if name in own or (value is _MISSING and hasattr(type(owner), "__getattr__")):
+        return functools.partial(own.get, name, _MISSING)
+    if hasattr(type(value), "__get__"):  # `getattr` would give what the descriptor makes
+        classes = (*owner.__mro__, *type(owner).__mro__) if isinstance(owner, type) else type(owner).__mro__
+        if holder := next((each for each in classes if vars(each).get(name) is value), None):
+            return functools.partial(vars(holder).get, name, _MISSING)
+    return functools.partial(getattr, owner, name, _MISSING)
 
 
 def _cell_contents(cell: Any) -> object:

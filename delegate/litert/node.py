@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from ...core.arrays import Array
+from ...interpreter.graph import Tensor
 from ...interpreter.subgraph import Subgraph
 from ...native import ffi, lib
 from .abi import allocator, ints, memory_of, resize
@@ -18,10 +20,13 @@ class Node:
         self._outputs = [tensor for tensor in dict.fromkeys(graph.outputs) if tensor in made]
         #: Where LiteRT's arena has room for each output that is bound now.
         self._withheld: dict[int, Any] = {}
+        #: The address that each of LiteRT's tensors had in the last run, and an array over that memory.
+        self._views: dict[Tensor, tuple[Any, Array]] = {}
 
     def prepare(self, context: Any) -> None:
         subgraph = self._subgraph
         self._withheld.clear()  # LiteRT is about to lay out its arena again
+        self._views.clear()
         for tensor in self._inputs + self._states:
             subgraph.resize(tensor.index, ints(context.tensors[tensor.index].dims), strict=False)
         subgraph.allocate()
@@ -38,12 +43,12 @@ class Node:
         if subgraph.execution:
             for tensor in self._inputs:
                 if not subgraph.is_bound(tensor.index):
-                    subgraph.set(tensor.index, memory_of(tensors[tensor.index], tensor.dtype))
+                    subgraph.set(tensor.index, self._view(tensor, tensors))
             for tensor in self._states:
-                subgraph.set(tensor.index, memory_of(tensors[tensor.index], tensor.dtype))
+                subgraph.set(tensor.index, self._view(tensor, tensors))
         subgraph.invoke()
         for tensor in self._states:
-            memory_of(tensors[tensor.index], tensor.dtype)[...] = subgraph.get(tensor.index)
+            self._view(tensor, tensors)[...] = subgraph.get(tensor.index)
         for tensor in self._outputs:
             theirs = tensors[tensor.index]
             if subgraph.is_bound(tensor.index, is_output=True):
@@ -56,7 +61,14 @@ class Node:
                 continue
             if tensor.index in self._withheld:
                 theirs.data = self._withheld.pop(tensor.index)
-            subgraph.get(tensor.index, memory_of(theirs, tensor.dtype))
+            subgraph.get(tensor.index, self._view(tensor, tensors))
+
+    def _view(self, tensor: Tensor, tensors: Any) -> Array:
+        """Of a tensor whose shape changes only before a `prepare`."""
+        theirs, known = tensors[tensor.index], self._views.get(tensor)
+        if not known or known[0] != theirs.data:
+            known = self._views[tensor] = theirs.data, memory_of(theirs, tensor.dtype)
+        return known[1]
 
     def _withhold(self, index: int, tensor: Any) -> None:
         """Takes an output's memory away, so that `get_tensor` raises and does not give an earlier run's values.

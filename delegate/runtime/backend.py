@@ -60,7 +60,8 @@ class GpuBackend:
         context.resources.collect()  # deletes the replaced object, unless a GpuTensor still has it
 
     def is_bound(self, subgraph: int, is_output: bool, position: int) -> bool:
-        return Address(subgraph, is_output, position) in self._bindings[subgraph]
+        bindings = self._bindings[subgraph]
+        return bool(bindings) and Address(subgraph, is_output, position) in bindings
 
     def view(self, context: Context, address: Address) -> GpuTensor:
         """The context is entered."""

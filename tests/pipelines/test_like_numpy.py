@@ -13,6 +13,7 @@ from glinfer import GpuTensor, State, vision
 from glinfer.core.errors import ArgumentError, OpError
 from glinfer.native.plans import read_plans
 from glinfer.pipelines import xp
+from glinfer.pipelines.captures import Snapshot
 from support.gl_objects import make_texture, read_texture
 
 NOW = 1_798_900_000.25
@@ -253,6 +254,43 @@ def test_a_setting_that_changes_is_traced_again(pipeline, monkeypatch):
     assert run(x).numpy().tolist() == [0, 6]
     offset = 0.5
     assert (run(x).numpy().tolist(), len(traces)) == ([0.5, 6.5], 6)
+
+
+class Inherited:
+    gain = 2.0
+
+
+class Slotted:
+    __slots__ = ("gain",)
+
+
+class Unset:
+    pass
+
+
+@pytest.mark.parametrize(("kind", "on_class"), [(Inherited, False), (Inherited, True), (Slotted, False), (Unset, True)])
+def test_an_attribute_that_is_inherited_or_missing_is_watched(pipeline, monkeypatch, kind, on_class):
+    settings = kind()
+
+    def function(x):
+        try:
+            return x * settings.gain
+        except AttributeError:
+            return x * 2.0
+
+    run = pipeline(function)
+    assert [float(run(1.0)) for _ in range(3)] == [2, 2, 2]
+    monkeypatch.setattr(kind if on_class else settings, "gain", 5.0, raising=False)
+    assert float(run(1.0)) == 5
+
+
+def test_nothing_of_the_library_is_watched():
+    state = glinfer.State(np.zeros(2, np.float32))
+    snapshot = Snapshot(lambda x: glinfer.vision.blur(x, 2).shape + state.value)
+    state.blur = glinfer.vision.blur.shape = None
+    changed = snapshot.changed()
+    del glinfer.vision.blur.shape
+    assert not changed
 
 
 def test_a_python_counter_is_refused_only_if_the_function_uses_it(pipeline):
