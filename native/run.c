@@ -4,8 +4,9 @@
 #include "runner.h"
 #include "stopwatch.h"
 
-/* A submission costs as much as several dispatches, so a busy GPU gets a few runs in each. */
-enum { RUNS_A_SUBMISSION = 4 };
+/* A submission costs as much as several dispatches, so a busy GPU gets a batch of runs in each. It is more than the
+ * least only if it will be done within so many nanoseconds. */
+enum { LEAST_BATCH = 4, MOST_BATCH = 32, BATCH_NANOSECONDS = 6000000 };
 /* A run that follows the last so soon is part of a stream, which is submitted as for a busy GPU. */
 enum { STREAM_NANOSECONDS = 12000 };
 
@@ -47,7 +48,7 @@ static gi_status check_objects(gi_runner *runner, gi_error *error) {
 
 static int is_idle(const gi_runner *runner) {
     if (gi_nanoseconds() - runner->queued_at < STREAM_NANOSECONDS) return 0;
-    return !runner->newest_fence || runner->gl->ClientWaitSync(runner->newest_fence, 0, 0) != GL_TIMEOUT_EXPIRED;
+    return !runner->newest.fence || runner->gl->ClientWaitSync(runner->newest.fence, 0, 0) != GL_TIMEOUT_EXPIRED;
 }
 
 /* Of a loop, the watch sees only the last iteration of each version. The others count as the REPEAT step's time. */
@@ -76,16 +77,25 @@ static gi_status queue_steps(queue *run, const gi_step *steps, uint64_t count, i
     return GI_OK;
 }
 
+/* `done` has just been waited for. A batch at most doubles, so that the GPU has work while the host queues it. */
+static uint64_t next_batch(const gi_submission *done, const gi_submission *newest) {
+    uint64_t fitting = BATCH_NANOSECONDS * done->runs / (gi_nanoseconds() - done->queued_at + 1);
+    uint64_t most = 2 * newest->runs < MOST_BATCH ? 2 * newest->runs : MOST_BATCH;
+    return fitting < most ? fitting : most;
+}
+
 /* Sends what is queued to the GPU. Waiting for the fence before last is what bounds the runs in flight. */
 static gi_status submit(gi_runner *runner, gi_error *error) {
     gi_gl *gl = runner->gl;
-    GLsync oldest = runner->older_fence;
-    runner->older_fence = runner->newest_fence;
-    runner->newest_fence = gl->FenceSync(GL_SYNC_GPU_COMMANDS_COMPLETE, 0);
+    gi_submission oldest = runner->older;
+    runner->older = runner->newest;
+    GLsync fence = gl->FenceSync(GL_SYNC_GPU_COMMANDS_COMPLETE, 0);
+    runner->newest = (gi_submission){fence, gi_nanoseconds(), runner->unfenced_runs};
     runner->unfenced_runs = 0;
     gl->Flush();
-    gi_status status = oldest ? gi_wait(gl, oldest, error) : GI_OK;
-    gl->DeleteSync(oldest);
+    gi_status status = oldest.fence ? gi_wait(gl, oldest.fence, error) : GI_OK;
+    gl->DeleteSync(oldest.fence);
+    runner->batch = next_batch(&oldest, &runner->newest);
     return status;
 }
 
@@ -100,11 +110,12 @@ static gi_status run_guarded(gi_runner *runner, const gi_guard *saved, gi_stopwa
     GI_TRY(queue_steps(&steps, runner->plan->steps, runner->plan->step_count, 0, watch, error));
     gi_memory_barrier(runner->gl, GL_ALL_BARRIER_BITS); /* the application may use an output in any way at all */
     int downloads = gi_queue_downloads(runner), uploads = runner->traffic.uploaded != uploaded;
-    if (was_idle || uploads || downloads || ++runner->unfenced_runs == RUNS_A_SUBMISSION) GI_TRY(submit(runner, error));
+    int ends_batch = ++runner->unfenced_runs >= LEAST_BATCH && runner->unfenced_runs >= runner->batch;
+    if (was_idle || uploads || downloads || ends_batch) GI_TRY(submit(runner, error));
     if (runner->has_assertions) GI_TRY(gi_count_unchecked_run(runner->context, error));
     runner->queued_at = gi_nanoseconds();
     if (!downloads) return GI_OK;
-    GI_TRY(gi_wait(runner->gl, runner->newest_fence, error));
+    GI_TRY(gi_wait(runner->gl, runner->newest.fence, error));
     GI_TRY(gi_check_assertions(runner->context, error));
     return gi_finish_downloads(runner, error);
 }

@@ -131,8 +131,8 @@ static void unload(gi_runner *runner) {
         gl->DeleteBuffers(1, &runner->bindings[i].private_buffer);
         gl->DeleteBuffers(1, &runner->bindings[i].staging);
     }
-    gl->DeleteSync(runner->older_fence);
-    gl->DeleteSync(runner->newest_fence);
+    gl->DeleteSync(runner->older.fence);
+    gl->DeleteSync(runner->newest.fence);
 }
 
 /* Deleting a buffer enters the context itself, and frees the host's record of a status word even if it cannot. */

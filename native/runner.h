@@ -21,6 +21,11 @@ typedef struct {
     gi_texture copy_texture;
 } gi_binding;
 
+typedef struct {
+    GLsync fence;
+    uint64_t queued_at, runs;
+} gi_submission;
+
 struct gi_runner {
     gi_context *context;
     gi_gl *gl;
@@ -43,9 +48,10 @@ struct gi_runner {
     int32_t counters[GI_MAX_COUNTERS];
     /* Of the part of a dispatch that is being queued. */
     int32_t first_group;
-    /* The last two fences, and the runs queued since. A run that touches host memory always ends with one. */
-    GLsync older_fence, newest_fence;
-    int unfenced_runs;
+    /* The last two submissions. A run that touches host memory always ends with one. */
+    gi_submission older, newest;
+    /* The runs queued since, and how many are to make up the next submission. */
+    uint64_t unfenced_runs, batch;
     uint64_t queued_at;
     gi_traffic traffic;
 };

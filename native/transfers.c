@@ -56,7 +56,7 @@ static gi_status upload(gi_runner *runner, const gi_binding *binding, uint64_t s
         return GI_OK;
     }
     /* An earlier run may still be reading the staging buffer. */
-    if (runner->newest_fence) GI_TRY(gi_wait(runner->gl, runner->newest_fence, error));
+    if (runner->newest.fence) GI_TRY(gi_wait(runner->gl, runner->newest.fence, error));
     for (uint64_t done = 0; done < size; done += PIECE) {
         uint64_t piece = size - done < PIECE ? size - done : PIECE;
         gi_copy_memory((char *)binding->mapped + done, (const char *)binding->object.host + done, piece);

@@ -265,7 +265,7 @@ class GpuSession:
         if allocation := allocation_of((source if is_read else sink).object):
             allocation.check(name_of(tensor))
         executable = self._transfers[tensor, is_read]
-        self._environment.context.within(lambda _: executable.connect({tensor: source}, [(tensor, sink)])())
+        self._environment.context.reserved(lambda _: executable.connect({tensor: source}, [(tensor, sink)])())
 
     def _download(self, tensor: Tensor, buffer: OwnedBuffer) -> Array:
         read_buffer(self._environment.context, buffer.id, 0, words := kernel_zeros(tensor))

@@ -250,6 +250,7 @@ def test_four_threads_with_an_interpreter_each(context, shares_one_context):
 
 
 def test_runs_in_flight_are_bounded(es):
+    """Two batches of up to 32 quick runs may be submitted while a third is queued."""
     gpu, net = load(doubler(1 << 16), es)
     gpu.set_input_object(0, None, OWNED)
     gpu.set_output_object(0, None, OWNED)
@@ -257,7 +258,7 @@ def test_runs_in_flight_are_bounded(es):
     for _ in range(1000):
         net.invoke()
         fences.append(gpu.fence())
-        assert len(fences) < 14 or fences.pop(0).is_ready()
+        assert len(fences) < 3 * 32 + 2 or fences.pop(0).is_ready()
 
 
 def test_a_wait_in_c_releases_the_gil(context):
