@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from OpenGL import GL
 
-from glinfer import Context, GlinferError, Model, State, pipeline
+from glinfer import Context, Fence, GlinferError, Model, State, pipeline
 from glinfer.native import ffi, lib
 from support.gl_egl import call_raw, current
 from support.gl_layouts import define
@@ -50,17 +50,23 @@ def test_a_burst_keeps_the_context_and_anything_else_gets_it_back(own):
     with own:
         display = c_void_p(current()[0])
     net, before = counter(own), current()
+    net.invoke()
+    get_output(net)  # the first transfer loads a plan, which takes the context back
     for burst in (1, 2):
         net.invoke()
         assert is_held_elsewhere(own, display) == (burst == 2)  # one long burst makes the next likely
         for _ in range(9):
             net.invoke()
         assert current() == before and is_held_elsewhere(own, display)
-        assert (get_output(net) == 10 + 10 * burst).all() and not is_held_elsewhere(own, display)
+        assert (get_output(net) == 11 + 10 * burst).all()
+        assert Fence(own).wait() and not is_held_elsewhere(own, display)
     for is_expected in (True, False):
         net.invoke()
         assert is_held_elsewhere(own, display) == is_expected
-        get_output(net)
+        Fence(own)
+    for _ in range(3):
+        net.invoke()
+    assert (get_output(net) == 36).all() and is_held_elsewhere(own, display)  # a transfer is one more run
 
 
 @pytest.mark.parametrize("pause", [20_000, 200_000, MINUTE])
