@@ -50,6 +50,14 @@ int opaque(int count) { return count * int(gl_NumWorkGroups.y); }
 // The same for a slice.
 vec4 hidden(vec4 value) { return value * float(opaque(1)); }
 
+// The step of a loop that is to stay one. NVIDIA's compiler unrolls short loops even if it does not know their bounds,
+// but its GPUs fetch all code again in each dispatch, at 3 ns an instruction. opaque() would wait 250 ns for a uniform.
+#ifdef GL_NV_gpu_shader5
+#define ROLLED(step) ((step) + int(gl_WorkGroupID.y))
+#else
+#define ROLLED(step) (step)
+#endif
+
 // For an int argument of min(), max(), clamp() or abs(). NVIDIA's compiler may join one of those with the next operation,
 // and lose the negation of an argument. A comparison's result is negated too, on its way to an int.
 #ifdef GL_NV_gpu_shader5

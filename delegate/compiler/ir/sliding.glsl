@@ -3,19 +3,22 @@
 {
 % if tile
     vec4 tap = scratch[{{ tile.start }} + ({{ row }} * {{ rows.dilation }} * {{ tile.row }} + {{ column }} * {{ columns.dilation }} * {{ tile.column }})];
+% set tests = []
 % else
     ivec2 at = corner + ivec2({{ row }} * {{ rows.dilation }}, {{ column }} * {{ columns.dilation }});
     ivec2 near = clamp(at, ivec2(0), ivec2({{ last[0] }}, {{ last[1] }}));
-    vec4 tap = {{ source }}(i0, near.x, near.y, s);
-% endif
 {# SwiftShader may find equal constant vectors unequal, so `at` and `near` are compared by component. -#}
+% set tests = ["at.x == near.x"] * (row not in inside[0]) + ["at.y == near.y"] * (column not in inside[1])
+    vec4 tap = {{ source }}(i0, {{ "at" if row in inside[0] else "near" }}.x, {{ "at" if column in inside[1] else "near" }}.y, s);
+% endif
+% set term = "keep(tap, %s)"|format(tests|join(" && ")) if tests else "tap"
 % if kind == "max"
     v = max(v, tap);
 % elif kind == "mean"
-    v += keep(tap, at.x == near.x && at.y == near.y);
-    count += float(at.x == near.x && at.y == near.y);
+    v += {{ term }};
+    count += float({{ tests|join(" && ") or "true" }});
 % else
-    v += {{ "tap" if tile else "keep(tap, at.x == near.x && at.y == near.y)" }} * {{ weights }}({{ row }}, {{ column }}, s);
+    v += {{ term }} * {{ weights }}({{ row }}, {{ column }}, s);
 % endif
 }
 % endmacro

@@ -26,6 +26,13 @@ def window_footprint(box: Box, source: Value, rows: Window, columns: Window) -> 
     return box[0], reach(box[1], rows, height), reach(box[2], columns, width), (0, channels - 1)
 
 
+def taps_inside(window: Window, size: int) -> list[int]:
+    """Those that lie inside the image at every position of the window, and so need no test."""
+    last = (window.positions - 1) * window.stride - window.pad
+    offsets = enumerate(range(0, window.span, window.dilation))
+    return [tap for tap, offset in offsets if at_most(window.pad, offset) and at_most(last + offset + 1, size)]
+
+
 def taps_per_pixel(rows: Window, columns: Window) -> float:
     return rows.size * columns.size / (rows.stride * columns.stride)
 
@@ -74,16 +81,17 @@ class Sliding(Value):
         return f"{self.kind} {describe_windows(self.rows, self.columns)}"
 
     def vector_code(self, shader: Accessors) -> str:
-        tile = shader.halo_tiles.get(self.source)
+        tile, unrolled = shader.halo_tiles.get(self.source), self.taps <= _UNROLLED_TAPS and not shader.saves_registers
         return render(
             Path(__file__).with_name("sliding.glsl"),
             kind=self.kind,
             rows=self.rows,
             columns=self.columns,
             last=[size - 1 for size in self.source.shape[1:3]],
+            inside=[*map(taps_inside, (self.rows, self.columns), self.source.shape[1:3])] if unrolled else [(), ()],
             padding_value=self.padding_value,
             tile=tile if tile and tile.padding == self.padding_value and self.kind != "mean" else None,
-            unrolled=self.taps <= _UNROLLED_TAPS and not shader.saves_registers,
+            unrolled=unrolled,
             by_rows=shader.saves_registers and self.columns.size <= _UNROLLED_COLUMNS,
             bound=shader.loop_bound,
             source=shader.function(self.source),

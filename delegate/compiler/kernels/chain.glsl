@@ -1,6 +1,7 @@
 {#
 A work group takes one tile through all the stages of a chain. Each stage leaves its region in shared memory.
 A pixel outside the image is computed as the nearest one, which keeps all reads in bounds, and is then made zero.
+Each instruction runs only a few times, and takes longer to fetch than to run, so every test that is not needed is left out.
 chain_stages.py lists the stages, and chain_tiling.py has the names of the sizes.
 -#}
 % macro convolve(step)
@@ -8,12 +9,22 @@ chain_stages.py lists the stages, and chain_tiling.py has the names of the sizes
     if (THREAD < {{ slices * l.k_threads * l.pixel_threads }}) {
         int n = rem(THREAD, {{ slices }}), own_k = rem(quot(THREAD, {{ slices }}), {{ l.k_threads }}), m = quot(THREAD, {{ slices * l.k_threads }});
 % for i in range(l.thread_pixels)
-        at = row_and_column(min(m + {{ i * l.pixel_threads }}, {{ l.pixels - 1 }}), {{ l.width }}) + origin{{ step.number }};
+% set pixel = "m + %d"|format(i * l.pixel_threads)
+% set pixel = "min(%s, %d)"|format(pixel, l.pixels - 1) if (i + 1) * l.pixel_threads > l.pixels else pixel
+% if conv.is_pointwise and source.stage.region == step.stage.region
+% if pixel.startswith("min")
+        int input{{ i }} = {{ pixel }} * {{ source.layout.stride }} + {{ source.offset }};
+% else
+        int input{{ i }} = m * {{ source.layout.stride }} + {{ i * l.pixel_threads * source.layout.stride + source.offset }};
+% endif
+% else
+        at = row_and_column({{ pixel }}, {{ l.width }}) + origin{{ step.number }};
         int input{{ i }} = index{{ source.number }}(at * {{ pair(conv.rows.stride, conv.columns.stride) }} - {{ pair(conv.rows.pad, conv.columns.pad) }});
+% endif
         vec4 sum{{ i }} = vec4(0.0);
 % endfor
 % if l.chunks > 1
-        for (int first = own_k; first < {{ step.stage.depth }}; first += {{ l.chunk * l.k_threads }}) {
+        for (int first = own_k; first < {{ step.stage.depth }}; first += ROLLED({{ l.chunk * l.k_threads }})) {
 % else
         { int first = own_k;
 % endif
@@ -52,18 +63,26 @@ chain_stages.py lists the stages, and chain_tiling.py has the names of the sizes
 
 % macro compute(step)
 % set l, slices = step.layout, step.stage.slices
-    for (element = THREAD; element < {{ l.elements }}; element += {{ threads }}) {
+% if l.elements > threads
+    for (element = THREAD; element < {{ l.elements }}; element += ROLLED({{ threads }})) {
+% else
+    element = THREAD;
+    if (element < {{ l.elements }}) {
+% endif
         int pixel = quot(element, {{ slices }}), s = rem(element, {{ slices }});
         at = origin{{ step.number }} + row_and_column(pixel, {{ l.width }});
-        ivec2 near = clamp(at, ivec2(0), {{ pair(step.value.shape[1] - 1, step.value.shape[2] - 1) }});
+        ivec2 last = {{ pair(step.value.shape[1] - 1, step.value.shape[2] - 1) }};
+        ivec2 near = {{ "clamp(at, ivec2(0), last)" if step.overhangs and step.stage.needs_clamp else "at" }};
+        bool is_inside = {{ "uint(at.x) <= uint(last.x) && uint(at.y) <= uint(last.y)" if step.overhangs else "true" }};
         v = {{ step.function }}(batch, near.x, near.y, s);
-        bool is_inside = at.x == near.x && at.y == near.y;
 % if step.offset is not none
-        scratch[{{ step.offset }} + pixel * {{ l.stride }} + s] = keep(v, is_inside);
+        scratch[{{ step.offset }} + pixel * {{ l.stride }} + s] = {{ "keep(v, is_inside)" if step.is_padded else "v" }};
 % endif
-% if step.stage.is_stored
+% if step.stage.is_stored and step.stage.region.has_halo
         ivec2 size = {{ pair(tiling.height * step.stage.region.rows.scale, tiling.width * step.stage.region.columns.scale) }};
         store{{ step.number }}(batch, at.x, at.y, s, v, is_inside && all(lessThan(uvec2(at - tile * size), uvec2(size))));
+% elif step.stage.is_stored
+        store{{ step.number }}(batch, at.x, at.y, s, v, is_inside);
 % endif
     }
 % endmacro
@@ -82,8 +101,15 @@ void main() {
     ivec2 at;
     vec4 v;
     int k;
+    // The small constants of the later stages are on their way to shared memory while the first stage runs.
+% for first in range(0, staged, threads)
+    vec4 staged{{ first }} = {{ table }}(min(THREAD + {{ first }}, {{ staged - 1 }}), 0);
+% endfor
 % for step in steps
 {{ (convolve if step.stage.depth else compute)(step) -}}
+% for first in range(0, staged, threads) if step.number == 0
+    if (THREAD < {{ staged - first }}) scratch[THREAD + {{ first }}] = staged{{ first }};
+% endfor
 % if not loop.last
     BARRIER;
 % endif

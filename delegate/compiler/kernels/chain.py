@@ -1,13 +1,19 @@
 """Several small layers in one dispatch. A work group takes one tile through them all, in shared memory."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from types import SimpleNamespace
 
+import numpy as np
+
+from ....core.sizes import at_most
 from ..codegen.shader import Kernel, Shader
-from ..ir.index import whole
+from ..ir.constants import Constant
+from ..ir.index import flatten, whole
 from ..ir.module import FusionGroup
 from ..ir.products import Conv
 from ..ir.value import HaloTile, Value
+from ..ir.windows import Sliding
 from ..options import CompileOptions, Unsupported
 from .chain_stages import Layer, Stage, chain_of
 from .chain_tiling import Layout, Tiling, best_tilings, problem_of
@@ -29,6 +35,9 @@ class _Step:
     offset: int | None
     #: The accessor of its value, unless that is a convolution.
     function: str
+    #: Whether the region of some tile reaches outside the image, and whether a window then needs zeros there.
+    overhangs: bool
+    is_padded: bool
 
 
 def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel:
@@ -40,7 +49,8 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
     if not layout.fits(limits):
         raise Unsupported("expected a chain of layers whose tile fits into shared memory")
     shader.declare(f"shared vec4 scratch[{layout.scratch}];\nint element;\n")
-    steps = []
+    windows = (v for v in group.members if isinstance(v, Sliding) or (isinstance(v, Conv) and v.overhangs))
+    steps, padded = [], {window.source for window in windows}
     for number, (stage, value, source) in enumerate(zip(chain.stages, chain.values, chain.sources, strict=True)):
         sizes = SimpleNamespace(**{name: int(size) for name, size in vars(layout.stages[number]).items()})
         offset = int(layout.offsets[number]) if number in layout.offsets else None
@@ -49,7 +59,10 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
                 shader, value, sizes.chunks * sizes.chunk * sizes.k_threads, stage.slices, f"weight{number}"
             )
         function = "" if stage.depth else shader.function(value)
-        steps.append(step := _Step(number, stage, value, source, sizes, offset, function))
+        overhangs = _overhangs(stage, value, tiling, layout)
+        steps.append(step := _Step(number, stage, value, source, sizes, offset, function, overhangs, value in padded))
+        if not number:
+            table = _define_staged(shader, chain.staged)
         shader.declare(render_kernel("chain_access", step=step))
         if stage.is_stored:
             shader.define_store(f"store{number}", value)
@@ -67,6 +80,28 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
         tiling=tiling,
         threads=tiling.threads,
         tiles=tiles,
+        table=table,
+        staged=problem.staged,
         tiles_across=layout.tiles_across,
     )
     return Kernel(main, tiling.threads, layout.groups, lambda first, last: whole(group.result.shape))
+
+
+def _overhangs(stage: Stage, value: Value, tiling: Tiling, layout: Layout) -> bool:
+    covered = layout.tiles_down * tiling.height, layout.tiles_across * tiling.width
+    axes = zip(covered, stage.region, value.shape[1:3], strict=True)
+    return stage.region.has_halo or not all(at_most(length * reach.scale, size) for length, reach, size in axes)
+
+
+def _define_staged(shader: Shader, constants: Sequence[Constant]) -> str:
+    """From here on they are read from shared memory. Gives the accessor of the table that is copied there."""
+    if not constants:
+        return ""
+    first, rows = 0, []
+    for constant in constants:
+        slice_number = flatten(constant.position, constant.shape[:-1]) * constant.slices + first
+        shader.provide(constant, f"scratch[{slice_number} + s]")
+        channels = constant.data.reshape(-1, constant.channels).astype(np.float32)
+        rows.append(np.pad(channels, [(0, 0), (0, -constant.channels % 4)]).reshape(-1, 4))
+        first += constant.nominal_slices
+    return shader.function(Constant(np.concatenate(rows)))

@@ -1,11 +1,12 @@
 {# What one stage of a chain is reached through. -#}
+% from "sums.glsl" import add_up
 % set n, l = step.number, step.layout
 ivec2 origin{{ n }};
 % if step.stage.depth
 // The sum for the slice that the next stage is at, which has the same region.
 vec4 total{{ n }}() {
-    vec4 total = scratch[{{ step.offset }} + element];
-    for (int part = 1; part < {{ l.k_threads }}; part++) total += scratch[{{ step.offset }} + part * {{ l.elements }} + element];
+    vec4 total;
+{{ add_up("total", "scratch[element + {} * %d + %d]"|format(l.elements, step.offset), l.k_threads) -}}
     return total;
 }
 % elif step.offset is not none

@@ -4,7 +4,7 @@ A layer is a fusion group with at most one convolution. The regions follow backw
 each window on the way adds a halo.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 from ....core.sizes import PictureSymbol, has_symbols, lifted, same
@@ -16,6 +16,9 @@ from ..ir.products import Conv
 from ..ir.value import Value
 from ..ir.views import Concat, Pad, Slice
 from ..ir.windows import Sliding, window_loads
+
+#: The slices of one constant that is copied to shared memory, and of all of them.
+_LARGEST_STAGED, _MOST_STAGED = 320, 768
 
 
 class Reach(NamedTuple):
@@ -37,10 +40,14 @@ _OWN: Reaches = Reach(), Reach()
 
 
 class Region(NamedTuple):
-    """Of a value, for a tile of the last layer. It holds zeros outside the image."""
+    """Of a value, for a tile of the last layer. For a window it holds zeros outside the image."""
 
     rows: Reach
     columns: Reach
+
+    @property
+    def has_halo(self) -> bool:
+        return not all(same(margin, 0) for reach in self for margin in reach[1:])
 
 
 class Stage(NamedTuple):
@@ -57,6 +64,10 @@ class Stage(NamedTuple):
     tensor_loads: int = 0
     members: int = 0
     is_stored: bool = False
+    #: The loads of constants from memory, for one slice.
+    constant_loads: int = 0
+    #: Whether its accessor has to be called inside the image. Not if it reads only regions and biases.
+    needs_clamp: bool = True
 
 
 class Layer:
@@ -91,6 +102,8 @@ class Chain(NamedTuple):
     sources: tuple[int | None, ...]
     #: The last stage that reads each one from shared memory. Its own number if none does.
     last_readers: tuple[int, ...]
+    #: The constants that are copied to shared memory.
+    staged: tuple[Constant, ...]
 
 
 def chain_of(layers: Sequence[Layer], stored: set[Value]) -> Chain | None:
@@ -100,6 +113,13 @@ def chain_of(layers: Sequence[Layer], stored: set[Value]) -> Chain | None:
     steps: list[tuple[Stage, Value, int | None]] = []
     kept: dict[Value, int] = {}
     last_readers: dict[int, int] = {}
+    staged: dict[Constant, None] = {}
+
+    def computed(region: Region, value: Value, members: Sequence[Value]) -> Stage:
+        if steps:  # the first stage would have to wait for them
+            _stage_constants(members, staged)
+        return _computed(region, value, members, kept, staged)
+
     for layer in layers:
         group, result, conv, source = layer.group, layer.result, layer.conv, None
         region = Region(*reaches[result])
@@ -109,7 +129,7 @@ def chain_of(layers: Sequence[Layer], stored: set[Value]) -> Chain | None:
             if source is None:
                 read = _then(region, _reaches_of(conv, conv.source))
                 assert read
-                steps.append((_computed(Region(*read), conv.source, before, kept), conv.source, None))
+                steps.append((computed(Region(*read), conv.source, before), conv.source, None))
                 source = len(steps) - 1
             assert isinstance(conv.weights, Constant)
             product = Stage(region, conv.slices, conv.taps * conv.source.slices, conv.taps, conv.weights.bits)
@@ -118,10 +138,11 @@ def chain_of(layers: Sequence[Layer], stored: set[Value]) -> Chain | None:
             last_readers[source] = len(steps)
             members = [value for value in members if value is not conv and value not in before]
         last_readers |= {kept[value]: len(steps) for value in group.reads if value in kept}
-        steps.append((_computed(region, result, members, kept)._replace(is_stored=result in stored), result, source))
+        steps.append((computed(region, result, members)._replace(is_stored=result in stored), result, source))
         kept[result] = len(steps) - 1
     stages, values, sources = zip(*steps, strict=True)
-    return Chain(stages, values, sources, tuple(last_readers.get(number, number) for number in range(len(steps))))
+    ends = tuple(last_readers.get(number, number) for number in range(len(steps)))
+    return Chain(stages, values, sources, ends, tuple(staged))
 
 
 def _reaches_in(layers: Sequence[Layer], stored: set[Value]) -> dict[Value, tuple[Reach, Reach]] | None:
@@ -143,11 +164,41 @@ def _reaches_in(layers: Sequence[Layer], stored: set[Value]) -> dict[Value, tupl
     return found
 
 
-def _computed(region: Region, value: Value, members: Sequence[Value], kept: Mapping[Value, int]) -> Stage:
+def _stage_constants(members: Sequence[Value], staged: dict[Constant, None]) -> None:
+    """Adds the small ones. A load takes five instructions from a storage block, and one from shared memory."""
+    for constant in (each for member in members for each in member.inputs if isinstance(each, Constant)):
+        if constant.size > 1 and not (constant.is_int or has_symbols(constant.shape)):
+            room = _MOST_STAGED - sum(each.nominal_slices for each in staged)
+            if constant.nominal_slices <= min(room, _LARGEST_STAGED):
+                staged[constant] = None
+
+
+def _computed(
+    region: Region, value: Value, members: Sequence[Value], kept: Container[Value], staged: Container[Value]
+) -> Stage:
     inputs = {source for member in members for source in member.inputs} - {*members} if members else {value}
     tensors = sum(not (each in kept or isinstance(each, Constant | Conv)) for each in inputs)
+    constant_loads = sum(
+        member.taps if isinstance(member, Sliding) else 1
+        for member in members
+        for each in member.inputs
+        if isinstance(each, Constant) and each.size > 1 and each not in staged
+    )
+
+    def reads_anywhere(member: Value) -> bool:
+        if isinstance(member, Sliding):
+            return member.source in kept and isinstance(member.weights, Constant)
+        operands = (each for each in member.inputs if not (isinstance(each, Constant) and same(each.pixels, 1)))
+        return type(member) is Map and all(e.shape == member.shape and not isinstance(e, Constant) for e in operands)
+
     return Stage(
-        region, value.slices, window_loads=sum(map(window_loads, members)), tensor_loads=tensors, members=len(members)
+        region,
+        value.slices,
+        window_loads=sum(map(window_loads, members)),
+        tensor_loads=tensors,
+        members=len(members),
+        constant_loads=constant_loads,
+        needs_clamp=bool(tensors) or not all(map(reads_anywhere, members)),
     )
 
 

@@ -32,11 +32,14 @@ class Problem(NamedTuple):
     width: int
     stages: tuple[Stage, ...]
     last_readers: tuple[int, ...]
+    #: The slices of constants at the start of shared memory.
+    staged: int
 
 
 def problem_of(chain: Chain) -> Problem:
     batch, height, width, _ = chain.values[-1].shape
-    return Problem(batch, height, width, chain.stages, chain.last_readers)
+    staged = sum(constant.nominal_slices for constant in chain.staged)
+    return Problem(batch, height, width, chain.stages, chain.last_readers, staged)
 
 
 class Tiling(NamedTuple):
@@ -93,7 +96,7 @@ class Layout:
         self.tiles_down, self.tiles_across = -(-problem.height // tiling.height), -(-problem.width // tiling.width)
         self.groups = problem.batch * self.tiles_down * self.tiles_across
         self.offsets: dict[int, Any] = {}
-        self.scratch: Any = 0
+        self.scratch: Any = problem.staged
         for members in _sharing_memory(problem):
             self.offsets |= dict.fromkeys(members, self.scratch)
             self.scratch = self.scratch + functools.reduce(np.maximum, (self.stages[n].size for n in members))
@@ -176,7 +179,7 @@ _COUNTED = (
     *("barriers", "products", "weights", "widened", "fetched", "product_steps", "tap_steps", "later_chunks"),
     *("partial_sums", "gathered", "elements", "window_loads", "tensor_taps", "members", "stores", "passes"),
     *("pass_loads", "tensor_passes", "product_code", "weight_code", "pixel_code", "window_code", "tensor_code"),
-    "member_code",
+    *("member_code", "constant_loads", "constant_code", "gather_code", "split_gathers"),
 )
 
 
@@ -200,6 +203,8 @@ def _counts(stage: Stage, layout: StageLayout, threads: Array) -> Array:
             "product_code": layout.chunk * layout.thread_pixels,
             "partial_sums": elements * layout.k_threads,
             "gathered": passes * layout.k_threads,
+            "gather_code": np.minimum(layout.k_threads, 8),
+            "split_gathers": passes * (layout.k_threads > 8),
         }
     else:
         counts = {
@@ -213,6 +218,8 @@ def _counts(stage: Stage, layout: StageLayout, threads: Array) -> Array:
             "window_code": stage.window_loads,
             "tensor_code": stage.tensor_loads * max(stage.window_loads, 1),
             "member_code": stage.members,
+            "constant_loads": elements * stage.constant_loads,
+            "constant_code": stage.constant_loads,
             "stores": elements * stage.is_stored,
         }
     counts["barriers"] = np.ones_like(threads)

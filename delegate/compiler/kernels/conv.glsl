@@ -5,6 +5,7 @@ sum is taken a chunk at a time. Each thread accumulates one slice of a few pixel
 If the epilogue has a window (a depthwise convolution or a pool), the pixels are those that one tile of the window
 reads: that tile and its halo. They go to shared memory, not to the result. conv_layout.py has the names of the sizes.
 -#}
+% from "sums.glsl" import add_up
 % set t, l = layout.tiling, layout
 % set depth = problem.depth
 % set has_chunks = not at_most(l.chunks, 1)
@@ -124,7 +125,7 @@ void main() {
 {{ fetch(0) }}    }
 % endif
 
-    for (int first = 0; first < {{ depth }}; first += CHUNK) {
+    for (int first = 0; first < {{ depth }}; first += {{ "ROLLED(CHUNK)" if has_chunks else "CHUNK" }}) {
 % for u in range(0 if t.share_weights else t.thread_k)
 {{ load_weights(u) -}}
 % endfor
@@ -183,8 +184,7 @@ void main() {
     if (THREAD < PIXELS * SLICES) {
 % for i in range(passes)
         int m{{ i }} = min(quot(THREAD, SLICES) + {{ i }} * THREADS / SLICES, PIXELS - 1);
-        sum{{ i }} = vec4(0.0);
-        for (int part = 0; part < {{ t.k_threads }}; part++) sum{{ i }} += scratch[m{{ i }} * SLICES + n + part * {{ l.part_stride }}];
+{{ add_up("sum%d"|format(i), "scratch[m%d * SLICES + n + {} * %d]"|format(i, l.part_stride), t.k_threads) -}}
         {{ vector }} v{{ i }} = completed(m{{ i }}, n, sum{{ i }});
 % endfor
 % for i in range(passes)
@@ -202,10 +202,10 @@ void main() {
 % if window
 
     // The part of the halo outside the image is padded here, so that the window need not test its taps.
-    for (int i = THREAD; i < {{ l.halo_height * l.halo_width }}; i += THREADS) {
+    for (int i = THREAD; i < {{ l.halo_height * l.halo_width }}; i += ROLLED(THREADS)) {
         ivec2 at = halo + ivec2(quot(i, {{ l.halo_width }}), rem(i, {{ l.halo_width }}));
         if (at != clamp(at, ivec2(0), ivec2({{ height - 1 }}, {{ width - 1 }})))
-            for (int s = 0; s < SLICES; s++) scratch[{{ l.halo_at }} + i * SLICES + s] = vec4({{ window.padding_value|float }});
+            for (int s = 0; s < SLICES; s += ROLLED(1)) scratch[{{ l.halo_at }} + i * SLICES + s] = vec4({{ window.padding_value|float }});
     }
     BARRIER;
 

@@ -1,4 +1,5 @@
 {# In each layer, a thread sums a share of the terms of one slice, and then the shares are added up. -#}
+% from "sums.glsl" import add_up
 void main() {
     int batch = GROUP, s, part;
 % for layer in layers
@@ -8,32 +9,45 @@ void main() {
     part = quot(THREAD, {{ slices }});
     sum = vec4(0.0);
 % set together = [(nominal(terms) + split - 1) // split, 2 if layer.weight else 8]|min
-    if (part < {{ split }}) for (int first = part; first < {{ terms }}; first += {{ together * split }}) {
+% set step = together * split
+% if at_most(terms, step)
+    if (part < {{ split }}) { int first = part;
+% else
+    if (part < {{ split }}) for (int first = part; first < {{ terms }}; first += ROLLED({{ step }})) {
+% endif
 % for i in range(together)
+% set exists = divides(step, terms) or (at_most(terms, step) and at_most((i + 1) * split, terms))
         {
+% if exists
+            int k = first + {{ i * split }};
+% else
             int k = min(first + {{ i * split }}, {{ terms - 1 }});
+% endif
 % if not layer.weight
             vec4 term = {{ layer.read }}(batch, quot(k, {{ layer.width }}), rem(k, {{ layer.width }}), s);
 % else
             vec4 a = {{ layer.read }}(batch, 0, 0, k);
             vec4 term = {% for lane in range(4) %}{{ layer.weight }}(0, {{ lane }}, k * {{ slices }} + s) * a[{{ lane }}]{{ ";" if loop.last else " + " }}{% endfor %}
 % endif
-            sum += keep(term, k == first + {{ i * split }});
+            sum += {{ "term" if exists else "keep(term, k == first + %d)"|format(i * split) }};
         }
 % endfor
     }
     parts[THREAD] = sum;
     BARRIER;
-% set first_round = 8 if split > 16 else 1
+% set first_round = 8 if split > 32 else 1
 % if first_round > 1
     if (part < {{ first_round }}) {
-        for (int other = part + {{ first_round }}; other < {{ split }}; other += {{ first_round }}) sum += parts[other * {{ slices }} + s];
+{{ add_up("sum", "parts[THREAD + {} * %d]"|format(first_round * slices), split // first_round) -}}
+% if split % first_round
+        if (part < {{ split % first_round }}) sum += parts[THREAD + {{ split // first_round * first_round * slices }}];
+% endif
         parts[THREAD] = sum;
     }
     BARRIER;
 % endif
     if (part == 0) {
-        for (int other = 1; other < {{ first_round if first_round > 1 else split }}; other++) sum += parts[other * {{ slices }} + s];
+{{ add_up("sum", "parts[s + {} * %d]"|format(slices), first_round if first_round > 1 else split) -}}
 % if layer.result
         vector[s] = {{ layer.result }}(batch, 0, 0, s);
     }

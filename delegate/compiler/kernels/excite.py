@@ -76,7 +76,7 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
             epilogue = shader.function(result)
             shader.provide(result, "vector[s]")
         split = min(threads // int(primitive.slices), nominal(terms))
-        layers.append(_Layer(primitive.slices, terms, split, source.shape[2], read, weight, epilogue))
+        layers.append(_Layer(int(primitive.slices), terms, split, source.shape[2], read, weight, epilogue))
     shader.define_finish(group.main)
     batch, *rest = group.main.shape
     main = render_kernel("excite", layers=layers)
