@@ -55,7 +55,7 @@ def random_chains(rng: np.random.Generator, is_large: bool) -> bytes:
     x = m.conv(image, int(rng.choice(widths)))
     for _ in range(_REPEATS):
         stride = int(rng.choice([1, 1, 1, 2])) if x.shape[1] > 4 and x.shape[3] < 128 else 1
-        x = kind(m, image, x, stride, int(rng.choice([3, 3, 3, 5])), int(rng.choice([2, 4, 6])))
+        x = kind(m, image, x, stride, int(rng.choice([3, 3, 3, 3, 5, 5, 7])), int(rng.choice([2, 4, 6])))
         x = x if x.shape[3] >= 8 else m.conv(x, 16)
     return m.build(m.op("MEAN", x, [1, 2]))
 
@@ -94,6 +94,13 @@ def _blaze(m: Layers, image: Tensor, x: Tensor, stride: int, size: int, factor: 
     return m.op("ADD", shortcut, m.conv(m.depthwise(x, stride, size), x.shape[3], activation="NONE"), activation="RELU")
 
 
+def _excited(m: Layers, image: Tensor, x: Tensor, stride: int, size: int, factor: int) -> Tensor:
+    wide = m.depthwise(m.conv(x, min(factor * x.shape[3], 256)), stride, size)
+    squeezed = m.conv(m.op("MEAN", wide, [1, 2], keep_dims=True), max(wide.shape[3] // 16 * 4, 4))
+    gate = m.op("LOGISTIC", m.conv(squeezed, wide.shape[3], activation="NONE"))
+    return _plus(m, x, m.conv(m.op("MUL", wide, gate), x.shape[3], activation="NONE"))
+
+
 def _stem_and_head(m: Layers, image: Tensor, x: Tensor, stride: int, size: int, factor: int) -> Tensor:
     stem = m.conv(image, min(x.shape[3], 64), size, stride)
     return m.conv(m.conv(stem, stem.shape[3], 3), factor, size - 2, activation="NONE")
@@ -104,5 +111,5 @@ def _plus(m: Layers, x: Tensor, y: Tensor) -> Tensor:
 
 
 _BLOCKS = _inverted_residual, _inverted_residual, _separable, _separable, _bottleneck, _plain, _stem_and_head
-_CHAINED_BLOCKS = *_BLOCKS[:3], _blaze, _bottleneck, _plain, _joined
+_CHAINED_BLOCKS = *_BLOCKS[:3], _blaze, _bottleneck, _plain, _joined, _excited
 GENERATORS = {"cnns": random_cnn, "chains": random_chains, "transformers": random_transformer}

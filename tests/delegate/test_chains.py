@@ -63,6 +63,36 @@ def test_a_gpu_with_few_registers_has_no_chains(context, limits):
     assert chained_steps(context, dataclasses.replace(limits, registers=64), Case("", separable_blocks)) == [False] * 2
 
 
+def excited(m, x):
+    squeezed = conv(m, m.op("MEAN", x, [1, 2], keep_dims=True), 5, activation="RELU")
+    return m.op("MUL", x, m.op("LOGISTIC", conv(m, squeezed, x.shape[3])))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_chain_may_begin_with_a_squeeze_and_excite_branch(context, limits, seed):
+    case = Case("", lambda m: conv(m, excited(m, m.add(f(2, 9, 7, 22))), 6))
+    assert chained_steps(context, limits, case, seed) == [True]
+
+
+@pytest.mark.parametrize(("size", "stride", "padding"), [(7, 1, SAME), (7, 2, SAME), (9, 1, VALID), (5, 3, SAME)])
+def test_threads_share_the_taps_of_a_large_window(context, limits, size, stride, padding):
+    case = Case("", lambda m: conv(m, depthwise(m, m.add(f(2, 19, 14, 10)), size, stride=stride, padding=padding), 7))
+    assert chained_steps(context, limits, case, seed=size + stride) == [True]
+
+
+@pytest.mark.parametrize("count", [2, 4])
+def test_work_groups_share_the_slices_of_a_wide_last_layer(context, limits, monkeypatch, count):
+    def network(m):
+        narrowed = conv(m, depthwise(m, x := m.add(f(2, 5, 6, 158))), 120)
+        return [narrowed, m.op("ADD", conv(m, narrowed, 158), x)]
+
+    estimate = chains._chained
+    monkeypatch.setattr(chains, "_chained", lambda *given: estimate(*given) * (0.01 if given[2].blocks == count else 1))
+    with glinfer.GpuDelegate(context, limits=limits, cache_dir=None) as gpu:
+        check(Case("", network), [gpu])
+        assert any(f"rem(GROUP, {count}), tile_number" in step.program.source for step in gpu.loaded()[0].steps)
+
+
 def random_layers(seed):
     """Any layer may also be an output, and may be read again further on."""
 
@@ -70,7 +100,12 @@ def random_layers(seed):
         rng = np.random.default_rng(seed)
         made = [m.add(f(int(rng.choice([1, 2])), *rng.integers(1, 20, 2).tolist(), int(rng.integers(1, 12))))]
         for _ in range(rng.integers(3, 6)):
-            x, kind, size, channels = made[-1], rng.integers(7), int(rng.choice([2, 3, 3, 5])), int(rng.integers(1, 20))
+            x, kind, size, channels = (
+                made[-1],
+                rng.integers(8),
+                int(rng.choice([2, 3, 3, 5, 7])),
+                int(rng.integers(1, 20)),
+            )
             stride, dilation = [(1, 1), (1, 1), (2, 1), (1, 2), (3, 1)][rng.integers(5)]
             is_valid = rng.random() < 0.3 and min(x.shape[1:3]) > (size - 1) * dilation
             how = {"stride": stride, "padding": VALID if is_valid else SAME}
@@ -80,6 +115,8 @@ def random_layers(seed):
                 x = depthwise(m, x, size, dilation=dilation, **how)
             elif kind == 5:
                 x = m.op(str(rng.choice(["MAX_POOL_2D", "AVERAGE_POOL_2D"])), x, window=size, **how)
+            elif kind == 6:
+                x = conv(m, excited(m, x), channels)
             else:
                 x = depthwise(m, m.op("PAD", x, [[0, 0], *rng.integers(0, 5, (2, 2)).tolist(), [0, 0]]), size, **how)
             if (alike := [each for each in made if each.shape[:3] == x.shape[:3]]) and rng.random() < 0.6:

@@ -11,6 +11,7 @@ ACTS_ON = {
     "constants": "tied_weights",
     "patterns": "large_3x3",
     "winograd": "large_3x3",
+    "winograd_pools": "pooled_3x3",
     "upsampling": "u_net_join",
     "zero_channels": "padded_frames",
     "layouts": "group_norm_block",

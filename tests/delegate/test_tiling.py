@@ -19,7 +19,7 @@ from glinfer.delegate.compiler.kernels import (
 from glinfer.delegate.compiler.passes import numerics
 from support import layers
 from support.cases import Case, check
-from support.models import SAME
+from support.models import SAME, VALID
 from support.networks import NETWORKS, conv, depthwise
 from support.operands import f, given, w
 from support.oracle import HALF_TOLERANCE
@@ -62,6 +62,31 @@ def test_any_tiling_is_right(context, name, seed):
         gpu.environment.settings = dataclasses.replace(gpu.environment.settings, tuner=tuner)
         check(NETWORKS[name], [gpu])
     assert any(isinstance(problem, winograd_tiling.Problem) for problem in tuner.problems) == name.startswith("large")
+
+
+@pytest.mark.parametrize(
+    ("size", "taps", "padding", "dispatches"),
+    [((47, 51), 3, SAME, 1), ((46, 50), 5, VALID, 1), ((47, 51), 3, VALID, 2), ((46, 50), 2, SAME, 2)],
+)
+def test_a_pool_after_winograds_method(context, size, taps, padding, dispatches):
+    def network(m):
+        x = m.op("ADD", conv(m, m.add(f(2, *size, 16)), 10, taps), f(2, *size, 10))
+        return m.op("MAX_POOL_2D", x, window=2, stride=2, padding=padding)
+
+    limits = dataclasses.replace(context.limits, family="desktop", registers=255)
+    with glinfer.GpuDelegate(context, limits=limits) as gpu:
+        gpu.environment.settings = dataclasses.replace(gpu.environment.settings, tuner=AnyTiling(taps, limits))
+        check(Case("", network), [gpu])
+        assert gpu.report().dispatches == dispatches
+
+
+def test_a_pool_after_winograds_method_on_tensors_that_are_bound_in_parts(context):
+    case = Case(
+        "", lambda m: m.op("MAX_POOL_2D", conv(m, m.add(f(1, 401, 19, 16)), 8, 3), window=2, stride=2, padding=SAME)
+    )
+    with glinfer.GpuDelegate(context, limits=dataclasses.replace(context.limits, max_block_bytes=200_000)) as gpu:
+        check(case, [gpu])
+        assert {step.label.split()[1] for step in gpu.loaded()[0].steps} == {"CONV_2D+MAX_POOL_2D"}
 
 
 def awkward_strips(m):

@@ -64,6 +64,10 @@ def large_3x3(m):
     return conv(m, m.add(f(2, 31, 37, 18)), 11, 3, activation="RELU")
 
 
+def pooled_3x3(m):
+    return m.op("MAX_POOL_2D", large_3x3(m), window=2, stride=2, padding=SAME)
+
+
 def large_5x5(m):
     return conv(m, m.add(f(1, 50, 51, 16)), 5, 5, padding=VALID)
 
@@ -211,6 +215,7 @@ NETWORKS = {
         two_products,
         lone_windows,
         large_3x3,
+        pooled_3x3,
         large_5x5,
         large_3x3_twice,
         box_filter,

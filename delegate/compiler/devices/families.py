@@ -41,7 +41,7 @@ class Family(NamedTuple):
     @property
     def unfused(self) -> frozenset[str]:
         """The fusion rules that do not pay. A fused window is computed more than once, and with no strips."""
-        return frozenset({"windows_before", "windows_after"} if self.is_mobile else ())
+        return frozenset({"windows_before", "windows_after", "winograd_pools"} if self.is_mobile else ())
 
 
 def _rates(product: float, line: float, shared: float, barrier: float) -> dict[str, Rates]:

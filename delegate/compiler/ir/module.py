@@ -28,6 +28,15 @@ class Guard(NamedTuple):
     truth: bool
 
 
+class Splits(NamedTuple):
+    """How a chain shares out its work, beyond its tiles."""
+
+    #: Whether the taps of large windows are shared among threads.
+    windows: bool = False
+    #: The last convolution's slices go to so many work groups, each of which computes all that comes before it.
+    blocks: int = 1
+
+
 @dataclass(eq=False)
 class FusionGroup:
     """The values that one dispatch computes. Only its results reach memory."""
@@ -47,6 +56,7 @@ class FusionGroup:
     stages: list["FusionGroup"] = field(default_factory=list)
     #: The groups that it takes a tile through, if passes/chains.py made it.
     layers: list["FusionGroup"] = field(default_factory=list)
+    splits: Splits = field(default_factory=Splits)
     guard: Guard | None = None
     label: str = ""
     #: Groups of the same level do not depend on each other, so they run with no barrier between them.

@@ -30,7 +30,7 @@ chain_stages.py lists the stages, and chain_tiling.py has the names of the sizes
 % endif
 % for u in range(l.chunk)
 % for lane in range(conv.source.lanes)
-            vec4 w{{ u }}_{{ lane }} = weight{{ step.number }}(0, {{ lane }}, (first + {{ u * l.k_threads }}) * {{ slices }} + n);
+            vec4 w{{ u }}_{{ lane }} = {{ step.weights }}({{ "block" if step.number == steps|length - 2 else 0 }}, {{ lane }}, (first + {{ u * l.k_threads }}) * {{ slices }} + n);
 % endfor
 % endfor
 % for u in range(l.chunk)
@@ -61,15 +61,45 @@ chain_stages.py lists the stages, and chain_tiling.py has the names of the sizes
     }
 % endmacro
 
+% macro for_each_element(count)
+% if count > threads
+    for (element = THREAD; element < {{ count }}; element += ROLLED({{ threads }}))
+{%- else %}
+    element = THREAD;
+    if (element < {{ count }})
+{%- endif %}
+{%- endmacro %}
+
+{# A last strip that would pass the end of the region overlaps the one before it, and writes the same sums. -#}
+% macro sum_columns(step)
+% set window, l, slices = step.value, step.layout, step.stage.slices
+% set length, rows, row = l.thread_pixels, window.rows, l.width * slices
+{{ for_each_element(l.items) }} {
+        int place = rem(element, {{ row }}), s = rem(place, {{ slices }}), column = rem(quot(element, {{ row }}), {{ l.k_threads }});
+        int top = {{ "min(quot(element, %d) * %d, %d)"|format(row * l.k_threads, length, l.height - length) if l.strips > 1 else 0 }};
+        at = (origin{{ step.number }} + ivec2(top, quot(place, {{ slices }}))) * {{ pair(rows.stride, window.columns.stride) }} - {{ pair(rows.pad, window.columns.pad) }};
+        int x = clamp(at.y + column, 0, {{ window.source.shape[2] - 1 }}), y;
+% for tap in range(rows.size)
+        vec4 weight{{ tap }} = {{ step.weights }}({{ tap }}, column, s);
+% endfor
+% for offset in range((length - 1) * rows.stride + rows.size)
+        y = clamp(at.x + {{ offset }}, 0, {{ window.source.shape[1] - 1 }});
+        vec4 tap{{ offset }} = keep({{ step.function }}(batch, y, x, s), y == at.x + {{ offset }} && x == at.y + column);
+% endfor
+        place += column * {{ l.elements }} + top * {{ row }};
+% for i in range(length)
+        scratch[place + {{ step.offset + i * row }}] = {% for tap in range(rows.size) %}tap{{ i * rows.stride + tap }} * weight{{ tap }}{{ ";" if loop.last else " + " }}{% endfor %}
+% endfor
+    }
+% endmacro
+
 % macro compute(step)
 % set l, slices = step.layout, step.stage.slices
-% if l.elements > threads
-    for (element = THREAD; element < {{ l.elements }}; element += ROLLED({{ threads }})) {
-% else
-    element = THREAD;
-    if (element < {{ l.elements }}) {
-% endif
+{{ for_each_element(l.elements) }} {
         int pixel = quot(element, {{ slices }}), s = rem(element, {{ slices }});
+% if step.number == steps|length - 1
+        s += block * {{ slices }};
+% endif
         at = origin{{ step.number }} + row_and_column(pixel, {{ l.width }});
         ivec2 last = {{ pair(step.value.shape[1] - 1, step.value.shape[2] - 1) }};
         ivec2 near = {{ "clamp(at, ivec2(0), last)" if step.overhangs and step.stage.needs_clamp else "at" }};
@@ -92,8 +122,13 @@ ivec2({{ row }}, {{ column }})
 {%- endmacro %}
 
 void main() {
-    int batch = quot(GROUP, {{ tiles }});
-    ivec2 tile = row_and_column(rem(GROUP, {{ tiles }}), {{ tiles_across }});
+    int block = rem(GROUP, {{ blocks }}), tile_number = quot(GROUP, {{ blocks }});
+% if at_most(steps[-1].value.shape[0], 1)
+    const int batch = 0;
+% else
+    int batch = quot(tile_number, {{ tiles }});
+% endif
+    ivec2 tile = row_and_column(tile_number - batch * {{ tiles }}, {{ tiles_across }});
 % for step in steps
 % set region = step.stage.region
     origin{{ step.number }} = tile * {{ pair(tiling.height * region.rows.scale, tiling.width * region.columns.scale) }} - {{ pair(region.rows.before, region.columns.before) }};
@@ -106,7 +141,11 @@ void main() {
     vec4 staged{{ first }} = {{ table }}(min(THREAD + {{ first }}, {{ staged - 1 }}), 0);
 % endfor
 % for step in steps
-{{ (convolve if step.stage.depth else compute)(step) -}}
+% if step.stage.excite_layers
+    excite(batch);
+% else
+{{ (convolve if step.stage.depth else sum_columns if step.stage.tap_columns else compute)(step) -}}
+% endif
 % for first in range(0, staged, threads) if step.number == 0
     if (THREAD < {{ staged - first }}) scratch[THREAD + {{ first }}] = staged{{ first }};
 % endfor

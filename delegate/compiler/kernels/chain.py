@@ -15,6 +15,7 @@ from ..ir.products import Conv
 from ..ir.value import HaloTile, Value
 from ..ir.windows import Sliding
 from ..options import CompileOptions, Unsupported
+from . import excite
 from .chain_stages import Layer, Stage, chain_of
 from .chain_tiling import Layout, Tiling, best_tilings, problem_of
 from .kernel import choose_tiling, render_kernel
@@ -33,15 +34,16 @@ class _Step:
     layout: SimpleNamespace
     #: In shared memory, if a later stage reads it.
     offset: int | None
-    #: The accessor of its value, unless that is a convolution.
+    #: The accessors of its value, or of a large window's input, and of a sum's weights.
     function: str
+    weights: str
     #: Whether the region of some tile reaches outside the image, and whether a window then needs zeros there.
     overhangs: bool
     is_padded: bool
 
 
 def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel:
-    chain = chain_of([*map(Layer, group.layers)], {*group.results})
+    chain = chain_of([*map(Layer, group.layers)], {*group.results}, group.splits)
     assert chain
     problem, limits = problem_of(chain), options.limits
     chosen = choose_tiling(problem, group.label, options, lambda each: best_tilings(each, limits)[0])
@@ -54,21 +56,27 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
     for number, (stage, value, source) in enumerate(zip(chain.stages, chain.values, chain.sources, strict=True)):
         sizes = SimpleNamespace(**{name: int(size) for name, size in vars(layout.stages[number]).items()})
         offset = int(layout.offsets[number]) if number in layout.offsets else None
+        function = weights = ""
         if stage.depth and isinstance(value, Conv):
-            define_weights_of(
-                shader, value, sizes.chunks * sizes.chunk * sizes.k_threads, stage.slices, f"weight{number}"
-            )
-        function = "" if stage.depth else shader.function(value)
+            depth, weights = sizes.chunks * sizes.chunk * sizes.k_threads, f"weight{number}"
+            define_weights_of(shader, value, depth, stage.slices, weights)
+        elif stage.tap_columns:
+            function, weights = map(shader.function, value.inputs)
+        elif stage.excite_layers:
+            excite.define(group.layers[0], shader, tiling.threads, int(layout.offsets[number]), is_stored=False)
+        else:
+            function = shader.function(value)
         overhangs = _overhangs(stage, value, tiling, layout)
-        steps.append(step := _Step(number, stage, value, source, sizes, offset, function, overhangs, value in padded))
+        step = _Step(number, stage, value, source, sizes, offset, function, weights, overhangs, value in padded)
+        steps.append(step)
         if not number:
             table = _define_staged(shader, chain.staged)
         shader.declare(render_kernel("chain_access", step=step))
         if stage.is_stored:
             shader.define_store(f"store{number}", value)
-        if stage.depth:
+        if stage.is_sum:
             shader.provide(value, f"total{number}()")
-        elif offset is not None and any(value is layer.result for layer in group.layers):
+        elif offset is not None and not stage.excite_layers and any(value is layer.result for layer in group.layers):
             shader.provide(value, f"scratch[index{number}(ivec2(i1, i2)) + s]")
             shader.halo_tiles[value] = HaloTile(
                 f"index{number}(corner) + s", sizes.width * sizes.stride, sizes.stride, 0
@@ -82,6 +90,7 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
         tiles=tiles,
         table=table,
         staged=problem.staged,
+        blocks=problem.blocks,
         tiles_across=layout.tiles_across,
     )
     return Kernel(main, tiling.threads, layout.groups, lambda first, last: whole(group.result.shape))

@@ -2,7 +2,7 @@
 % from "sums.glsl" import add_up
 % set n, l = step.number, step.layout
 ivec2 origin{{ n }};
-% if step.stage.depth
+% if step.stage.is_sum
 // The sum for the slice that the next stage is at, which has the same region.
 vec4 total{{ n }}() {
     vec4 total;

@@ -11,14 +11,16 @@ from ....core.sizes import PictureSymbol, has_symbols, lifted, same
 from ....interpreter.graph.windows import Window
 from ..ir.constants import Constant
 from ..ir.maps import Map
-from ..ir.module import FusionGroup
+from ..ir.module import FusionGroup, Splits
 from ..ir.products import Conv
 from ..ir.value import Value
 from ..ir.views import Concat, Pad, Slice
 from ..ir.windows import Sliding, window_loads
+from . import excite
 
 #: The slices of one constant that is copied to shared memory, and of all of them.
 _LARGEST_STAGED, _MOST_STAGED = 320, 768
+_LARGE_TAPS = range(16, 82)
 
 
 class Reach(NamedTuple):
@@ -51,7 +53,7 @@ class Region(NamedTuple):
 
 
 class Stage(NamedTuple):
-    """A convolution's partial sums, or any other value computed by its accessor. A barrier follows each."""
+    """Partial sums, a squeeze-and-excite branch, or a value that its accessor computes. A barrier follows each."""
 
     region: Region
     slices: int
@@ -68,6 +70,18 @@ class Stage(NamedTuple):
     constant_loads: int = 0
     #: Whether its accessor has to be called inside the image. Not if it reads only regions and biases.
     needs_clamp: bool = True
+    #: For a large depthwise convolution, which has a partial sum for each column of its taps.
+    tap_rows: int = 0
+    tap_columns: int = 0
+    row_stride: int = 1
+    #: For a squeeze-and-excite branch, which each work group computes again: its layers, and the vec4s that they load.
+    excite_layers: int = 0
+    excite_reads: int = 0
+
+    @property
+    def is_sum(self) -> bool:
+        """Whether it leaves partial sums for the next stage."""
+        return bool(self.depth or self.tap_columns)
 
 
 class Layer:
@@ -81,18 +95,35 @@ class Layer:
         for value in reversed(group.members):
             for source in value.inputs:
                 _widen(self.reaches, source, _then(self.reaches.get(value), _reaches_of(value, source)))
+        self.is_excite = group.rule == "excite"
+        self.large_window = _large_window(group)
 
     @property
     def can_be_chained(self) -> bool:
         group, conv = self.group, self.conv
-        if group.producers or len(group.results) > 1 or len(self.result.shape) != 4 or self.result.is_int:
+        if len(group.results) > 1 or len(self.result.shape) != 4 or self.result.is_int:
             return False
+        if group.producers:  # each work group reads the whole image, which pays only while that is known to be small
+            return self.is_excite and not any(has_symbols(value.shape) for value in (*group.members, *group.reads))
         if any(has_symbols(v.shape[-1:]) or PictureSymbol in map(type, v.shape) for v in group.members):
             return False
         if not conv:
-            return not any(value.iterations for value in group.members) and isinstance(group.main, Sliding | None)
+            has_loops = any(value.iterations for value in group.members if value is not self.large_window)
+            return not has_loops and isinstance(group.main, Sliding | None)
         is_plain = type(conv) is Conv and conv.sets == 1 and isinstance(conv.weights, Constant)
         return is_plain and self.reaches[conv] == _OWN and self.reaches[conv.source] is not None
+
+
+def _large_window(group: FusionGroup) -> Sliding | None:
+    """A depthwise convolution whose taps can be shared among threads, if only maps follow it."""
+    window = next((value for value in group.members if isinstance(value, Sliding) and value.weights), None)
+    if not window or window.taps not in _LARGE_TAPS or max(window.rows.dilation, window.columns.dilation) > 1:
+        return None
+    before = group.members_behind(window)
+    has_only_maps = all(
+        type(each) is Map and each.shape == window.shape for each in group.members if each not in before
+    )
+    return window if has_only_maps and min(window.rows.size, window.columns.size) > 1 else None
 
 
 class Chain(NamedTuple):
@@ -104,11 +135,18 @@ class Chain(NamedTuple):
     last_readers: tuple[int, ...]
     #: The constants that are copied to shared memory.
     staged: tuple[Constant, ...]
+    #: The last two stages cover only one of so many blocks of their slices.
+    blocks: int
 
 
-def chain_of(layers: Sequence[Layer], stored: set[Value]) -> Chain | None:
-    """None unless each layer but the last is read by a later one, within a region. `stored` also go to memory."""
-    if (reaches := _reaches_in(layers, stored)) is None:
+def chain_of(layers: Sequence[Layer], stored: set[Value], splits: Splits) -> Chain | None:
+    """None unless each layer but the last is read by a later one, within a region. `stored` also go to memory.
+
+    The first may be a squeeze-and-excite branch.
+    """
+    gate = layers[0] if layers[0].is_excite else None
+    layers = layers[bool(gate) :]
+    if not layers or any(layer.is_excite for layer in layers) or (reaches := _reaches_in(layers, stored)) is None:
         return None
     steps: list[tuple[Stage, Value, int | None]] = []
     kept: dict[Value, int] = {}
@@ -118,8 +156,14 @@ def chain_of(layers: Sequence[Layer], stored: set[Value]) -> Chain | None:
     def computed(region: Region, value: Value, members: Sequence[Value]) -> Stage:
         if steps:  # the first stage would have to wait for them
             _stage_constants(members, staged)
-        return _computed(region, value, members, kept, staged)
+        return _computed(region, value, members, {*kept, *(each for stage, each, _ in steps if stage.is_sum)}, staged)
 
+    if gate:
+        if gate.result in stored or any(layer.reaches.get(gate.result) for layer in layers):
+            return None
+        counts = {"excite_layers": len(excite.layers_of(gate.group)), "excite_reads": excite.total_reads(gate.group)}
+        steps.append((Stage(Region(Reach(), Reach()), excite.MOST_SLICES)._replace(**counts), gate.result, None))
+        kept[gate.result] = 0
     for layer in layers:
         group, result, conv, source = layer.group, layer.result, layer.conv, None
         region = Region(*reaches[result])
@@ -137,12 +181,19 @@ def chain_of(layers: Sequence[Layer], stored: set[Value]) -> Chain | None:
             last_readers[source], source = len(steps) - 1, len(steps) - 1
             last_readers[source] = len(steps)
             members = [value for value in members if value is not conv and value not in before]
+        elif (window := layer.large_window) and (window.iterations or (splits.windows and window.source not in kept)):
+            before = group.members_behind(window)
+            taps = {"tap_rows": window.rows.size, "tap_columns": window.columns.size, "row_stride": window.rows.stride}
+            steps.append((computed(region, window, before)._replace(**taps), window, None))
+            source, last_readers[len(steps) - 1] = len(steps) - 1, len(steps)
+            members = [value for value in members if value not in before]
         last_readers |= {kept[value]: len(steps) for value in group.reads if value in kept}
         steps.append((computed(region, result, members)._replace(is_stored=result in stored), result, source))
         kept[result] = len(steps) - 1
     stages, values, sources = zip(*steps, strict=True)
+    stages = *stages[:-2], *(stage._replace(slices=stage.slices // splits.blocks) for stage in stages[-2:])
     ends = tuple(last_readers.get(number, number) for number in range(len(steps)))
-    return Chain(stages, values, sources, ends, tuple(staged))
+    return Chain(stages, values, sources, ends, tuple(staged), splits.blocks)
 
 
 def _reaches_in(layers: Sequence[Layer], stored: set[Value]) -> dict[Value, tuple[Reach, Reach]] | None:
@@ -177,7 +228,7 @@ def _computed(
     region: Region, value: Value, members: Sequence[Value], kept: Container[Value], staged: Container[Value]
 ) -> Stage:
     inputs = {source for member in members for source in member.inputs} - {*members} if members else {value}
-    tensors = sum(not (each in kept or isinstance(each, Constant | Conv)) for each in inputs)
+    tensors = sum(not (each in kept or isinstance(each, Constant)) for each in inputs)
     constant_loads = sum(
         member.taps if isinstance(member, Sliding) else 1
         for member in members

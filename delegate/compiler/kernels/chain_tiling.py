@@ -16,11 +16,14 @@ from .chain_stages import Chain, Reach, Stage
 
 _TILES = [(h, w) for h in (1, 2, 3, 4, 6, 8, 12, 16) for w in (1, 2, 3, 4, 6, 8, 12, 16) if h <= w <= 2 * h + 1]
 _THREAD_PIXELS = np.array([1, 2, 3, 4, 6, 8])[:, None]
+_STRIPS = np.array([1, 2, 3, 4, 6])[:, None]
+#: The cycles that an instruction takes to fetch, and a load from the second-level cache.
+_FETCH, _LATENCY = 6, 400
 #: The vec4s of shared memory that a split sum may take.
 _MOST_PARTIAL_SUMS = 1536
 _MOST_K_THREADS = 32
-#: Steps of a sum that are written out. More gain nothing, since long code is slow the first time that it runs.
-_MOST_UNROLLED = 2
+#: Steps of a sum that are written out, and those times a thread's pixels. Longer code takes too long to fetch.
+_MOST_UNROLLED, _MOST_UNROLLED_PRODUCTS = 4, 8
 #: What a thread may need, with the sums of eight pixels.
 REGISTERS = 128
 
@@ -34,12 +37,14 @@ class Problem(NamedTuple):
     last_readers: tuple[int, ...]
     #: The slices of constants at the start of shared memory.
     staged: int
+    #: The work groups of one tile. Each makes a block of the last convolution's slices.
+    blocks: int
 
 
 def problem_of(chain: Chain) -> Problem:
     batch, height, width, _ = chain.values[-1].shape
     staged = sum(constant.nominal_slices for constant in chain.staged)
-    return Problem(batch, height, width, chain.stages, chain.last_readers, staged)
+    return Problem(batch, height, width, chain.stages, chain.last_readers, staged, chain.blocks)
 
 
 class Tiling(NamedTuple):
@@ -64,6 +69,22 @@ class StageLayout:
         self.fits: Any = True
         if stage.depth:
             self._share_out(stage, tiling.threads)
+        elif stage.tap_columns:
+            self._share_out_taps(stage, tiling.threads)
+        elif stage.excite_layers:
+            self.size = stage.slices + tiling.threads
+
+    def _share_out_taps(self, stage: Stage, threads: Any) -> None:
+        """A thread takes one column of taps, for one slice of a strip of pixels."""
+        strips = -(-self.height // _STRIPS)
+        length = -(-self.height // strips)
+        items = strips * self.width * stage.slices * stage.tap_columns
+        code = 12 * ((length - 1) * stage.row_stride + stage.tap_rows) + (6 + 4 * length) * stage.tap_rows
+        best = (code * (_FETCH + 1.5 * items / WARP / 4) + _LATENCY * -(-items // threads)).argmin(axis=0)[None]
+        self.thread_pixels, self.strips, self.items = (
+            np.take_along_axis(each, best, 0).reshape(np.shape(threads)) for each in (length, strips, items)
+        )
+        self.k_threads, self.stride, self.size = stage.tap_columns, stage.slices, self.elements * stage.tap_columns
 
     def _share_out(self, stage: Stage, threads: Any) -> None:
         """A thread takes one output slice of a few pixels, and every `k_threads`-th input slice of their sums."""
@@ -77,13 +98,15 @@ class StageLayout:
         # A rough count of cycles: a step's instructions, its weights through the cache, and adding up the parts.
         a_step = np.maximum((18 * thread_pixels + 20) * np.maximum(warps / 4, 2), 16 * warps) + 60
         cycles = np.where(spare > 0, steps * a_step + 10 * k_threads * -(-self.elements // threads), np.inf)
-        best = cycles.argmin(axis=0)[None]
+        # Its instructions also have to be fetched.
+        code = np.minimum(steps, 2) * (17 * thread_pixels + 25) + 8 * thread_pixels + 5 * np.minimum(k_threads, 8)
+        best = (cycles + _FETCH * code).argmin(axis=0)[None]
         self.thread_pixels, self.pixel_threads, self.k_threads, self.steps, self.warps, spare = (
             np.take_along_axis(each, best, 0).reshape(np.shape(threads))
             for each in (thread_pixels, pixel_threads, k_threads, steps, warps, spare)
         )
         #: The weights of `chunk` steps are loaded together.
-        self.chunks = -(-self.steps // _MOST_UNROLLED)
+        self.chunks = -(-self.steps // (_MOST_UNROLLED_PRODUCTS // self.thread_pixels).clip(2, _MOST_UNROLLED))
         self.chunk = -(-self.steps // self.chunks)
         self.stride, self.size, self.fits = stage.slices, self.elements * self.k_threads, spare > 0
 
@@ -94,7 +117,7 @@ class Layout:
     def __init__(self, problem: Problem, tiling: Tiling, stages: list[StageLayout] | None = None) -> None:
         self.stages = stages or [StageLayout(stage, tiling) for stage in problem.stages]
         self.tiles_down, self.tiles_across = -(-problem.height // tiling.height), -(-problem.width // tiling.width)
-        self.groups = problem.batch * self.tiles_down * self.tiles_across
+        self.groups = problem.batch * self.tiles_down * self.tiles_across * problem.blocks
         self.offsets: dict[int, Any] = {}
         self.scratch: Any = problem.staged
         for members in _sharing_memory(problem):
@@ -117,7 +140,7 @@ def _sharing_memory(problem: Problem) -> list[list[int]]:
     def typical_size(number: int) -> int:
         stage = problem.stages[number]
         rows, columns = stage.region
-        return int(_extent(2, rows) * _extent(2, columns) * stage.slices * (4 if stage.depth else 1))
+        return int(_extent(2, rows) * _extent(2, columns) * stage.slices * (4 if stage.is_sum else 1))
 
     ends, sets = problem.last_readers, list[list[int]]()
     for number in sorted((n for n, end in enumerate(ends) if end > n), key=typical_size, reverse=True):
@@ -180,6 +203,7 @@ _COUNTED = (
     *("partial_sums", "gathered", "elements", "window_loads", "tensor_taps", "members", "stores", "passes"),
     *("pass_loads", "tensor_passes", "product_code", "weight_code", "pixel_code", "window_code", "tensor_code"),
     *("member_code", "constant_loads", "constant_code", "gather_code", "split_gathers"),
+    *("column_loads", "column_passes", "column_code", "excite_layers", "excite_reads"),
 )
 
 
@@ -206,6 +230,18 @@ def _counts(stage: Stage, layout: StageLayout, threads: Array) -> Array:
             "gather_code": np.minimum(layout.k_threads, 8),
             "split_gathers": passes * (layout.k_threads > 8),
         }
+    elif stage.tap_columns:
+        rows = (layout.thread_pixels - 1) * stage.row_stride + stage.tap_rows
+        loads = rows * max(stage.tensor_loads, 1) + stage.tap_rows * (stage.constant_loads > 0) / 2
+        counts = {
+            "column_loads": layout.items / threads * loads,
+            "column_passes": -(-layout.items // threads),
+            "column_code": loads + layout.thread_pixels * stage.tap_rows / 3,
+            "partial_sums": elements * stage.tap_columns,
+            "gathered": passes * stage.tap_columns,
+        }
+    elif stage.excite_layers:
+        counts = {"excite_layers": stage.excite_layers, "excite_reads": stage.excite_reads / threads}
     else:
         counts = {
             "elements": elements,

@@ -1,7 +1,7 @@
 {# In each layer, a thread sums a share of the terms of one slice, and then the shares are added up. -#}
 % from "sums.glsl" import add_up
-void main() {
-    int batch = GROUP, s, part;
+void excite(int batch) {
+    int s, part;
 % for layer in layers
 % set slices, split, terms = layer.slices, layer.split, layer.terms
 
@@ -33,28 +33,29 @@ void main() {
         }
 % endfor
     }
-    parts[THREAD] = sum;
+    scratch[THREAD + {{ parts }}] = sum;
     BARRIER;
 % set first_round = 8 if split > 32 else 1
 % if first_round > 1
     if (part < {{ first_round }}) {
-{{ add_up("sum", "parts[THREAD + {} * %d]"|format(first_round * slices), split // first_round) -}}
+{{ add_up("sum", "scratch[THREAD + {} * %d + %d]"|format(first_round * slices, parts), split // first_round) -}}
 % if split % first_round
-        if (part < {{ split % first_round }}) sum += parts[THREAD + {{ split // first_round * first_round * slices }}];
+        if (part < {{ split % first_round }}) sum += scratch[THREAD + {{ split // first_round * first_round * slices + parts }}];
 % endif
-        parts[THREAD] = sum;
+        scratch[THREAD + {{ parts }}] = sum;
     }
     BARRIER;
 % endif
     if (part == 0) {
-{{ add_up("sum", "parts[s + {} * %d]"|format(slices), first_round if first_round > 1 else split) -}}
+{{ add_up("sum", "scratch[s + {} * %d + %d]"|format(slices, parts), first_round if first_round > 1 else split) -}}
 % if layer.result
-        vector[s] = {{ layer.result }}(batch, 0, 0, s);
-    }
-    BARRIER;
+        scratch[{{ vector }} + s] = {{ layer.result }}(batch, 0, 0, s);
 % else
         finish(batch, 0, 0, s, true);
+% endif
     }
+% if not loop.last
+    BARRIER;
 % endif
 % endfor
 }

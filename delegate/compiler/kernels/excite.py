@@ -17,7 +17,7 @@ from .weights import define_weights_of
 #: The most vec4s that a layer may read. Past that, one work group takes longer than another dispatch would.
 _MOST_READS = 16384
 #: A thread finishes each slice of a layer, and any device has this many threads in a work group.
-_MOST_SLICES = 128
+MOST_SLICES = 128
 #: A larger batch fills the device in separate dispatches, where the images share their loads of the weights.
 _MOST_IMAGES = 64
 
@@ -33,7 +33,7 @@ class _Layer(NamedTuple):
     width: int
     read: str
     weight: str | None
-    #: The layer's epilogue. None for the last layer, whose result is stored.
+    #: The layer's epilogue. None for a last layer whose result is stored.
     result: str | None
 
 
@@ -54,30 +54,51 @@ def _reads(layer: Value) -> int:
 
 
 def _is_small(layer: Value) -> bool:
-    return nominal(layer.shape[0]) <= _MOST_IMAGES and layer.slices <= _MOST_SLICES and _reads(layer) <= _MOST_READS
+    return nominal(layer.shape[0]) <= _MOST_IMAGES and layer.slices <= MOST_SLICES and _reads(layer) <= _MOST_READS
+
+
+def layers_of(group: FusionGroup) -> list[Producer]:
+    assert group.main
+    return [*group.producers, Producer(group.main, group.result)]
+
+
+def total_reads(group: FusionGroup) -> int:
+    """The vec4s that one work group loads."""
+    first, *others = (_reads(primitive) for primitive, _ in layers_of(group))
+    return first * max(len(group.reads), 1) + sum(others)
 
 
 def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel:
     assert group.main
-    chain, limits = [*group.producers, Producer(group.main, group.result)], options.limits
-    reads = max(_reads(primitive) for primitive, _ in chain)
+    reads, limits = max(_reads(primitive) for primitive, _ in layers_of(group)), options.limits
     wanted = 1024 if reads > 4096 else 512 if reads > 1024 else 256
     threads = min(wanted, limits.max_invocations, limits.max_shared_bytes // 32)
-    shader.declare(f"shared vec4 parts[{threads}], vector[{_MOST_SLICES}];\nvec4 sum;\n")
+    shader.declare(f"shared vec4 scratch[{MOST_SLICES + threads}];\n")
+    define(group, shader, threads, offset=0, is_stored=True)
+    batch, *rest = group.main.shape
+    main = "void main() { excite(GROUP); }\n"
+    return Kernel(main, threads, batch, lambda first, last: ((first, last), *whole(rest)))
+
+
+def define(group: FusionGroup, shader: Shader, threads: int, offset: int, is_stored: bool) -> None:
+    """Defines `excite(batch)`, which takes `MOST_SLICES + threads` vec4s of `scratch` from `offset` on.
+
+    A result that is not stored stays there, and can be read after a barrier.
+    """
+    shader.declare("vec4 sum;\n")
     layers = []
-    for number, (primitive, result) in enumerate(chain):
+    for number, (primitive, result) in enumerate(layers_of(group)):
         source, weight, epilogue = primitive.source, None, None
         terms = primitive.terms if isinstance(primitive, Reduce) else source.slices
         if isinstance(primitive, Product):
-            define_weights_of(shader, primitive, terms, primitive.slices, weight := f"weight{number}")
+            define_weights_of(shader, primitive, terms, primitive.slices, weight := f"excite_weight{number}")
         read = shader.function(source)
         shader.provide(primitive, "sum")
-        if primitive is not group.main:
+        if primitive is group.main and is_stored:
+            shader.define_finish(primitive)
+        else:
             epilogue = shader.function(result)
-            shader.provide(result, "vector[s]")
+            shader.provide(result, f"scratch[{offset} + s]")
         split = min(threads // int(primitive.slices), nominal(terms))
         layers.append(_Layer(int(primitive.slices), terms, split, source.shape[2], read, weight, epilogue))
-    shader.define_finish(group.main)
-    batch, *rest = group.main.shape
-    main = render_kernel("excite", layers=layers)
-    return Kernel(main, threads, batch, lambda first, last: ((first, last), *whole(rest)))
+    shader.declare(render_kernel("excite", layers=layers, vector=offset, parts=offset + MOST_SLICES))

@@ -40,17 +40,43 @@ void transform_run(int first) {
 % endfor
 }
 
-void finish_run(int strip, int row, int s) {
+% macro transform_back(row)
+% for product in range(t.products)
+    p{{ product }} = scratch[first + {{ row }} * SUM_ROW + {{ product }} * SUM_PRODUCT];
+% endfor
+{%- endmacro %}
+// The sums of the row lie in shared memory from `first` on.
+void finish_run(int strip, int row, int s, int first) {
     ivec3 at = corner_of(strip) + ivec3(0, row, 0);
     if (s >= {{ conv.slices }} || at.y >= {{ height }} || first_strip + strip >= {{ l.all_strips }}) return;
-% for product in range(t.products)
-    vec4 p{{ product }} = scratch[THREAD + {{ product }} * SUM_PRODUCT];
-% endfor
+    vec4 {% for product in range(t.products) %}p{{ product }}{{ ";" if loop.last else ", " }}{% endfor %}
+% if pool
+    // The row and the next are pooled. A pixel outside the image is left out of the maximum.
+    vec4 pixel{% for x in range(l.width // 2) %}, most{{ x }}{% endfor %};
+% for below in range(2)
+{{ transform_back(below) }}
 % for formula in to_results
+% set x = loop.index0
+    sum = {{ formula }};
+    pixel = {{ pool_input }}(at.x, min(at.y + {{ below }}, {{ height - 1 }}), min(at.z + {{ x }}, {{ width - 1 }}), s);
+% if below or x % 2
+    if (at.y + {{ below }} < {{ height }} && at.z + {{ x }} < {{ width }}) most{{ x // 2 }} = max(most{{ x // 2 }}, pixel);
+% else
+    most{{ x // 2 }} = max(vec4({{ pool.padding_value|float }}), pixel);
+% endif
+% endfor
+% endfor
+    at.yz >>= 1;
+% set width, sums = pool.shape[2], pooled
+% else
+{{ transform_back(0) }}
+% set sums = to_results
+% endif
+% for formula in sums
     sum = {{ formula }};
     {{ result.vector_type }} v{{ loop.index0 }} = result_at(at.x, at.y, min(at.z + {{ loop.index0 }}, {{ width - 1 }}), s);
 % endfor
-% for x in range(l.width)
+% for x in range(sums|length)
     store(at.x, at.y, at.z + {{ x }}, s, v{{ x }}, at.z + {{ x }} < {{ width }});
 % endfor
 }
@@ -97,7 +123,8 @@ void main() {
         BARRIER;
     }
 
-    // The thread of product i now finishes row i of each round.
+    // The thread of product i now finishes row i of each round, or with a pool the i-th pair of rows.
+% set together = 2 if pool else 1
     own = product * SUM_PRODUCT + strip * SLICES + n;
 % for first_row in range(0, t.rows, l.rows_a_round)
 % set rows = [l.rows_a_round, t.rows - first_row]|min
@@ -108,6 +135,7 @@ void main() {
     scratch[own + {{ row }} * SUM_ROW] = sum{{ first_row + row }};
 % endfor
     BARRIER;
-    if (product < {{ rows }}) finish_run(strip, {{ first_row }} + product, rem(GROUP, {{ l.blocks }}) * SLICES + n);
+    if (product < {{ rows // together }})
+        finish_run(strip, {{ first_row }} + product * {{ together }}, rem(GROUP, {{ l.blocks }}) * SLICES + n, THREAD + product * {{ together - 1 }} * SUM_ROW);
 % endfor
 }

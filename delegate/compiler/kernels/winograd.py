@@ -9,11 +9,13 @@ import numpy as np
 
 from ....core.arrays import Array
 from ....core.shaders import float_literal
+from ....core.sizes import at_most, same
 from ..codegen.shader import Kernel, Shader
 from ..ir.constants import Constant
 from ..ir.index import Box, between, box_of, unflatten, whole
 from ..ir.module import FusionGroup
 from ..ir.products import WinogradConv
+from ..ir.windows import Sliding
 from ..options import CompileOptions
 from .halves import PAIRS_EXTENSION, multiplies_pairs
 from .kernel import ceil_div, choose_tiling, render_kernel
@@ -24,13 +26,24 @@ from .winograd_tiling import Layout, Problem, Tiling, ranked_tilings
 _POINTS = (0, 1, -1, 2, -2, 0.5, -0.5)
 
 
+def can_pool(conv: WinogradConv, pool: Sliding) -> bool:
+    """Whether it is a 2×2 max pool over all of the image, whose windows each lie within one strip."""
+    windows = pool.rows, pool.columns
+    is_plain = all((each.size, each.span, each.stride) == (2, 2, 2) and same(each.pad, 0) for each in windows)
+    is_whole = all(at_most(conv.shape[axis], 2 * pool.shape[axis]) for axis in (1, 2))
+    return pool.kind == "max" and not pool.is_int and conv.columns.size % 2 == 1 and is_plain and is_whole
+
+
 def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel:
-    conv = group.main
+    """The group's main value is the convolution, or else a pool that `can_pool` allows."""
+    pool = group.main if group.producers else None
+    conv = group.producers[0].primitive if pool else group.main
     assert isinstance(conv, WinogradConv) and isinstance(conv.weights, Constant)
     batch, height, width, _ = conv.shape
     taps = conv.rows.size, conv.columns.size
     in_pairs = multiplies_pairs(conv, group, options)
-    problem = Problem(batch, height, width, conv.slices, ceil_div(conv.source.slices, 1 + in_pairs), *taps, in_pairs)
+    input_slices, pooled = ceil_div(conv.source.slices, 1 + in_pairs), 2 if pool else 1
+    problem = Problem(batch, height, width, conv.slices, input_slices, *taps, in_pairs, pooled)
     tiling = Tiling(*choose_tiling(problem, group.label, options, lambda each: ranked_tilings(each, options.limits)))
     layout = Layout(problem, tiling)
     to_inputs, to_weights, to_results = _transforms(layout.width, conv.columns.size)
@@ -44,10 +57,16 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
     define_weights(shader, conv.weights, depth, tiling.slices, in_pairs=in_pairs, transform=to_weights)
     shader.declare("vec4 sum;\n")
     shader.provide(conv, "sum")
-    shader.define_finish(conv)
+    pool_input = pool and shader.function(pool.source)
+    if pool:
+        shader.provide(pool, "sum")
+    shader.define_finish(like := pool or conv)
     main = render_kernel(
         "winograd",
         conv=conv,
+        pool=pool,
+        pool_input=pool_input,
+        pooled=[f"most{x}" for x in range(layout.width // 2)],
         problem=problem,
         result=group.result,
         tiling=tiling,
@@ -61,7 +80,8 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
         end = min((last // layout.blocks + 1) * tiling.strips, layout.all_strips)
         strips = between(first // layout.blocks * tiling.strips, end - 1)
         images, (top, bottom), _ = box_of(unflatten(strips, layout.grid))
-        return images, (top * tiling.rows, min((bottom + 1) * tiling.rows, height) - 1), *whole(conv.shape[2:])
+        rows = tiling.rows // pooled
+        return images, (top * rows, min((bottom + 1) * rows, like.shape[1]) - 1), *whole(like.shape[2:])
 
     return Kernel(main, layout.threads, layout.groups, region)
 

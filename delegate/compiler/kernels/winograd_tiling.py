@@ -26,6 +26,8 @@ class Problem(NamedTuple):
     column_taps: int
     #: Whether it multiplies pairs of float16s. An input slice is then eight channels.
     in_pairs: bool = False
+    #: The rows and the columns that a max pool in its epilogue takes together.
+    pooled: int = 1
 
 
 class Tiling(NamedTuple):
@@ -67,7 +69,7 @@ class Layout:
         #: The output transform takes a strip's rows in `rounds` rounds of `rows_a_round`. A round has no more rows
         #: than a strip has products, so each thread transforms at most one row in it.
         self.rounds = -(-t.rows // t.products)
-        self.rows_a_round = -(-t.rows // self.rounds)
+        self.rows_a_round = -(-t.rows // self.rounds // problem.pooled) * problem.pooled
         self.strip_stride = t.chunk | 1  # odd, so that neighbouring strips read different banks
         inputs, sums = self.input_rows * self.strip_stride, self.rows_a_round * t.slices
         self.scratch = t.products * t.strips * np.maximum(inputs, sums)

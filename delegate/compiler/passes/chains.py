@@ -4,16 +4,18 @@ A dispatch and its barrier take longer than a small layer does. In a chain the l
 group instead, and pay for that by computing their halos several times over.
 """
 
+import itertools
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ....core.sizes import has_symbols, nominal
 from ..codegen.dispatches import room_for_tensor
-from ..ir.module import FusionGroup, Module
+from ..ir.module import FusionGroup, Module, Splits
 from ..ir.products import Product
 from ..ir.value import TextureInput, Value
 from ..ir.windows import Sliding, window_loads
+from ..kernels import excite
 from ..kernels.chain_stages import Layer, chain_of
 from ..kernels.chain_tiling import REGISTERS, best_tilings, problem_of
 from ..kernels.kernel import with_sizes
@@ -29,6 +31,8 @@ GAP = 2900
 _LEAST = 320
 #: A layer that takes longer is bound by its arithmetic, at which the other kernels are better.
 _MOST = 3 * GAP
+#: Every work group reads all the weights of its chain. With so many slices of them, blocks of the last layer are tried.
+_LEAST_BLOCKED, _BLOCKS = 4096, (1, 2, 4)
 
 Readers = Mapping[Value, list[FusionGroup | None]]
 
@@ -54,13 +58,13 @@ def find_chains(module: Module, options: CompileOptions) -> None:
         ways = [(best[-1][0] + alone[end - 1], best[-1][1])]
         if end > 1 and _are_fused(layers[end - 2], layers[end - 1], readers):
             ways.append((best[-2][0] + sum(alone[end - 2 : end]) - GAP - _LEAST, best[-2][1]))
-        for start in reversed(range(max(end - _MOST_LAYERS, 0), end - 1)):
+        for start in reversed(range(max(end - _MOST_LAYERS, 0), end - (not layers[end - 1].large_window))):
             if not (is_free[start] and is_free[end - 1]):
                 break
-            group = _joined([layer.group for layer in layers[start:end]], readers)
-            ways.append((best[start][0] + _chained(layers[start:end], group, options), [*best[start][1], group]))
-            if ways[-1][0] > min(time for time, _ in ways[:-1]) + GAP:  # a longer one would only be worse
-                break
+            time, group = _best_chain(layers[start:end], readers, options)
+            ways.append((best[start][0] + time, [*best[start][1], group]))
+            if end - start > 1 and ways[-1][0] > min(each for each, _ in ways[:-1]) + GAP:
+                break  # a longer one would only be worse
         best.append(min(ways, key=lambda way: way[0]))
     module.chains = best[-1][1]
 
@@ -83,14 +87,26 @@ def _joined(layers: Sequence[FusionGroup], readers: Readers) -> FusionGroup:
     return FusionGroup(results, members, made[0], reads=reads, guard=layers[0].guard, layers=[*layers])
 
 
-def _chained(layers: Sequence[Layer], group: FusionGroup, options: CompileOptions) -> float:
+def _best_chain(layers: Sequence[Layer], readers: Readers, options: CompileOptions) -> tuple[float, FusionGroup]:
+    """Its nanoseconds, and the chain. A layer alone is one only so that threads share the taps of its window."""
+    group = _joined([layer.group for layer in layers], readers)
+    windows = [False] * (len(layers) > 1) + [True] * any(layer.large_window for layer in layers)
+    conv = layers[-1].conv
+    has_large_weights = conv and conv.weights.nominal_slices >= _LEAST_BLOCKED and conv.shape == group.result.shape
+    blocks = [count for count in _BLOCKS if count == 1 or (has_large_weights and conv and conv.slices % count == 0)]
+    choices = itertools.starmap(Splits, itertools.product(windows, blocks))
+    time, group.splits = min((_chained(layers, group, each, options), each) for each in choices)
+    return time, group
+
+
+def _chained(layers: Sequence[Layer], group: FusionGroup, splits: Splits, options: CompileOptions) -> float:
     """The nanoseconds of these layers as one dispatch, which are infinite if they cannot be one."""
     blocks = len(group.results) + len(group.reads) + 1  # the last is for private constants
     fits = blocks <= options.limits.max_storage_blocks and len(group.members) <= _MOST_MEMBERS
     if not (
         fits
         and all(each.guard == group.guard for each in group.layers)
-        and (chain := chain_of(layers, {*group.results}))
+        and (chain := chain_of(layers, {*group.results}, splits))
     ):
         return float("inf")
     problem = problem_of(chain)
@@ -100,13 +116,15 @@ def _chained(layers: Sequence[Layer], group: FusionGroup, options: CompileOption
 
 def _are_fused(first: Layer, second: Layer, readers: Readers) -> bool:
     """Whether fusion is likely to give a window and a convolution one dispatch, if they are in no chain."""
-    if readers[first.result] != [second.group] or bool(first.conv) == bool(second.conv):
+    if readers[first.result] != [second.group] or bool(first.conv) == bool(second.conv) or first.is_excite:
         return False
     return second.conv.taps == 1 if second.conv else any(map(window_loads, second.group.members))
 
 
 def _alone(layer: Layer, options: CompileOptions) -> float:
     """A rough fit to timings of the other kernels. Their own cost model would take too long for every layer."""
+    if layer.is_excite:
+        return GAP + 450 * len(excite.layers_of(layer.group)) + 0.14 * excite.total_reads(layer.group)
     group, windows = layer.group, [value for value in layer.group.members if isinstance(value, Sliding)]
     products = nominal(layer.conv.products if layer.conv else 0) + sum(nominal(each.products) for each in windows) / 2
     moved = sum(value.nominal_slices for value in (group.result, *group.reads))

@@ -11,7 +11,7 @@ from ..codegen.dispatches import KernelWriter
 from ..ir.products import Product, WinogradConv
 from ..ir.value import Value
 from ..ir.windows import Bilinear, Sliding
-from ..kernels import conv, excite
+from ..kernels import conv, excite, winograd
 from .dataflow import Dataflow
 
 
@@ -51,6 +51,11 @@ def _window_after_product(product: Value, window: Value, dataflow: Dataflow) -> 
     return max(rows.span, columns.span) <= _WIDEST_EPILOGUE_WINDOW and skips_no_pixels and is_cheap
 
 
+def _pool_after_winograd(product: Value, pool: Value, dataflow: Dataflow) -> bool:
+    is_pair = isinstance(product, WinogradConv) and isinstance(pool, Sliding) and winograd.can_pool(product, pool)
+    return is_pair and len(dataflow.users[pool.source]) == 1
+
+
 def _window_before_product(window: Value, product: Value, dataflow: Dataflow) -> bool:
     """A depthwise convolution, pool or resize is computed by the 1×1 convolution that reads it.
 
@@ -70,5 +75,6 @@ def _squeeze_and_excite(producer: Value, consumer: Value, dataflow: Dataflow) ->
 FUSION_RULES = (
     FusionRule("windows_before", _window_before_product),
     FusionRule("windows_after", _window_after_product, conv.write),
+    FusionRule("winograd_pools", _pool_after_winograd, winograd.write),
     FusionRule("excite", _squeeze_and_excite, excite.write),
 )
