@@ -70,6 +70,7 @@ def fit(samples: Samples, overhead: float, forgiven: float) -> costs.Rates:
     problem = np.concatenate([np.full(len(times), number) for number, (_, times, _) in enumerate(samples)])
     # The fast tilings are the ones to tell apart.
     weight = np.concatenate([(times.min() / times) ** 3 * (times.min() / len(times)) ** 0.5 for _, times, _ in samples])
+    weight /= weight.sum()  # a first step as large as the sum could end at all zeros, where the gradient is zero too
     scale = np.exp(measured).mean() / 20 / (counts[:, None] * factors).mean(axis=2).clip(1e-9)
     scale[~counts.any(axis=1)] = 0
 
@@ -85,10 +86,8 @@ def fit(samples: Samples, overhead: float, forgiven: float) -> costs.Rates:
         return float(weight @ softened), gradient.reshape(-1)
 
     starts = np.random.default_rng(0).random((4, scale.size)) * 0.5
-    fits = [
-        minimize(loss, start, jac=True, method="L-BFGS-B", bounds=[(0, None)] * scale.size, options={"maxiter": 600})
-        for start in starts
-    ]
+    bounds, options = [(0, None)] * scale.size, {"maxiter": 600}
+    fits = [minimize(loss, each, jac=True, bounds=bounds, tol=1e-9, options=options) for each in starts]
     best = min(fits, key=lambda result: result.fun).x.reshape(scale.shape) * scale
     return {
         name: tuple(float(f"{rate:.3g}") for rate in row) for name, row in zip(names, best, strict=True) if row.any()
