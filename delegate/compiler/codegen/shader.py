@@ -8,7 +8,7 @@ from ....core.packing import Packing
 from ....core.plan import TRANSFORM_SIZE
 from ....core.sizes import divides, lifted, same
 from ..ir.constants import Constant
-from ..ir.index import Box, Index, as_index, flatten, unflatten, variable
+from ..ir.index import Box, Index, as_index, flat_coordinates, flatten, unflatten, variable
 from ..ir.module import FusionGroup
 from ..ir.storage import Storage, StorageType
 from ..ir.value import Counter, HaloTile, Parameter, StatusWord, TextureInput, Value
@@ -46,7 +46,7 @@ class Shader:
     """Every value has an accessor, `vec4 name(int i0, ..., int s)`, which gives slice `s` of a pixel.
 
     If the value is stored, the accessor loads it. Otherwise it computes it by calling the accessors of its inputs, and
-    that is all there is to a fused kernel. Calls must stay inside the value's shape.
+    that is all there is to a fused kernel. Calls must stay inside the value's shape, or come from `coordinates`.
     """
 
     def __init__(
@@ -78,6 +78,8 @@ class Shader:
         self._vector_names: dict[Value, str] = {}
         self._scalar_names: dict[Value, str | None] = {}
         self._provided: set[Value] = set()
+        #: For each accessor that has been defined, what `is_flat` said then.
+        self._flat: dict[Value, bool] = {}
         for result in group.results:
             self._place_of(result)
 
@@ -89,7 +91,30 @@ class Shader:
         """The name of the value's accessor, which is defined on first use."""
         if value not in self._vector_names:
             self._vector_names[value] = self._define(value, value.vector_type, "s", *self._vector_code(value))
+            self._flat[value] = self.is_flat(value)
         return self._vector_names[value]
+
+    def is_flat(self, value: Value) -> bool:
+        """Whether the value's accessor needs only the number of a pixel, so that `coordinates` need not divide it."""
+        values = [value]
+        for each in values:
+            if same(each.pixels, 1) or isinstance(each, Constant | Parameter):
+                continue
+            if not self._flat.get(each, True):
+                return False
+            if not self.computes(each):
+                if each not in self._provided and self._storage[each].texture:
+                    return False
+            elif not each.keeps_pixels:
+                return False
+            else:
+                values += (source for source in each.inputs if source not in values)
+        return True
+
+    def coordinates(self, value: Value, pixel: Index, like: Value | None = None) -> list[Index]:
+        """For the value's accessor, those of the pixel with this number. `like` has as many, in another shape."""
+        shape = (like or value).shape[:-1]
+        return (flat_coordinates if self.is_flat(value) else unflatten)(pixel, shape)
 
     def vector(self, value: Value, at: Sequence[Index | str]) -> str:
         """GLSL for a slice. The last coordinate counts slices."""
@@ -130,6 +155,7 @@ class Shader:
     def provide(self, value: Value, expression: str) -> None:
         """From here on, the value's accessor returns this expression, such as a sum that the kernel has accumulated."""
         self._provided.add(value)
+        self._flat[value] = expression.isidentifier()
         self._scalar_names.pop(value, None)
         code = f"{value.vector_type} v = {expression};"
         self._vector_names[value] = self._define(value, value.vector_type, "s", code, True)
@@ -174,7 +200,7 @@ class Shader:
         (result,), parameters = self._results, _parameters(like, "s")
         position = like.position
         if like.shape != result.shape:
-            position = unflatten(variable("pixel", result.pixels), result.shape[:-1])
+            position = self.coordinates(result, variable("pixel", result.pixels))
         computing = f"{_pixel(like)}return {self.vector(result, [*position, 's'])};"
         at = ", ".join(parameter.removeprefix("int ") for parameter in parameters)
         self.declare(_function(result.vector_type, "result_at", parameters, computing))

@@ -172,3 +172,9 @@ def flatten(at: Sequence[Index], shape: Sequence[int]) -> Index:
 
 def unflatten(flat: Index, shape: Sequence[int]) -> list[Index]:
     return [flat // math.prod(shape[axis + 1 :]) % size for axis, size in enumerate(shape)]
+
+
+def flat_coordinates(flat: Index, shape: Sequence[int]) -> list[Index]:
+    """Coordinates outside the shape that flatten to this. Drivers do not see that flattening undoes `unflatten`."""
+    last = max((axis for axis, size in enumerate(shape) if size > 1), default=-1)
+    return [flat if axis == last else as_index(0) for axis in range(len(shape))]

@@ -38,6 +38,10 @@ class Map(Value):
                 return source == X and all(isinstance(bound, Number) for bound in bounds)
         return False
 
+    @property
+    def keeps_pixels(self) -> bool:
+        return all(each.shape[:-1] == self.shape[:-1] or each.pixels == 1 for each in self.inputs)
+
     def attributes(self) -> str:
         return str(self.formula)
 

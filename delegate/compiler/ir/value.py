@@ -74,6 +74,8 @@ class Accessors(Protocol):
     def assertion(self, status: "Value") -> str: ...
     def loop_bound(self, count: int | str) -> str: ...
     def computes(self, value: "Value") -> bool: ...
+    def is_flat(self, value: "Value") -> bool: ...
+    def coordinates(self, value: "Value", pixel: Index) -> list[Index]: ...
 
 
 class Value:
@@ -153,6 +155,11 @@ class Value:
     def position(self) -> list[Index]:
         """The parameters of its GLSL functions that come before the slice `s` or the channel `c`."""
         return [variable(f"i{axis}", size) for axis, size in enumerate(self.shape[:-1])]
+
+    @property
+    def keeps_pixels(self) -> bool:
+        """Whether `vector_code` reads each input at the pixel with its own number, or at the only one."""
+        return False
 
     @property
     def iterations(self) -> int:

@@ -165,6 +165,16 @@ class Reshape(View):
     def attributes(self) -> str:
         return ""
 
+    @property
+    def keeps_pixels(self) -> bool:
+        return self._reads_same_index()
+
+    def vector_code(self, shader: Accessors) -> str:
+        if not (self.keeps_pixels and shader.is_flat(self.source)):
+            return super().vector_code(shader)
+        at = shader.coordinates(self.source, flatten(self.position, self.shape[:-1]))
+        return f"{self.vector_type} v = {shader.vector(self.source, [*at, 's'])};"
+
     def _reads_same_index(self) -> bool:
         return _is_same_axis(self.channels, self.source.channels)
 

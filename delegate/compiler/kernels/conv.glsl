@@ -33,6 +33,14 @@ ivec3 pixel_at(int m) {
 % endif
 }
 
+% if has_flat_input or has_flat_result
+// The same for an accessor that needs only the pixel's number.
+ivec3 flat_pixel_at(int m) {
+    m = min(first_pixel + m, {{ pixels - 1 }});
+    return ivec3({{ flat_pixel|join(", ") }});
+}
+
+% endif
 vec4 input_at(int m, int k) {
 % if not divides(l.chunk, depth)
     bool exists = k < {{ depth }};
@@ -40,7 +48,7 @@ vec4 input_at(int m, int k) {
 % else
     const bool exists = true;
 % endif
-    ivec3 pixel = pixel_at(m);
+    ivec3 pixel = {{ "flat_" if has_flat_input }}pixel_at(m);
     ivec2 at = pixel.yz * ivec2({{ conv.rows.stride }}, {{ conv.columns.stride }}) - ivec2({{ conv.rows.pad }}, {{ conv.columns.pad }});
 % if conv.taps > 1
     int tap = quot(k, {{ problem.input_slices }});
@@ -57,13 +65,13 @@ vec4 input_at(int m, int k) {
 
 // The epilogue up to the window, or else all of it. `deliver` then stores its result.
 {{ vector }} completed(int m, int n, vec4 total) {
-    ivec3 pixel = pixel_at(m);
+    ivec3 pixel = {{ "flat_" if has_flat_result }}pixel_at(m);
     sum = total;
     return {{ window_input or "result_at" }}(pixel.x, pixel.y, pixel.z, min(first_slice + n, {{ conv.slices - 1 }}));
 }
 
 void deliver(int m, int n, {{ vector }} v) {
-    ivec3 pixel = pixel_at(m);
+    ivec3 pixel = {{ "flat_" if has_flat_result }}pixel_at(m);
     int s = first_slice + n;
 % if window
     if (all(lessThan(uvec2(pixel.yz - halo), uvec2({{ l.halo_height }}, {{ l.halo_width }})))) scratch[halo_index(pixel.yz, s)] = v;

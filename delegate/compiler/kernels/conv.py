@@ -8,7 +8,7 @@ import numpy as np
 from ....core.sizes import has_symbols
 from ..codegen.shader import Kernel, Shader
 from ..ir.constants import Constant
-from ..ir.index import Box, between, box_of, unflatten, whole
+from ..ir.index import Box, between, box_of, flat_coordinates, unflatten, variable, whole
 from ..ir.module import FusionGroup
 from ..ir.products import Product
 from ..ir.value import HaloTile
@@ -48,6 +48,7 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
         shader.provide(window.source, "scratch[halo_index(ivec2(i1, i2), s)]")
         shader.halo_tiles[window.source] = HaloTile("window_start", "HALO_ROW", "HALO_COLUMN", window.padding_value)
     shader.define_finish(window or conv)
+    is_plain = conv.sets == 1 and not window
     main = render_kernel(
         "conv",
         conv=conv,
@@ -55,6 +56,9 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
         window=window,
         window_input=window_input,
         source=source,
+        has_flat_input=is_plain and conv.is_pointwise and problem.stride == 1 and shader.is_flat(conv.source),
+        has_flat_result=is_plain and shader.is_flat(group.result),
+        flat_pixel=flat_coordinates(variable("m", conv.pixels), conv.shape[:3]),
         problem=problem,
         layout=layout,
     )

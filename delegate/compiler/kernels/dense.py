@@ -3,7 +3,7 @@
 from ..codegen.access import slices_a_word, widen
 from ..codegen.shader import Kernel, Shader
 from ..ir.dense import Dense
-from ..ir.index import Box, as_index, unflatten, variable
+from ..ir.index import Box, as_index, variable
 from ..ir.maps import Gather
 from ..ir.module import FusionGroup
 from ..ir.norms import RowNorm
@@ -107,7 +107,7 @@ def _epilogue_operands(group: FusionGroup) -> list[Value]:
 
 def _provide_early(shader: Shader, number: int, operand: Value) -> tuple[str, str]:
     """From here on the operand is a variable, which the kernel sets. Gives its type and the function that loads it."""
-    read = shader.vector(operand, [*unflatten(variable("row", operand.pixels), operand.shape[:-1]), "s"])
+    read = shader.vector(operand, [*shader.coordinates(operand, variable("row", operand.pixels)), "s"])
     type = operand.vector_type
     shader.declare(f"{type} operand{number};\n{type} load_operand{number}(int row, int s) {{ return {read}; }}\n")
     shader.provide(operand, f"operand{number}")

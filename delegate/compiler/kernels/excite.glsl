@@ -24,9 +24,9 @@ void excite(int batch) {
             int k = min(first + {{ i * split }}, {{ terms - 1 }});
 % endif
 % if not layer.weight
-            vec4 term = {{ layer.read }}(batch, quot(k, {{ layer.width }}), rem(k, {{ layer.width }}), s);
+            vec4 term = {{ layer.read }};
 % else
-            vec4 a = {{ layer.read }}(batch, 0, 0, k);
+            vec4 a = {{ layer.read }};
             vec4 term = {% for lane in range(4) %}{{ layer.weight }}(0, {{ lane }}, k * {{ slices }} + s) * a[{{ lane }}]{{ ";" if loop.last else " + " }}{% endfor %}
 % endif
             sum += {{ "term" if exists else "keep(term, k == first + %d)"|format(i * split) }};

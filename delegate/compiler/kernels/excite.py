@@ -5,7 +5,7 @@ from typing import NamedTuple
 from ....core.sizes import nominal
 from ..codegen.shader import Kernel, Shader
 from ..ir.constants import Constant
-from ..ir.index import whole
+from ..ir.index import Index, variable, whole
 from ..ir.module import FusionGroup, Producer
 from ..ir.products import Product
 from ..ir.reductions import Reduce
@@ -23,14 +23,13 @@ _MOST_IMAGES = 64
 
 
 class _Layer(NamedTuple):
-    """A pool or a dense layer as the template sees it. The strings name GLSL functions."""
+    """A pool or a dense layer as the template sees it. `weight` and `result` name GLSL functions."""
 
     slices: int
     terms: int
     #: How many threads share the terms of one slice.
     split: int
-    #: Of a pool's image.
-    width: int
+    #: GLSL for term `k` of a pool, or for input slice `k` of a dense layer.
     read: str
     weight: str | None
     #: The layer's epilogue. None for a last layer whose result is stored.
@@ -92,7 +91,7 @@ def define(group: FusionGroup, shader: Shader, threads: int, offset: int, is_sto
         terms = primitive.terms if isinstance(primitive, Reduce) else source.slices
         if isinstance(primitive, Product):
             define_weights_of(shader, primitive, terms, primitive.slices, weight := f"excite_weight{number}")
-        read = shader.function(source)
+        read = shader.vector(source, ["batch", "0", "0", "k"] if weight else _pooled_term(shader, source))
         shader.provide(primitive, "sum")
         if primitive is group.main and is_stored:
             shader.define_finish(primitive)
@@ -100,5 +99,11 @@ def define(group: FusionGroup, shader: Shader, threads: int, offset: int, is_sto
             epilogue = shader.function(result)
             shader.provide(result, f"scratch[{offset} + s]")
         split = min(threads // int(primitive.slices), nominal(terms))
-        layers.append(_Layer(int(primitive.slices), terms, split, source.shape[2], read, weight, epilogue))
+        layers.append(_Layer(int(primitive.slices), terms, split, read, weight, epilogue))
     shader.declare(render_kernel("excite", layers=layers, vector=offset, parts=offset + MOST_SLICES))
+
+
+def _pooled_term(shader: Shader, source: Value) -> list[Index | str]:
+    batch, height, width, _ = source.shape
+    pixel = variable("batch", batch) * (height * width) + variable("k", height * width)
+    return [*shader.coordinates(source, pixel), "s"]

@@ -24,7 +24,10 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
     if (axis := _axis_read_in_order(group, value)) is not None:
         return _in_tiles(value, axis)
     count = value.pixels * value.slices
-    at = unflatten(variable("element", count), (*value.shape[:-1], value.slices))
+    element = variable("element", count)
+    at = unflatten(element, (*value.shape[:-1], value.slices))
+    if shader.is_flat(group.result):
+        at[:-1] = shader.coordinates(group.result, element // value.slices, value)
     return Kernel(
         render_kernel("pointwise", threads=THREADS, count=count, tests=[], at=at),
         THREADS,
