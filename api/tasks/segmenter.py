@@ -12,7 +12,7 @@ from ..pipelines.state import State
 from .backgrounds import blurred_background, over_background, tinted
 from .network import Framing, Labels, Source, checked_share, class_numbers
 from .pixel_maps import MapNetwork, in_colour, in_type_of
-from .task import Task
+from .task import Task, check_scale
 
 #: The guided filter's radius as a share of the model's input, and the square of the least contrast that is an edge.
 _RADIUS, _EPSILON = 1 / 64, 1e-3
@@ -184,4 +184,5 @@ def _steadied(confidence: Any, small: Any, last: Any) -> Any:
 def _checked_background(background: Any) -> Any:
     if isinstance(background, str) and background != "blur":
         raise ArgumentError(f"expected the background to be 'blur', a colour or a picture, but got {background!r}")
+    check_scale(background)
     return background

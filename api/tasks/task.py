@@ -58,6 +58,7 @@ class Task:
         if holds_traced(frame) and not active_trace() and out is None:
             return self._draw_on_frame(frame, result, **style)
         _check_frame(frame)
+        check_scale(style.get("background"))
         picture = self._drawing(frame, result, out=out, **style)
         return downloaded_picture(picture) if out is None and _is_from_host(frame) else picture
 
@@ -107,6 +108,12 @@ class Task:
         return _as_arrays(self._run(unflatten(frame, (traced(as_array(each)) for each in flatten(frame))), **settings))
 
 
+def check_scale(picture: Any) -> None:
+    """Raises for an array of floats that go up to 255."""
+    if isinstance(picture, np.ndarray) and picture.dtype.kind == "f":
+        check_floats(picture.flat[:: picture.size // _SAMPLES + 1])
+
+
 def like_input(given: Any, result: Any) -> Any:
     """Downloads the result if what was given came from the host."""
     return _as_arrays(result) if _is_from_host(given) else result
@@ -119,8 +126,7 @@ def _check_frame(frame: Any) -> None:
                 "expected the frame to be an RGB array, a video frame, a texture or a GpuTensor, but got "
                 f"{type(plane).__name__}: for a file, pass np.asarray(Image.open(path).convert('RGB'))"
             )
-        if isinstance(plane, np.ndarray) and plane.dtype.kind == "f":
-            check_floats(plane.flat[:: plane.size // _SAMPLES + 1])
+        check_scale(plane)
 
 
 def _is_from_host(given: Any) -> bool:

@@ -169,3 +169,11 @@ MISTAKES = {
 def test_a_mistake_is_named(es, message):
     with pytest.raises(GlinferError, match=message):
         MISTAKES[message]()
+
+
+def test_a_background_of_floats_up_to_255_is_refused(es):
+    backdrop, segmenter = scene().astype(np.float32), Segmenter(PLAIN)
+    with pytest.raises(glinfer.ArgumentError, match="go from 0 to 1, but they reach"):
+        Segmenter(PLAIN, background=backdrop)
+    with pytest.raises(glinfer.ArgumentError, match="go from 0 to 1, but they reach"):
+        segmenter.draw(scene(), segmenter(scene()), background=backdrop)

@@ -1,7 +1,7 @@
 {#
 A work group takes one tile through all the stages of a chain. Each stage leaves its region in shared memory.
-A pixel outside the image is computed as the nearest one, which keeps all reads in bounds, and is then made zero.
-Each instruction runs only a few times, and takes longer to fetch than to run, so every test that is not needed is left out.
+A pixel outside the image is computed as the nearest one, which keeps all reads in bounds, and is made zero for a window.
+Most instructions take longer to fetch than to run, so each of those steps is left out where it is not needed.
 chain_stages.py lists the stages, and chain_tiling.py has the names of the sizes.
 -#}
 % macro convolve(step)
@@ -9,13 +9,13 @@ chain_stages.py lists the stages, and chain_tiling.py has the names of the sizes
     if (THREAD < {{ slices * l.k_threads * l.pixel_threads }}) {
         int n = rem(THREAD, {{ slices }}), own_k = rem(quot(THREAD, {{ slices }}), {{ l.k_threads }}), m = quot(THREAD, {{ slices * l.k_threads }});
 % for i in range(l.thread_pixels)
-% set pixel = "m + %d"|format(i * l.pixel_threads)
-% set pixel = "min(%s, %d)"|format(pixel, l.pixels - 1) if (i + 1) * l.pixel_threads > l.pixels else pixel
+% set first, may_pass_end = i * l.pixel_threads, (i + 1) * l.pixel_threads > l.pixels
+% set pixel = "min(m + %d, %d)"|format(first, l.pixels - 1) if may_pass_end else "m + %d"|format(first)
 % if conv.is_pointwise and source.stage.region == step.stage.region
-% if pixel.startswith("min")
+% if may_pass_end
         int input{{ i }} = {{ pixel }} * {{ source.layout.stride }} + {{ source.offset }};
 % else
-        int input{{ i }} = m * {{ source.layout.stride }} + {{ i * l.pixel_threads * source.layout.stride + source.offset }};
+        int input{{ i }} = m * {{ source.layout.stride }} + {{ first * source.layout.stride + source.offset }};
 % endif
 % else
         at = row_and_column({{ pixel }}, {{ l.width }}) + origin{{ step.number }};
@@ -70,13 +70,13 @@ chain_stages.py lists the stages, and chain_tiling.py has the names of the sizes
 {%- endif %}
 {%- endmacro %}
 
-{# A last strip that would pass the end of the region overlaps the one before it, and writes the same sums. -#}
+{# A last strip that would pass the end of the region overlaps the one before it, which writes the shared rows. -#}
 % macro sum_columns(step)
 % set window, l, slices = step.value, step.layout, step.stage.slices
 % set length, rows, row = l.thread_pixels, window.rows, l.width * slices
 {{ for_each_element(l.items) }} {
         int place = rem(element, {{ row }}), s = rem(place, {{ slices }}), column = rem(quot(element, {{ row }}), {{ l.k_threads }});
-        int top = {{ "min(quot(element, %d) * %d, %d)"|format(row * l.k_threads, length, l.height - length) if l.strips > 1 else 0 }};
+        int strip = {{ "quot(element, %d)"|format(row * l.k_threads) if l.strips > 1 else 0 }}, top = min(strip * {{ length }}, {{ l.height - length }});
         at = (origin{{ step.number }} + ivec2(top, quot(place, {{ slices }}))) * {{ pair(rows.stride, window.columns.stride) }} - {{ pair(rows.pad, window.columns.pad) }};
         int x = clamp(at.y + column, 0, {{ window.source.shape[2] - 1 }}), y;
 % for tap in range(rows.size)
@@ -88,6 +88,9 @@ chain_stages.py lists the stages, and chain_tiling.py has the names of the sizes
 % endfor
         place += column * {{ l.elements }} + top * {{ row }};
 % for i in range(length)
+% if i < l.strips * length - l.height
+        if (strip < {{ l.strips - 1 }})
+% endif
         scratch[place + {{ step.offset + i * row }}] = {% for tap in range(rows.size) %}tap{{ i * rows.stride + tap }} * weight{{ tap }}{{ ";" if loop.last else " + " }}{% endfor %}
 % endfor
     }
@@ -107,6 +110,9 @@ chain_stages.py lists the stages, and chain_tiling.py has the names of the sizes
         v = {{ step.function }}(batch, near.x, near.y, s);
 % if step.offset is not none
         scratch[{{ step.offset }} + pixel * {{ l.stride }} + s] = {{ "keep(v, is_inside)" if step.is_padded else "v" }};
+% endif
+% if blocks > 1 and step.number < steps|length - 1
+        is_inside = is_inside && block == 0;  // the others compute the same
 % endif
 % if step.stage.is_stored and step.stage.region.has_halo
         ivec2 size = {{ pair(tiling.height * step.stage.region.rows.scale, tiling.width * step.stage.region.columns.scale) }};

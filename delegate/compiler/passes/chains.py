@@ -30,7 +30,7 @@ GAP = 2900
 #: The nanoseconds that the smallest layer adds to that.
 _LEAST = 320
 #: A layer that takes longer is bound by its arithmetic, at which the other kernels are better.
-_MOST = 3 * GAP
+_MOST = 4 * GAP
 #: Every work group reads all the weights of its chain. With so many slices of them, blocks of the last layer are tried.
 _LEAST_BLOCKED, _BLOCKS = 4096, (1, 2, 4)
 

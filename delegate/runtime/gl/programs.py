@@ -79,7 +79,8 @@ def _texts(program: Program) -> tuple[bytes, bytes]:
 def _compile(context: Context, programs: list[Program]) -> dict[Program, LinkedProgram]:
     if not programs:
         return {}
-    native, made = context.native, {}
+    # The driver finishes them one by one on this thread, and can begin with a short one while it parses the others.
+    native, made, programs = context.native, {}, sorted(programs, key=lambda program: len(program.source))
     try:
         with _compiling, _compiler_threads(context) if len(programs) >= _MANY else contextlib.nullcontext():
             for program in programs:
