@@ -47,6 +47,12 @@ def test_blocks_fuse(name, count):
     assert dispatches(NETWORKS[name]) == count
 
 
+def test_a_norm_of_a_global_pool_is_found(context):
+    case = Case("", lambda m: layers.torch_norm(m, m.op("MEAN", f(1, 7, 7, 40), [1, 2]), [1]))
+    assert dispatches(case) == 2
+    check_on_gpu(case, context)
+
+
 def test_a_norm_may_have_a_computed_scale_and_shift():
     assert dispatches(transformers.STYLED) == 1
 

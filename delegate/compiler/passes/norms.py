@@ -143,7 +143,9 @@ def _mean(polynomial: Polynomial) -> Polynomial | None:
 
 def _map(value: Map, known: dict[Value, _Known]) -> _Known | None:
     searches = (found.statistics for source in value.inputs if (found := known.get(unreshaped(source))))
-    for statistics in dict.fromkeys(searches) if value.formula in _ARITHMETIC else ():
+    # A norm's x may be the mean of a larger tensor, as after a global pool. The search over the smaller x goes first.
+    in_order = sorted(dict.fromkeys(searches), key=lambda each: each.x.size)
+    for statistics in in_order if value.formula in _ARITHMETIC else ():
         for shape in _parts(statistics.shape, value.size):
             operands = [_broadcast(source, value, shape, statistics, known) for source in value.inputs]
             if None not in operands:
