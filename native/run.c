@@ -4,8 +4,8 @@
 #include "runner.h"
 #include "stopwatch.h"
 
-/* A submission costs as much as several dispatches, so a busy GPU gets a batch of runs in each. It is more than the
- * least only if it will be done within so many nanoseconds. */
+/* A submission costs as much as several dispatches, so a busy GPU gets a batch of runs in each. A batch grows only as
+ * far as the GPU finishes it within so many nanoseconds. */
 enum { LEAST_BATCH = 4, MOST_BATCH = 32, BATCH_NANOSECONDS = 6000000 };
 /* A run that follows the last so soon is part of a stream, which is submitted as for a busy GPU. */
 enum { STREAM_NANOSECONDS = 12000 };
@@ -81,7 +81,8 @@ static gi_status queue_steps(queue *run, const gi_step *steps, uint64_t count, i
 static uint64_t next_batch(const gi_submission *done, const gi_submission *newest) {
     uint64_t fitting = BATCH_NANOSECONDS * done->runs / (gi_nanoseconds() - done->queued_at + 1);
     uint64_t most = 2 * newest->runs < MOST_BATCH ? 2 * newest->runs : MOST_BATCH;
-    return fitting < most ? fitting : most;
+    uint64_t batch = fitting < most ? fitting : most;
+    return batch > LEAST_BATCH ? batch : LEAST_BATCH;
 }
 
 /* Sends what is queued to the GPU. Waiting for the fence before last is what bounds the runs in flight. */
@@ -110,7 +111,7 @@ static gi_status run_guarded(gi_runner *runner, const gi_guard *saved, gi_stopwa
     GI_TRY(queue_steps(&steps, runner->plan->steps, runner->plan->step_count, 0, watch, error));
     gi_memory_barrier(runner->gl, GL_ALL_BARRIER_BITS); /* the application may use an output in any way at all */
     int downloads = gi_queue_downloads(runner), uploads = runner->traffic.uploaded != uploaded;
-    int ends_batch = ++runner->unfenced_runs >= LEAST_BATCH && runner->unfenced_runs >= runner->batch;
+    int ends_batch = ++runner->unfenced_runs >= runner->batch;
     if (was_idle || uploads || downloads || ends_batch) GI_TRY(submit(runner, error));
     if (runner->has_assertions) GI_TRY(gi_count_unchecked_run(runner->context, error));
     runner->queued_at = gi_nanoseconds();

@@ -25,6 +25,8 @@ _LIBRARY_FOLDERS = tuple({sysconfig.get_path(name) for name in ("stdlib", "purel
 #: A larger list, dict or array would take too long to compare before each run. Only its identity is watched.
 _MOST_ITEMS = 1024
 _MOST_DEPTH = 8
+#: CPython's `Py_TPFLAGS_IMMUTABLETYPE`.
+_IMMUTABLE_TYPE = 1 << 8
 _ATTRIBUTE_LOADS = ("LOAD_ATTR", "LOAD_METHOD")
 
 
@@ -204,7 +206,8 @@ class _Finder:
             self._seen.add((id(value), uses))
             self._call(value, [], {}, depth)
             for attribute in uses.attributes:
-                self._member(value, name, attribute, (), uses, depth + 1)
+                if self._may_gain_attributes(value) or _attribute(value, attribute) is not _MISSING:
+                    self._member(value, name, attribute, (), uses, depth + 1)
 
     def _member(
         self, owner: Any, name: str, attribute: str, steps: tuple[tuple[bool, Any], ...], uses: _Uses, depth: int
@@ -216,14 +219,15 @@ class _Finder:
         if is_inherited and isinstance(value, FunctionType | property):
             self._call(value.fget if isinstance(value, property) else value, [owner], {}, depth)
             return
-        if value is not _MISSING or self._may_gain_attributes(owner):
-            self._watch((id(owner), attribute), name, _reader(owner, attribute, value), uses)
+        self._watch((id(owner), attribute), name, _reader(owner, attribute, value), uses)
         self._follow(value, name, steps, uses, depth)
 
     def _may_gain_attributes(self, owner: object) -> bool:
-        """Each function and model that the code names would otherwise be asked for each attribute before each run."""
-        is_ours = type(owner).__module__.partition(".")[0] == _PACKAGE
-        return not (is_ours or self._is_fixed(owner))
+        """Not glinfer's own objects, nor compiled classes and libraries' functions, of which code names many."""
+        kind = owner if isinstance(owner, type) else type(owner)
+        if kind.__module__.partition(".")[0] == _PACKAGE:
+            return False
+        return not kind.__flags__ & _IMMUTABLE_TYPE if kind is owner else not self._is_fixed(owner)
 
     def _container(self, value: Any, name: str, uses: _Uses, depth: int) -> None:
         if (value.size if isinstance(value, np.ndarray) else len(value)) > _MOST_ITEMS:
@@ -237,7 +241,7 @@ class _Finder:
             self._follow(item, f"an item of {name}", (), uses, depth + 1)
 
     def _watch(self, key: Hashable, name: str, read: Callable[[], object], uses: _Uses) -> object:
-        """Gives the value."""
+        """Adds the place unless its value is fixed, and gives that value."""
         if not self._is_fixed(value := read()):
             is_total = isinstance(value, _PLAIN) and name.rpartition(".")[2] in uses.running_totals
             self.places[key] = Place(name, read, is_total or self.places.get(key, Place(name, read)).is_running_total)
@@ -250,15 +254,14 @@ class _Finder:
 
 
 def _reader(owner: object, name: str, value: object) -> Callable[[], object]:
-    """For an attribute that has this value now. It is called before each run, and `_attribute` takes 3 µs."""
-    own = getattr(owner, "__dict__", {})
-    if name in own or (value is _MISSING and hasattr(type(owner), "__getattr__")):
-        return functools.partial(own.get, name, _MISSING)
-    if hasattr(type(value), "__get__"):  # `getattr` would give what the descriptor makes
-        classes = (*owner.__mro__, *type(owner).__mro__) if isinstance(owner, type) else type(owner).__mro__
-        if holder := next((each for each in classes if vars(each).get(name) is value), None):
-            return functools.partial(vars(holder).get, name, _MISSING)
-    return functools.partial(getattr, owner, name, _MISSING)
+    """For an attribute that has this value now. `_attribute` takes 3 µs, so a plain lookup stands in where it can."""
+    if not isinstance(owner, type) and name in getattr(owner, "__dict__", ()):
+        return functools.partial(vars(owner).get, name, _MISSING)
+    kind: Any = type(owner)
+    is_plain = kind.__getattribute__ in (object.__getattribute__, type.__getattribute__)
+    if is_plain and not (hasattr(kind, "__getattr__") or hasattr(type(value), "__get__")):
+        return functools.partial(getattr, owner, name, _MISSING)
+    return functools.partial(_attribute, owner, name)
 
 
 def _cell_contents(cell: Any) -> object:

@@ -74,6 +74,23 @@ def test_a_chain_may_begin_with_a_squeeze_and_excite_branch(context, limits, see
     assert chained_steps(context, limits, case, seed) == [True]
 
 
+@pytest.mark.parametrize(
+    "rearranged",
+    [
+        lambda m, x, gate: m.op("RESHAPE", gate, [1, 1, 6, 8]),
+        lambda m, x, gate: m.op("MUL", x, m.op("REVERSE_V2", gate, [0])),
+        lambda m, x, gate: m.op("REVERSE_V2", m.op("MUL", x, gate), [0]),
+    ],
+)
+def test_a_layer_may_read_the_pooled_vectors_of_other_images(context, limits, rearranged):
+    def network(m):
+        x = m.add(f(6, 3, 3, 8))
+        gate = conv(m, m.op("MEAN", x, [1, 2], keep_dims=True), 8, activation="RELU")
+        return conv(m, rearranged(m, x, gate), 6, 3)
+
+    chained_steps(context, limits, Case("", network))
+
+
 @pytest.mark.parametrize(("size", "stride", "padding"), [(7, 1, SAME), (7, 2, SAME), (9, 1, VALID), (5, 3, SAME)])
 def test_threads_share_the_taps_of_a_large_window(context, limits, size, stride, padding):
     case = Case("", lambda m: conv(m, depthwise(m, m.add(f(2, 19, 14, 10)), size, stride=stride, padding=padding), 7))

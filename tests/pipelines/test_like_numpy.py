@@ -284,6 +284,26 @@ def test_an_attribute_that_is_inherited_or_missing_is_watched(pipeline, monkeypa
     assert float(run(1.0)) == 5
 
 
+def test_a_static_method_that_an_instance_hides_and_a_new_attribute_of_a_class_are_seen(pipeline):
+    class App:
+        effect = staticmethod(lambda x: x * 2)
+
+    app = App()
+    run = pipeline(lambda x: app.effect(x) + (App.offset if hasattr(App, "offset") else 0))
+    assert float(run(1.0)) == 2
+    app.effect = lambda x: x * 3
+    assert float(run(1.0)) == 3
+    App.offset = 1
+    assert float(run(1.0)) == 4
+
+
+def test_a_method_behind_a_proxy_is_no_change(pipeline):
+    detector = Detector()
+    proxy = weakref.proxy(detector)
+    run = pipeline(lambda x: glinfer.cond(x.sum() > 0, lambda: proxy.scaled(x), lambda: x))
+    assert run(np.float32([2, 4])).numpy().tolist() == [4, 8]
+
+
 def test_nothing_of_the_library_is_watched():
     state = glinfer.State(np.zeros(2, np.float32))
     snapshot = Snapshot(lambda x: glinfer.vision.blur(x, 2).shape + state.value)

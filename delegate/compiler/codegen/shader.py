@@ -155,7 +155,7 @@ class Shader:
     def provide(self, value: Value, expression: str) -> None:
         """From here on, the value's accessor returns this expression, such as a sum that the kernel has accumulated."""
         self._provided.add(value)
-        self._flat[value] = expression.isidentifier()
+        self._flat[value] = expression.isidentifier()  # a variable is the same at any coordinates
         self._scalar_names.pop(value, None)
         code = f"{value.vector_type} v = {expression};"
         self._vector_names[value] = self._define(value, value.vector_type, "s", code, True)

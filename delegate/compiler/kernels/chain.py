@@ -69,7 +69,7 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
         overhangs = _overhangs(stage, value, tiling, layout)
         step = _Step(number, stage, value, source, sizes, offset, function, weights, overhangs, value in padded)
         steps.append(step)
-        if not number:
+        if number == 0:  # it has its accessors now, and they load their constants from memory
             table = _define_staged(shader, chain.staged)
         shader.declare(render_kernel("chain_access", step=step))
         if stage.is_stored:

@@ -159,10 +159,11 @@ def chain_of(layers: Sequence[Layer], stored: set[Value], splits: Splits) -> Cha
         return _computed(region, value, members, {*kept, *(each for stage, each, _ in steps if stage.is_sum)}, staged)
 
     if gate:
-        if gate.result in stored or any(layer.reaches.get(gate.result) for layer in layers):
+        if gate.result in stored or not all(_only_broadcasts(layer, gate.result) for layer in layers):
             return None
-        counts = {"excite_layers": len(excite.layers_of(gate.group)), "excite_reads": excite.total_reads(gate.group)}
-        steps.append((Stage(Region(Reach(), Reach()), excite.MOST_SLICES)._replace(**counts), gate.result, None))
+        depth, reads = len(excite.layers_of(gate.group)), excite.total_reads(gate.group)
+        stage = Stage(Region(Reach(), Reach()), excite.MOST_SLICES, excite_layers=depth, excite_reads=reads)
+        steps.append((stage, gate.result, None))
         kept[gate.result] = 0
     for layer in layers:
         group, result, conv, source = layer.group, layer.result, layer.conv, None
@@ -183,8 +184,9 @@ def chain_of(layers: Sequence[Layer], stored: set[Value], splits: Splits) -> Cha
             members = [value for value in members if value is not conv and value not in before]
         elif (window := layer.large_window) and (window.iterations or (splits.windows and window.source not in kept)):
             before = group.members_behind(window)
-            taps = {"tap_rows": window.rows.size, "tap_columns": window.columns.size, "row_stride": window.rows.stride}
-            steps.append((computed(region, window, before)._replace(**taps), window, None))
+            rows, stage = window.rows, computed(region, window, before)
+            stage = stage._replace(tap_rows=rows.size, tap_columns=window.columns.size, row_stride=rows.stride)
+            steps.append((stage, window, None))
             source, last_readers[len(steps) - 1] = len(steps) - 1, len(steps)
             members = [value for value in members if value not in before]
         last_readers |= {kept[value]: len(steps) for value in group.reads if value in kept}
@@ -194,6 +196,14 @@ def chain_of(layers: Sequence[Layer], stored: set[Value], splits: Splits) -> Cha
     stages = *stages[:-2], *(stage._replace(slices=stage.slices // splits.blocks) for stage in stages[-2:])
     ends = tuple(last_readers.get(number, number) for number in range(len(steps)))
     return Chain(stages, values, sources, ends, tuple(staged), splits.blocks)
+
+
+def _only_broadcasts(layer: Layer, vector: Value) -> bool:
+    """Whether the layer only spreads each image's vector over that image. A work group has no other image's."""
+    readers = [member for member in layer.group.members if vector in member.inputs]
+    stay_in_the_image = all(type(each) is Map and layer.reaches.get(each) for each in readers)
+    spread = all(each.shape[0] == vector.shape[0] and each.pixels > vector.pixels for each in readers)
+    return vector.shape[1:3] == (1, 1) and stay_in_the_image and spread
 
 
 def _reaches_in(layers: Sequence[Layer], stored: set[Value]) -> dict[Value, tuple[Reach, Reach]] | None:

@@ -67,6 +67,7 @@ class StageLayout:
         self.stride = stage.slices | 1
         self.size = self.pixels * self.stride
         self.fits: Any = True
+        self.k_threads: Any
         if stage.depth:
             self._share_out(stage, tiling.threads)
         elif stage.tap_columns:

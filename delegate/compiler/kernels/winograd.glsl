@@ -40,11 +40,12 @@ void transform_run(int first) {
 % endfor
 }
 
-% macro transform_back(row)
+% macro load_products(row)
 % for product in range(t.products)
     p{{ product }} = scratch[first + {{ row }} * SUM_ROW + {{ product }} * SUM_PRODUCT];
 % endfor
 {%- endmacro %}
+% set sums, result_width = (maxima, pool.shape[2]) if pool else (to_results, width)
 // The sums of the row lie in shared memory from `first` on.
 void finish_run(int strip, int row, int s, int first) {
     ivec3 at = corner_of(strip) + ivec3(0, row, 0);
@@ -54,7 +55,7 @@ void finish_run(int strip, int row, int s, int first) {
     // The row and the next are pooled. A pixel outside the image is left out of the maximum.
     vec4 pixel{% for x in range(l.width // 2) %}, most{{ x }}{% endfor %};
 % for below in range(2)
-{{ transform_back(below) }}
+{{ load_products(below) }}
 % for formula in to_results
 % set x = loop.index0
     sum = {{ formula }};
@@ -67,17 +68,15 @@ void finish_run(int strip, int row, int s, int first) {
 % endfor
 % endfor
     at.yz >>= 1;
-% set width, sums = pool.shape[2], pooled
 % else
-{{ transform_back(0) }}
-% set sums = to_results
+{{ load_products(0) }}
 % endif
 % for formula in sums
     sum = {{ formula }};
-    {{ result.vector_type }} v{{ loop.index0 }} = result_at(at.x, at.y, min(at.z + {{ loop.index0 }}, {{ width - 1 }}), s);
+    {{ result.vector_type }} v{{ loop.index0 }} = result_at(at.x, at.y, min(at.z + {{ loop.index0 }}, {{ result_width - 1 }}), s);
 % endfor
 % for x in range(sums|length)
-    store(at.x, at.y, at.z + {{ x }}, s, v{{ x }}, at.z + {{ x }} < {{ width }});
+    store(at.x, at.y, at.z + {{ x }}, s, v{{ x }}, at.z + {{ x }} < {{ result_width }});
 % endfor
 }
 

@@ -66,7 +66,7 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
         conv=conv,
         pool=pool,
         pool_input=pool_input,
-        pooled=[f"most{x}" for x in range(layout.width // 2)],
+        maxima=[f"most{x}" for x in range(layout.width // 2)],
         problem=problem,
         result=group.result,
         tiling=tiling,

@@ -31,7 +31,8 @@ GAP = 2900
 _LEAST = 320
 #: A layer that takes longer is bound by its arithmetic, at which the other kernels are better.
 _MOST = 4 * GAP
-#: Every work group reads all the weights of its chain. With so many slices of them, blocks of the last layer are tried.
+#: Every work group reads all the weights of its chain. So a last convolution with this many slices of weights is also
+#: tried in each of these numbers of blocks.
 _LEAST_BLOCKED, _BLOCKS = 4096, (1, 2, 4)
 
 Readers = Mapping[Value, list[FusionGroup | None]]
@@ -58,7 +59,8 @@ def find_chains(module: Module, options: CompileOptions) -> None:
         ways = [(best[-1][0] + alone[end - 1], best[-1][1])]
         if end > 1 and _are_fused(layers[end - 2], layers[end - 1], readers):
             ways.append((best[-2][0] + sum(alone[end - 2 : end]) - GAP - _LEAST, best[-2][1]))
-        for start in reversed(range(max(end - _MOST_LAYERS, 0), end - (not layers[end - 1].large_window))):
+        shortest = 1 if layers[end - 1].large_window else 2
+        for start in range(end - shortest, max(end - _MOST_LAYERS, 0) - 1, -1):
             if not (is_free[start] and is_free[end - 1]):
                 break
             time, group = _best_chain(layers[start:end], readers, options)
@@ -90,7 +92,7 @@ def _joined(layers: Sequence[FusionGroup], readers: Readers) -> FusionGroup:
 def _best_chain(layers: Sequence[Layer], readers: Readers, options: CompileOptions) -> tuple[float, FusionGroup]:
     """Its nanoseconds, and the chain. A layer alone is one only so that threads share the taps of its window."""
     group = _joined([layer.group for layer in layers], readers)
-    windows = [False] * (len(layers) > 1) + [True] * any(layer.large_window for layer in layers)
+    windows = [True] if len(layers) == 1 else [False, True] if any(each.large_window for each in layers) else [False]
     conv = layers[-1].conv
     has_large_weights = conv and conv.weights.nominal_slices >= _LEAST_BLOCKED and conv.shape == group.result.shape
     blocks = [count for count in _BLOCKS if count == 1 or (has_large_weights and conv and conv.slices % count == 0)]
