@@ -225,7 +225,7 @@ class _Finder:
     def _may_gain_attributes(self, owner: object) -> bool:
         """Not glinfer's own objects, nor compiled classes and libraries' functions, of which code names many."""
         kind = owner if isinstance(owner, type) else type(owner)
-        if kind.__module__.partition(".")[0] == _PACKAGE:
+        if str(kind.__module__).partition(".")[0] == _PACKAGE:
             return False
         return not kind.__flags__ & _IMMUTABLE_TYPE if kind is owner else not self._is_fixed(owner)
 

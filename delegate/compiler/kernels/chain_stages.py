@@ -20,6 +20,7 @@ from . import excite
 
 #: The slices of one constant that is copied to shared memory, and of all of them.
 _LARGEST_STAGED, _MOST_STAGED = 320, 768
+#: Fewer taps gain nothing from a stage of their own, and more would need too many partial sums.
 _LARGE_TAPS = range(16, 82)
 
 
