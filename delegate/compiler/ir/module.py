@@ -66,6 +66,11 @@ class FusionGroup:
     def result(self) -> Value:
         return self.results[0]
 
+    @property
+    def first_primitive(self) -> Value | None:
+        """That of the first producer, or else the main value."""
+        return self.producers[0].primitive if self.producers else self.main
+
     def members_behind(self, value: Value) -> list[Value]:
         """The members that are computed for this value, itself among them."""
         needed, found = {value}, []

@@ -24,7 +24,7 @@ from .weights import define_weights_of
 def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel:
     """The group's main value is the product, or else a window, and then the product is its producer."""
     window = group.main if isinstance(group.main, Sliding) else None
-    conv = group.producers[0].primitive if window else group.main
+    conv = group.first_primitive
     assert isinstance(conv, Product)
     problem, may_split = _problem(conv, window, group, options), "split_sums" not in options.disabled
     chosen = choose_tiling(

@@ -37,7 +37,7 @@ def can_pool(conv: WinogradConv, pool: Sliding) -> bool:
 def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel:
     """The group's main value is the convolution, or else a pool that `can_pool` allows."""
     pool = group.main if group.producers else None
-    conv = group.producers[0].primitive if pool else group.main
+    conv = group.first_primitive
     assert isinstance(conv, WinogradConv) and isinstance(conv.weights, Constant)
     batch, height, width, _ = conv.shape
     taps = conv.rows.size, conv.columns.size

@@ -33,7 +33,7 @@ _LEAST = 320
 _MOST = 4 * GAP
 #: Every work group reads all the weights of its chain. So a last convolution with this many slices of weights is also
 #: tried in each of these numbers of blocks.
-_LEAST_BLOCKED, _BLOCKS = 4096, (1, 2, 4)
+_LEAST_BLOCKED, _BLOCKS = 4096, (2, 4)
 
 Readers = Mapping[Value, list[FusionGroup | None]]
 
@@ -93,9 +93,9 @@ def _best_chain(layers: Sequence[Layer], readers: Readers, options: CompileOptio
     """Its nanoseconds, and the chain. A layer alone is one only so that threads share the taps of its window."""
     group = _joined([layer.group for layer in layers], readers)
     windows = [True] if len(layers) == 1 else [False, True] if any(each.large_window for each in layers) else [False]
-    conv = layers[-1].conv
-    has_large_weights = conv and conv.weights.nominal_slices >= _LEAST_BLOCKED and conv.shape == group.result.shape
-    blocks = [count for count in _BLOCKS if count == 1 or (has_large_weights and conv and conv.slices % count == 0)]
+    conv, blocks = layers[-1].conv, [1]
+    if conv and conv.weights.nominal_slices >= _LEAST_BLOCKED and conv.shape == group.result.shape:
+        blocks += (count for count in _BLOCKS if conv.slices % count == 0)
     choices = itertools.starmap(Splits, itertools.product(windows, blocks))
     time, group.splits = min((_chained(layers, group, each, options), each) for each in choices)
     return time, group

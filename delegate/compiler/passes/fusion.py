@@ -268,7 +268,7 @@ class _Fusion:
             return None
         if len(group.producers) == _MOST_PRODUCERS:
             return None
-        first = group.producers[0].primitive if group.producers else group.main
+        first = group.first_primitive
         if not (consumer is first or (first is None and consumer in self._at_result_index)):
             return None
         return next((r for r in self._rules_for(producer, consumer) if r.kernel and group.rule in ("", r.name)), None)
@@ -287,8 +287,7 @@ class _Fusion:
             group.main = group.main or value
             return group.main is value
         consumer = next(member for member in group.members if site.kept in member.inputs)
-        first = group.producers[0].primitive if group.producers else group.main
-        if self._dataflow.epilogue_of[site.kept] is not value or first not in (None, consumer):
+        if self._dataflow.epilogue_of[site.kept] is not value or group.first_primitive not in (None, consumer):
             return False
         group.main, group.rule = group.main or consumer, site.rule
         group.producers.insert(0, Producer(value, site.kept))
