@@ -106,6 +106,10 @@ class Segmenter(Task):
         #: The last frame at the model's size, and its confidence. No frame has the colour that it starts with.
         self._last = State(np.broadcast_to(np.array([-1, -1, -1, 0], np.float32), (1, *network.size, 4)))
 
+    def draw(self, frame: Any, result: Any, /, *, out: Any = None, **style: Any) -> Any:
+        check_scale(style.get("background"))  # `_draw` gets it as a traced array, whose values are unknown
+        return super().draw(frame, result, out=out, **style)
+
     def _run(self, frame: Any) -> Segmentation:
         size = self._network.size
         small, _ = vision.image_to_tensor(frame, size, border="replicate", antialias=True)

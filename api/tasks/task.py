@@ -58,7 +58,6 @@ class Task:
         if holds_traced(frame) and not active_trace() and out is None:
             return self._draw_on_frame(frame, result, **style)
         _check_frame(frame)
-        check_scale(style.get("background"))
         picture = self._drawing(frame, result, out=out, **style)
         return downloaded_picture(picture) if out is None and _is_from_host(frame) else picture
 
