@@ -107,6 +107,10 @@ class Segmenter(Task):
         self._last = State(np.broadcast_to(np.array([-1, -1, -1, 0], np.float32), (1, *network.size, 4)))
 
     def draw(self, frame: Any, result: Any, /, *, out: Any = None, **style: Any) -> Any:
+        """Gives the frame with its background replaced, or else with its foreground tinted.
+
+        `out` is a texture, GpuTensor or array to put it in.
+        """
         check_scale(style.get("background"))  # `_draw` gets it as a traced array, whose values are unknown
         return super().draw(frame, result, out=out, **style)
 
