@@ -46,9 +46,9 @@ class Context:
     do. That holds for `invoke()`, and for a `Model` or a pipeline whose arguments are arrays, numbers, or GpuTensors in
     buffers of its own context.
 
-    At most twelve runs of a model are in flight, and a further one waits. While the GPU is busy with earlier runs, a
-    new one may stay in the queue until the next flush, which a fence makes. What is dropped without closing is freed by
-    a later call in its context.
+    At most 96 runs of a model are in flight, and a further one waits. The slower the runs, the fewer, down to twelve
+    for runs of over 1.2 ms. While the GPU is busy with earlier runs, a new one may stay in the queue until the next
+    flush, which a fence makes. What is dropped without closing is freed by a later call in its context.
 
     A driver reports a loss only in a context with reset notification, and every call in it then raises. A headless
     context has that if the driver offers it, and `shared()` copies it from the parent. EGL may refuse a context of your
