@@ -8,9 +8,10 @@ import numpy as np
 from PIL.ImageFont import FreeTypeFont
 
 from .. import vision
+from ..core.checks import checked_count
 from ..core.errors import ArgumentError, ModelError
 from ..pipelines import xp
-from .network import Framing, Labels, Network, Source, checked_count
+from .network import Framing, Labels, Network, Source
 from .objects import names_for_text
 from .task import Task
 

@@ -7,12 +7,13 @@ import numpy as np
 from PIL.ImageFont import FreeTypeFont
 
 from .. import vision
+from ..core.checks import checked_count, checked_pair, checked_share
 from ..core.errors import ArgumentError
 from ..pipelines import xp
 from .heads import choose_head
 from .heads.head import Candidates, Hints
 from .instance_masks import instance_masks
-from .network import Labels, Network, Source, checked_count, checked_pair, checked_share, class_numbers
+from .network import Labels, Network, Source, class_numbers
 from .objects import Lettering, Objects, draw_objects, rows_of
 from .task import Task
 from .turned_boxes import is_suppressed, upright_boxes

@@ -7,6 +7,7 @@ import numpy as np
 
 from .. import vision
 from ..converters.options import numbers
+from ..core.checks import check_flags
 from ..core.errors import ArgumentError
 from ..pipelines import xp
 from ..pipelines.state import State
@@ -68,6 +69,7 @@ class ImageToImage(Task):
         **options: Any,
     ) -> None:
         super().__init__(**options)
+        check_flags(tiles=tiles)
         self._network = network = MapNetwork(model, size, inputs, (value_range, mean, std), bgr)
         pictures = [each for each in network.maps if each.channels in (1, 3, 4)]
         self._place = place = network.choose(output, pictures, "1, 3 or 4 values for each pixel")

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from .. import vision
+from ..core.checks import check_flags, checked_count, checked_share
 from ..core.errors import ArgumentError, ModelError
 from ..interpreter.graph import printable
 from ..interpreter.readers.container import member_names
@@ -17,7 +18,7 @@ from .heads.head import Head, Hints
 from .heads.ssd import mediapipe_heads
 from .landmarks import Landmarks
 from .marks import HIDDEN, line_thickness
-from .network import Network, Source, checked_count, checked_share
+from .network import Network, Source
 from .objects import rows_of
 from .region_tracking import RegionTracker, positions
 from .task import Task
@@ -69,6 +70,7 @@ class Landmarker(Task):
         smooth: bool = True,
         **options: Any,
     ) -> None:
+        check_flags(track=track, smooth=smooth)
         self._model = open_member(model, self._member_name())
         if not (points := self._point_count(self._model)):
             raise ModelError(

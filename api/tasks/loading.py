@@ -59,16 +59,9 @@ def load(model: Source, /, task: str | None = None, **arguments: Any) -> Task:
 
 def _made(kind: Any, model: Source, arguments: dict[str, Any]) -> Any:
     """The caller does not know which class it gets, so the error for an unknown argument names it."""
-    known = {
-        name: parameter
-        for each in (GpuDelegate, *reversed(kind.__mro__))
-        for name, parameter in inspect.signature(each.__init__).parameters.items()
-    }
+    known = {name for each in (GpuDelegate, *kind.__mro__) for name in inspect.signature(each.__init__).parameters}
     if unknown := sorted(arguments.keys() - known):
         raise ArgumentError(f"expected arguments that a {kind.__name__} takes, but got {', '.join(unknown)}")
-    for name, value in arguments.items():
-        if isinstance(value, str) and known[name].annotation in (bool, bool | None):  # "no" would count as true
-            raise ArgumentError(f"expected {name} to be True or False, but got {value!r}")
     return kind(model, **arguments)
 
 

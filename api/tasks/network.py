@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from .. import vision
+from ..core.checks import check_flags, checked_count, checked_pair
 from ..core.errors import ArgumentError, ModelError
 from ..interpreter.graph import Op, Shape, Tensor, printable
 from ..interpreter.readers.input_pictures import Normalisation, choose_normalisation, picture_axes
@@ -54,6 +55,7 @@ class Network:
 
         `bgr` overrules the family's order of channels. `others` are the shapes of the inputs besides the picture.
         """
+        check_flags(bgr=bgr)
         self.model = model = source if isinstance(source, Model) else Model(source)
         self.entry, declared = model.structure()
         self.metadata = {key: value.decode(errors="replace") for key, value in model.metadata.items()}
@@ -204,22 +206,3 @@ def class_numbers(classes: Sequence[str | int], labels: list[str] | None, count:
         else:
             raise ArgumentError(f"expected classes among the labels {labels!r:.200}, but got {each!r}")
     return numbers
-
-
-def checked_pair(name: str, given: Any) -> list[int]:
-    is_pair = isinstance(given, list | tuple) and len(given) == 2
-    if not is_pair or not all(isinstance(each, int | np.integer) and each > 0 for each in given):
-        raise ArgumentError(f"expected {name} to be two whole numbers above 0, but got {given!r}")
-    return [int(each) for each in given]
-
-
-def checked_count(name: str, given: Any, most: int, least: int = 1) -> int:
-    if not isinstance(given, int | np.integer) or not least <= given <= most:
-        raise ArgumentError(f"expected {name} to be a whole number from {least} to {most}, but got {given!r}")
-    return int(given)
-
-
-def checked_share(name: str, given: Any) -> float:
-    if not isinstance(given, int | float | np.integer | np.floating) or not 0 <= given <= 1:
-        raise ArgumentError(f"expected {name} to be a number from 0 to 1, but got {given!r}")
-    return float(given)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import vision
+from ..core.checks import check_flags
 from ..core.errors import ArgumentError
 from ..pipelines import xp
 from .marks import COLOURS, HIDDEN, line_thickness
@@ -65,6 +66,7 @@ class Lettering(NamedTuple):
 def draw_objects(frame: Any, found: Objects, lettering: Lettering, text: bool, thickness: Any) -> Any:
     if not isinstance(found, Objects):
         raise ArgumentError(f"expected the result of a Detector or a Tracker to draw, but got {type(found).__name__}")
+    check_flags(text=text)
     # The best is drawn last, so that it lies on top.
     is_found = (np.arange(len(found.scores)) < found.count)[::-1]
     hues = xp.take(COLOURS[:, :3], (found.classes if found.ids is None else found.ids) % len(COLOURS), axis=0)

@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import vision
+from ..core.checks import checked_count
 from ..core.errors import ArgumentError, ModelError
 from ..interpreter.graph import Shape, printable
 from ..pipelines import xp
 from ..pipelines.model import Model, TensorInfo
 from ..pipelines.state import State
-from .network import Framing, Network, Source, checked_count, picture_position
+from .network import Framing, Network, Source, picture_position
 
 #: The side of the input of a model that takes any size.
 USUAL_SIZE = 512

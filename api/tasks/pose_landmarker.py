@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .. import vision
+from ..core.checks import check_flags
 from ..core.errors import ArgumentError
 from ..pipelines import xp
 from .landmarker import Landmarker, Reading, turned_with_crop
@@ -39,6 +40,7 @@ class PoseLandmarker(Landmarker):
     _beta = 80
 
     def __init__(self, model: Source, detector: Source | None = None, *, mask: bool = False, **options: Any) -> None:
+        check_flags(mask=mask)
         self._gives_mask = bool(mask)
         super().__init__(model, detector, **options)
         if (

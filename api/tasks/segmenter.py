@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import vision
+from ..core.checks import check_flags, checked_share
 from ..core.errors import ArgumentError
 from ..pipelines import xp
 from ..pipelines.state import State
 from .backgrounds import blurred_background, over_background, tinted
-from .network import Framing, Labels, Source, checked_share, class_numbers
+from .network import Framing, Labels, Source, class_numbers
 from .pixel_maps import MapNetwork, in_colour, in_type_of
 from .task import Task, check_scale
 
@@ -87,6 +88,7 @@ class Segmenter(Task):
         **options: Any,
     ) -> None:
         super().__init__(**options)
+        check_flags(matting=matting, smooth=smooth)
         self._network = network = MapNetwork(model, size, inputs, bgr=bgr)
         # A matting model may also give the foreground's colours.
         maps = sorted(network.maps, key=lambda each: each.channels in (3, 4))

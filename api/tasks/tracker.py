@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 
 from .. import vision
+from ..core.checks import checked_count, checked_share
 from ..core.errors import ArgumentError
 from ..pipelines import xp
 from ..pipelines.pipeline import Pipeline
 from ..pipelines.state import State
 from .detector import MOST_OBJECTS, Detector
-from .network import Source, checked_count, checked_share
+from .network import Source
 from .objects import Lettering, Objects, draw_objects, rows_of
 from .task import Task, like_input
 

@@ -7,6 +7,7 @@ from types import EllipsisType
 from typing import Self
 
 from ...converters.object_def import ObjectDef
+from ...core.checks import check_flags
 from ...core.disk_cache import DiskCache
 from ...core.errors import ArgumentError, DeviceError, StateError
 from ...core.limits import DeviceLimits
@@ -55,6 +56,7 @@ class GpuDelegate:
         tune: bool = False,
     ) -> None:
         half = is_half(precision)
+        check_flags(require_hardware=require_hardware, tune=tune)
         for name, value, kind in (("context", context, Context), ("limits", limits, DeviceLimits)):
             if value is not None and not isinstance(value, kind):
                 raise ArgumentError(f"expected {name} to be None or a glinfer.{kind.__name__}, but got {value!r}")

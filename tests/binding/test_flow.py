@@ -327,6 +327,8 @@ def test_a_loop_from_texture_to_screen_moves_no_bytes(gl):
 def test_misuse_of_the_delegate_is_named(context):
     with pytest.raises(GlinferError, match="precision"):
         GpuDelegate(context, precision="half")
+    with pytest.raises(GlinferError, match="expected tune to be True or False, but got 'no'"):
+        GpuDelegate(context, tune="no")
     with pytest.raises(GlinferError, match=r"glinfer\.Context"):
         GpuDelegate("egl")
     with pytest.raises(GlinferError, match="None for no cache"):

@@ -308,6 +308,8 @@ def test_a_detector_runs_draws_and_saves_at_the_minimum_limits(es, tmp_path):
         check(valid(found))
         assert int(detector(frame, min_score=0.7).count) == 1
         plain, lettered = (np.asarray(detector.draw(frame, found, text=text)) for text in (False, True))
+        with pytest.raises(glinfer.ArgumentError, match="expected text to be True or False, but got 'no'"):
+            detector.draw(frame, found, text="no")
         detector.save(tmp_path / "detector.glplan", FRAME, min_score=0.5)
     assert (tmp_path / "detector.glplan").read_bytes().count(b"min_score")
     assert plain[44, 30].tolist() == [255, 51, 51] != plain[72, 90].tolist() != [0, 0, 0]

@@ -5,7 +5,7 @@ import pytest
 
 import glinfer
 from glinfer import tasks
-from support.detectors import exported, giving
+from support.detectors import classifier, exported, giving
 from support.landmark_models import face_bundle
 from support.metadata import with_metadata
 from support.models import ModelBuilder
@@ -53,3 +53,21 @@ def test_a_segmenter_of_floats_needs_the_scale_of_its_pixels():
 def test_a_second_input_needs_its_values():
     with pytest.raises(glinfer.ModelError, match="give the values of the others with `inputs`"):
         tasks.load(styling())
+
+
+@pytest.mark.parametrize(
+    ("kind", "content", "flag"),
+    [
+        (tasks.Classifier, classifier(), "bgr"),
+        (tasks.Segmenter, with_output(16, 16, 1), "matting"),
+        (tasks.Segmenter, with_output(16, 16, 1), "smooth"),
+        (tasks.ImageToImage, with_output(32, 32, 3), "tiles"),
+        (tasks.FaceLandmarker, face_bundle(), "track"),
+        (tasks.FaceLandmarker, face_bundle(), "smooth"),
+        (tasks.PoseLandmarker, face_bundle(), "mask"),
+    ],
+    ids=lambda each: "" if isinstance(each, bytes) else None,
+)
+def test_text_is_no_flag(kind, content, flag):
+    with pytest.raises(glinfer.ArgumentError, match=f"expected {flag} to be True or False, but got 'no'"):
+        kind(content, **{flag: "no"})
