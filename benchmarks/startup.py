@@ -50,9 +50,10 @@ DECIMALS = 1, 0, 2, 3, 3, 2
 def open_image_shape(net: Interpreter) -> list[int] | None:
     """The shape to start at, if the one input is an image whose height and width the file leaves open."""
     first, *others = net.get_input_details()
-    if others or list(first["shape_signature"][1:-1]) != [-1, -1]:
+    declared = first["shape_signature"][1:].tolist()
+    if others or len(declared) != 3 or declared.count(-1) != 2:
         return None
-    return [int(first["shape"][0]), OPEN_SIZE, OPEN_SIZE, int(first["shape"][3])]
+    return [int(first["shape"][0]), *(OPEN_SIZE if size == -1 else size for size in declared)]
 
 
 def first_result(net: Interpreter, shape: list[int] | None) -> None:
