@@ -79,8 +79,7 @@ def _texts(program: Program) -> tuple[bytes, bytes]:
 def _compile(context: Context, programs: list[Program]) -> dict[Program, LinkedProgram]:
     if not programs:
         return {}
-    # The driver finishes them one by one on this thread, and can begin with a short one while it parses the others.
-    native, made, programs = context.native, {}, sorted(programs, key=lambda program: len(program.source))
+    native, made = context.native, {}
     try:
         with _compiling, _compiler_threads(context) if len(programs) >= _MANY else contextlib.nullcontext():
             for program in programs:
