@@ -17,7 +17,7 @@ from .context import Context
 
 #: How many programs outlive their last user, in case they are wanted again.
 _RECENT = 1024
-#: So many programs are worth starting the driver's compiler threads for.
+#: So many programs are worth the 0.2 s that it takes to put a borrowed context's number of compiler threads back.
 _MANY = 8
 _MOST_THREADS = 16
 #: NVIDIA's driver crashes if two threads, each in its own context, change that number at once.
@@ -80,8 +80,9 @@ def _compile(context: Context, programs: list[Program]) -> dict[Program, LinkedP
     if not programs:
         return {}
     native, made = context.native, {}
+    in_parallel = len(programs) >= (2 if context.is_owned else _MANY)
     try:
-        with _compiling, _compiler_threads(context) if len(programs) >= _MANY else contextlib.nullcontext():
+        with _compiling, _compiler_threads(context) if in_parallel else contextlib.nullcontext():
             for program in programs:
                 name = lib.gi_program_start(native, *_texts(program))
                 made[program] = LinkedProgram(context, name)
