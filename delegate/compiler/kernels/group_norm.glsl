@@ -1,7 +1,7 @@
 {#
 A work group takes one part of the pixels, and a block of slices that holds whole groups. Each thread gathers the
-moments of one slice over its share of the pixels, and the shares are then merged. `spread` is first the sum of squared
-differences from `mean`, and at last the reciprocal standard deviation.
+moments of one slice over its share of the pixels, and the shares are then merged in pairs. `spread` is first the sum of
+squared differences from `mean`, and at last the reciprocal standard deviation.
 
 Sums of squares would cancel if the mean were large, so each sum is taken from an origin that lies among its terms.
 -#}
@@ -34,7 +34,7 @@ void main() {
 % if read_moments
 % set parts_together = [(nominal(parts) + column - 1) // column, most_loads // 2]|min
     begin({{ read_moments }}(batch, min(lane, {{ parts - 1 }}), 0, s));
-    for (int other = lane; other < {{ parts }}; other += {{ parts_together * column }}) {
+    for (int other = lane; other < {{ parts }}; other += ROLLED({{ parts_together * column }})) {
 % for j in range(parts_together)
         i = min(other + {{ j * column }}, {{ parts - 1 }});
         add(float(clamp({{ pixels }} - (other + {{ j * column }}) * {{ size }}, 0, {{ size }})), {{ read_moments }}(batch, i, 0, s), {{ read_moments }}(batch, i, 1, s));
@@ -42,7 +42,7 @@ void main() {
     }
 % else
     begin({{ read }}(batch, min(first, last), s));
-    for (i = first; i <= last; i += {{ together * column }}) {
+    for (i = first; i <= last; i += ROLLED({{ together * column }})) {
 % for j in range(together)
         add(float(i + {{ j * column }} <= last), {{ read }}(batch, min(i + {{ j * column }}, last), s), vec4(0.0));
 % endfor
@@ -50,22 +50,18 @@ void main() {
 % endif
     end();
 
-{# Each round merges up to 16 shares into one. #}
-% for shares in (column, column // 16) if shares > 1
-% set left = [shares // 16, 1]|max
-    counts[THREAD] = count, means[THREAD] = mean, spreads[THREAD] = spread;
-    BARRIER;
-    if (lane < {{ left }}) {
-        begin(mean);
-% for other in range(0, shares * slices, left * slices)
-        add(counts[THREAD + {{ other }}], means[THREAD + {{ other }}], spreads[THREAD + {{ other }}]);
-% endfor
-        end();
+% if column > 1
+    for (int left = {{ column // 2 }}; left > 0; left >>= ROLLED(1)) {
+        if (lane >= left && lane < 2 * left) counts[THREAD] = count, means[THREAD] = mean, spreads[THREAD] = spread;
+        BARRIER;
+        if (lane < left) {
+            i = THREAD + left * {{ slices }};
+            origin = mean, mean = vec4(0.0);
+            add(counts[i], means[i], spreads[i]);
+            end();
+        }
     }
-% if not loop.last
-    BARRIER;
 % endif
-% endfor
 % if norm
     if (lane == 0) {
 % for c in range(4)
@@ -80,7 +76,7 @@ void main() {
     {
         int start = quot(min(own * 4 + {{ c }}, {{ [4 * slices, value.channels]|min - 1 }}), {{ norm.group_size }}) * {{ 2 * norm.group_size }};
         float centre = {{ "channel_moments[start]" if norm.is_centred else "0.0" }}, sum = 0.0, squares = 0.0, shift;
-        for (i = start; i < start + {{ 2 * norm.group_size }}; i += {{ 2 * run }}) {
+        for (i = start; i < start + {{ 2 * norm.group_size }}; i += ROLLED({{ 2 * run }})) {
 % for j in range(0, 2 * run, 2)
             shift = channel_moments[i + {{ j }}] - centre;
             sum += shift, squares += channel_moments[i + {{ j + 1 }}] * (1.0 / float({{ pixels }})) + shift * shift;
@@ -94,7 +90,7 @@ void main() {
     }
 % endfor
     if (slice != s) return;
-    for (i = first; i <= last; i += {{ together * column }}) {
+    for (i = first; i <= last; i += ROLLED({{ together * column }})) {
 % for j in range(together)
         {{ result.vector_type }} v{{ j }} = result_at(batch, min(i + {{ j * column }}, last), s);
 % endfor

@@ -8,7 +8,7 @@ from ..ir.norms import ChannelMoments, GroupNorm
 from ..options import CompileOptions, Unsupported
 from .kernel import ceil_div, largest_power_of_two_group, most_loads, render_kernel
 
-#: Their shared memory fits any device, and two rounds merge their moments.
+#: Their shared memory fits any device.
 _MOST_THREADS = 256
 #: If the pixels are cut into parts, a work group takes at least this many slices of each, which fill a cache line.
 _LINE = 8
