@@ -119,6 +119,8 @@ uint lane_of(uvec4 v, int i) {
     uvec2 pair = i < 2 ? v.xy : v.zw;
     return (i & 1) == 0 ? pair.x : pair.y;
 }
+int lane_of(ivec4 v, int i) { return int(lane_of(uvec4(v), i)); }
+float lane_of(vec4 v, int i) { return uintBitsToFloat(lane_of(floatBitsToUint(v), i)); }
 
 ivec4 from_uint8(uint bytes) { return ivec4(BIT_AND(BIT_SHR(uvec4(bytes), uvec4(0, 8, 16, 24)), 255u)); }
 

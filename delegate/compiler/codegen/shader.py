@@ -130,7 +130,8 @@ class Shader:
             return f"{name}({', '.join(str(show(index)) for index in at)})"
         low, high = (lifted(max, end, 0) for end in (at[-1].low, at[-1].high))  # the caller has checked the range
         channel = Index(at[-1].expression, low, high)
-        return f"{self.vector(value, [*map(show, [*at[:-1], channel // 4])])}[{show(channel % 4)}]"
+        vector, lane = self.vector(value, [*map(show, [*at[:-1], channel // 4])]), str(show(channel % 4))
+        return f"{vector}[{lane}]" if lane.isdigit() else f"lane_of({vector}, {lane})"
 
     def size_of(self, picture: Value) -> str:
         """GLSL for a picture's width and height, as an ivec2. Only the texture itself knows its own."""

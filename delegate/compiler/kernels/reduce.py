@@ -14,6 +14,8 @@ from .kernel import ceil_div, largest_power_of_two_group, render_kernel
 _THREADS_A_UNIT = 1024
 #: A thread combines at most this many terms, which also keeps a float sum accurate.
 _MOST_TERMS_A_THREAD = 64
+#: A thread has the loads of several terms in flight, unless the copies of the code before them would have more members.
+_MOST_TOGETHER, _MOST_COPIED_MEMBERS = 4, 48
 #: The slices of a cache line.
 _LINE = 8
 
@@ -24,7 +26,7 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
     shader.declare(f"{value.vector_type} total;\n")
     shader.provide(value, "total")
     shader.define_finish(value)
-    return _kernel("reduce", value, shader, options, combiner=COMBINERS[value.kind])
+    return _kernel("reduce", group, shader, options, combiner=COMBINERS[value.kind])
 
 
 def write_lowest_key(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel:
@@ -32,10 +34,12 @@ def write_lowest_key(group: FusionGroup, shader: Shader, options: CompileOptions
     assert isinstance(value, LowestKey)
     for name, output in zip(("store_places", "store_keys"), value.outputs, strict=False):
         shader.define_store(name, output)
-    return _kernel("lowest_key", value, shader, options)
+    return _kernel("lowest_key", group, shader, options)
 
 
-def _kernel(name: str, value: AlongAxes, shader: Shader, options: CompileOptions, **parameters: Any) -> Kernel:
+def _kernel(name: str, group: FusionGroup, shader: Shader, options: CompileOptions, **parameters: Any) -> Kernel:
+    value = group.main
+    assert isinstance(value, AlongAxes)
     count, across_channels = value.pixels * value.slices, len(value.shape) - 1 in value.axes
     # Whether a result's terms lie side by side in memory, as the pixels of an RGB picture's row do.
     is_in_a_row = all(nominal(size) == 1 for size in (*value.shape[:-1], value.slices)[value.axes[-1] + 1 :])
@@ -44,13 +48,14 @@ def _kernel(name: str, value: AlongAxes, shader: Shader, options: CompileOptions
     own = unflatten(variable("result", count), (*value.shape[:-1], value.slices))
     moving = dict(zip(value.axes, unflatten(variable("term", value.terms), value.extent), strict=True))
     at = [moving.get(axis, index) for axis, index in enumerate(own)]
+    copies = max(_MOST_COPIED_MEMBERS // len(group.members_behind(value)), 1)
     main = render_kernel(
         name,
         value=value,
         count=count,
         split=split,
         results=results,
-        together=min(4, ceil_div(nominal(value.terms), split)),
+        together=min(_MOST_TOGETHER, copies, ceil_div(nominal(value.terms), split)),
         across_channels=across_channels,
         is_in_a_row=is_in_a_row,
         reads=[shader.vector(source, at) for source in value.inputs],
