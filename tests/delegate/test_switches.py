@@ -43,8 +43,8 @@ ACTS_ON = {
     "schedule": "branches",
     "memory": "chain",
 }
-#: In tests/vision, tests/pipelines, test_chains.py and test_device_limits.py, as they need a pipeline or other limits.
-TESTED_ELSEWHERE = {"drawing", "loop_maps", "stencils", "chains", "large_tensors"}
+#: They need a pipeline, other limits or a large image, and are tested with those.
+TESTED_ELSEWHERE = {"drawing", "loop_maps", "stencils", "chains", "large_tensors", "wide_windows"}
 
 
 def checked(context, name, half=False):

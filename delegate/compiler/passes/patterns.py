@@ -18,7 +18,7 @@ from ..ir.module import Module
 from ..ir.pictures import DrawMarks
 from ..ir.products import Conv, MatMul, WinogradConv, convolve, convolve_transposed
 from ..ir.value import Value
-from ..ir.views import Concat, GatherNd, Pad, Reshape, Upsample, concat, pad, reshape
+from ..ir.views import Concat, GatherNd, Pad, Reshape, Upsample, concat, pad, reshape, view
 from ..options import CompileOptions
 from .attention import attention
 from .linear import multiply_weights, product_before_resize
@@ -107,6 +107,30 @@ def _winograd(conv: Value, options: CompileOptions) -> Value | None:
     return WinogradConv(conv.source, Constant(conv.weights.data, conv.type), rows, columns)
 
 
+#: With fewer columns of taps, more outputs or fewer products, the zeros or the extra dispatch cost more than is saved.
+_LEAST_WIDE_TAPS, _MOST_THIN_CHANNELS, _LEAST_THIN_PRODUCTS = 5, 8, 1 << 27
+_COLUMNS_TOGETHER = 4
+
+
+def _columns_as_channels(conv: Value, options: CompileOptions) -> Value | None:
+    """A wide window with few outputs is bound by its loads, which neighbouring results could share.
+
+    So several of those become the channels of one result. Each has the weights at its own offset in a wider window.
+    """
+    if not (type(conv) is Conv and isinstance(conv.weights, Constant) and conv.sets == 1 and not conv.is_exact):
+        return None
+    columns, count = conv.columns, _COLUMNS_TOGETHER
+    is_wide = columns.size >= _LEAST_WIDE_TAPS and columns.stride == columns.dilation == 1
+    is_thin = conv.channels <= _MOST_THIN_CHANNELS and nominal(conv.products) >= _LEAST_THIN_PRODUCTS
+    if not (is_wide and is_thin and nominal(columns.positions) >= 4 * count) or options.family.is_mobile:
+        return None
+    shifted = [np.pad(conv.weights.data, [(0, 0), (0, 0), (i, count - 1 - i), (0, 0), (0, 0)]) for i in range(count)]
+    weights = conv.weights.with_data(np.concatenate(shifted, -1))
+    wider = Window(columns.size + count - 1, count, 1, columns.pad, -(-columns.positions // count))
+    together, channels = Conv(conv.source, weights, conv.rows, wider), conv.channels
+    return view(together, conv.shape, lambda at: (*at[:2], at[2] // count, at[2] % count * channels + at[3]))
+
+
 def _gather_elements(value: Value, options: CompileOptions) -> Value | None:
     """Makes a GATHER_ND of single elements read each coordinate directly, and not from the tensor that stacks them.
 
@@ -146,6 +170,7 @@ PATTERNS = (
     Pattern("thin_products", thin_product),
     Pattern("upsampling", _fold_upsampling),
     Pattern("winograd", _winograd),
+    Pattern("wide_windows", _columns_as_channels),
     Pattern("gathers", _gather_elements),
     Pattern("drawing", _draw_together),
 )
