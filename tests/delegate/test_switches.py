@@ -67,7 +67,8 @@ def test_results_are_right_with_an_optimisation_on_and_off(context, monkeypatch,
 
 
 @pytest.mark.parametrize(
-    ("name", "dispatches"), [("blaze_block", 1), ("inverted_residual", 2), ("stem", 1), ("squeeze_and_excite", 2)]
+    ("name", "dispatches"),
+    [("blaze_block", 1), ("inverted_residual", 2), ("stem", 1), ("keras_prelu", 1), ("squeeze_and_excite", 2)],
 )
 def test_blocks_fuse(context, monkeypatch, name, dispatches):
     monkeypatch.setenv("GLINFER_DISABLE", "chains")

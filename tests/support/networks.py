@@ -46,6 +46,12 @@ def stem(m):
     return m.op("MAX_POOL_2D", conv(m, m.add(f(1, 21, 26, 3)), 9, 5, stride=2), window=3, stride=2, padding=SAME)
 
 
+def keras_prelu(m):
+    x = conv(m, m.add(f(1, 13, 18, 3)), 10, 3)
+    negative = m.op("MUL", m.op("RELU", m.op("NEG", x)), w(10))
+    return m.op("MAX_POOL_2D", m.op("ADD", m.op("RELU", x), negative), window=2, stride=2, padding=SAME)
+
+
 def squeeze_and_excite(m):
     x = m.add(f(2, 7, 9, 22))
     squeezed = conv(m, m.op("MEAN", x, [1, 2], keep_dims=True), 5, activation="RELU")
@@ -209,6 +215,7 @@ NETWORKS = {
         inverted_residual,
         padded_window,
         stem,
+        keras_prelu,
         squeeze_and_excite,
         conditioned,
         deep_sum,

@@ -93,9 +93,14 @@ class Dataflow:
         """The primitives and windows in whose epilogue `value` could run.
 
         Each comes from an input that `value` reads at its own index. That input may have no other readers than `value`
-        and the maps that lead to it. In x × sigmoid(x), x qualifies, since its other reader is the sigmoid.
+        and the maps that lead to it. In x × sigmoid(x), x qualifies, since its other reader is the sigmoid. Failing
+        those, the input may lie behind such maps, as x does in Keras's PReLU, relu(x) - a × relu(-x).
         """
-        sources = [use.value for use in value.uses if use.same_index and use.value in self.epilogue_of]
+        sources, readers = list[Value](), [value]
+        while readers and not sources:
+            inputs = [use.value for reader in readers for use in reader.uses if use.same_index]
+            sources = [each for each in inputs if each in self.epilogue_of]
+            readers = [each for each in inputs if type(each) is Map and len(self.users[each]) == 1]
         leading: list[Value | None] = [value]
         if any(len(self.users[source]) > 1 for source in sources):
             for user in leading:
