@@ -125,7 +125,7 @@ void main() {
 % endfor
 % endfor
 
-    for (int first = 0, at = 0; first < {{ bound(problem.depth) if l.chunks > 1 else problem.depth }}; first += CHUNK{{ ", at = %d - at"|format(l.buffer) if t.buffers > 1 }}) {
+    for (int first = 0, at = 0; first < {{ bound(problem.depth) if l.chunks > 1 else problem.depth }}; first += {{ "ROLLED(CHUNK)" if stays_rolled else "CHUNK" }}{{ ", at = %d - at"|format(l.buffer) if t.buffers > 1 }}) {
 % if not prefetches
 {{ fetch_weights("first") }}{{ fetch_inputs("first") -}}
 % endif

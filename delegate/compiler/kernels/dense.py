@@ -1,5 +1,6 @@
 """A matrix product with constant weights, from one row to thousands. It also computes the norms of its rows."""
 
+from ....core.sizes import nominal
 from ..codegen.access import slices_a_word, widen
 from ..codegen.shader import Kernel, Shader
 from ..ir.dense import Dense
@@ -70,6 +71,8 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
         prologues=prologues,
         places=places,
         bound=shader.loop_bound,
+        # Unrolled code is faster only if a compute unit runs it often enough to pay for fetching it.
+        stays_rolled=nominal(layout.chunks) > 1 and nominal(layout.groups) <= 2 * options.limits.compute_units,
         prefetches=not shader.saves_registers,
         operands=operands,
         is_normalised=any(norm in group.members_behind(dense) for norm in norms),
