@@ -87,6 +87,11 @@ class Shader:
         """Whether the value's accessor computes it from its inputs."""
         return value not in self._provided and (value in self._results or value not in self._storage)
 
+    def may_load_ahead(self, value: Value) -> bool:
+        """Whether it is safe and cheap to load any slice of the value before it is known to be needed."""
+        is_loaded = not self.computes(value) and value not in self._provided
+        return is_loaded and not (self._in_parts or self.saves_registers)
+
     def function(self, value: Value) -> str:
         """The name of the value's accessor, which is defined on first use."""
         if value not in self._vector_names:

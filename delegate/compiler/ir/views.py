@@ -113,6 +113,8 @@ class View(Value):
     def _code(self, shader: Accessors, channel: Index, glsl_type: str) -> str:
         fill = self.literal(self.fill) + ".x" * (not channel.lanes)
         branches, indices = [], dict[str, str]()
+        # A load that does not wait for a branch overlaps with others.
+        loads_both = channel.lanes and len(self.pieces) == 2 and all(map(shader.may_load_ahead, self.inputs))
 
         def named(table: Value, at: list[Index]) -> str:
             """An index is used for the load and for the tests, and the driver would inline its code for each."""
@@ -125,7 +127,7 @@ class View(Value):
             if channel.lanes:
                 low, high = at[-1].low // 4, at[-1].high // 4
                 at[-1] = at[-1] // 4 if at_most(0, low) else variable(f"({at[-1]} >> 2)", high + 1, low)
-            if len(self.pieces) == 1:  # a load that does not wait for a branch overlaps with others
+            if len(self.pieces) == 1 or loads_both:
                 at = _clamped(at, source, channel.lanes)
             if channel.lanes:
                 branches.append((inside, shader.vector(source, [index.with_offsets_as_parameters() for index in at])))
@@ -135,6 +137,9 @@ class View(Value):
         if len(branches) == 1:
             ((inside, read),) = branches
             return f"{lookups}{glsl_type} v = {read};" + (f"\nif (!({inside})) v = {fill};" if inside else "")
+        if loads_both:
+            picks = [f"v = pick(bvec4({inside or 'true'}), {read}, v);" for inside, read in reversed(branches)]
+            return "\n".join([f"{lookups}{glsl_type} v = {fill};", *picks])
         choices = [f"if ({inside or 'true'}) v = {read};" for inside, read in branches]
         return f"{lookups}{glsl_type} v = {fill};\n" + "\nelse ".join(choices)
 
