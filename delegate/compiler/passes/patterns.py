@@ -107,9 +107,10 @@ def _winograd(conv: Value, options: CompileOptions) -> Value | None:
     return WinogradConv(conv.source, Constant(conv.weights.data, conv.type), rows, columns)
 
 
-#: With fewer columns of taps, more outputs or fewer products, the zeros or the extra dispatch cost more than is saved.
-_LEAST_WIDE_TAPS, _MOST_THIN_CHANNELS, _LEAST_THIN_PRODUCTS = 5, 8, 1 << 27
-_COLUMNS_TOGETHER = 4
+#: With fewer columns of taps or more outputs, multiplying by the zeros takes longer than the loads that are saved.
+_LEAST_WIDE_TAPS, _MOST_THIN_CHANNELS, _COLUMNS_TOGETHER = 5, 8, 4
+#: The loads for one result, and for all, that pay for a dispatch which puts the results in their places.
+_LEAST_LOADS = 64, 1 << 23
 
 
 def _columns_as_channels(conv: Value, options: CompileOptions) -> Value | None:
@@ -121,8 +122,10 @@ def _columns_as_channels(conv: Value, options: CompileOptions) -> Value | None:
         return None
     columns, count = conv.columns, _COLUMNS_TOGETHER
     is_wide = columns.size >= _LEAST_WIDE_TAPS and columns.stride == columns.dilation == 1
-    is_thin = conv.channels <= _MOST_THIN_CHANNELS and nominal(conv.products) >= _LEAST_THIN_PRODUCTS
-    if not (is_wide and is_thin and nominal(columns.positions) >= 4 * count) or options.family.is_mobile:
+    is_thin = conv.channels <= _MOST_THIN_CHANNELS and nominal(columns.positions) >= 4 * count
+    loads = conv.taps * nominal(conv.source.slices)
+    is_large = loads >= _LEAST_LOADS[0] and loads * nominal(conv.pixels) >= _LEAST_LOADS[1]
+    if not (is_wide and is_thin and is_large) or options.family.is_mobile:
         return None
     shifted = [np.pad(conv.weights.data, [(0, 0), (0, 0), (i, count - 1 - i), (0, 0), (0, 0)]) for i in range(count)]
     weights = conv.weights.with_data(np.concatenate(shifted, -1))
