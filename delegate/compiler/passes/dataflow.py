@@ -17,6 +17,8 @@ MOST_MEMBERS = 48
 TINY = 256
 #: A norm's scale and shift, and the reshapes around them.
 _MOST_AFTER_NORM = 6
+#: The maps from an activation's result back to its input. With no bound, a long run of maps takes quadratic time.
+_DEEPEST_ACTIVATION = 4
 
 
 class Dataflow:
@@ -96,10 +98,11 @@ class Dataflow:
         and the maps that lead to it. In x × sigmoid(x), x qualifies, since its other reader is the sigmoid. Failing
         those, the input may lie behind such maps, as x does in Keras's PReLU, relu(x) - a × relu(-x).
         """
-        sources, readers = list[Value](), [value]
-        while readers and not sources:
+        readers = [value]
+        for _ in range(_DEEPEST_ACTIVATION):
             inputs = [use.value for reader in readers for use in reader.uses if use.same_index]
-            sources = [each for each in inputs if each in self.epilogue_of]
+            if sources := [each for each in inputs if each in self.epilogue_of]:
+                break
             readers = [each for each in inputs if type(each) is Map and len(self.users[each]) == 1]
         leading: list[Value | None] = [value]
         if any(len(self.users[source]) > 1 for source in sources):
