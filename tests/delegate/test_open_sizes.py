@@ -97,7 +97,8 @@ def test_a_model_with_open_sizes_has_one_set_of_programs_from_the_start(context,
 
 
 def test_a_wide_window_keeps_its_programs_whatever_the_width_leaves_over(context, monkeypatch):
-    monkeypatch.setattr("glinfer.delegate.compiler.passes.patterns._LEAST_LOADS", (1, 1))
+    monkeypatch.setattr("glinfer.delegate.compiler.passes.patterns._LEAST_LOADS_A_RESULT", 1)
+    monkeypatch.setattr("glinfer.delegate.compiler.passes.patterns._LEAST_LOADS", 1)
     case = Case("open", lambda m: conv(m, m.add(f(*SIZES[0]), open_axes=(1, 2)), 3, 7))
     first, *later = map(Resizing(context, case, cache_dir=None).programs_at, SIZES)
     assert later == [first] * len(later)

@@ -37,13 +37,15 @@ def programs(case, limits=DESKTOP):
 @pytest.mark.parametrize("case", CASES, ids=str)
 def test_results_are_right_at_any_width(context, monkeypatch, case):
     plain = programs(case)
-    monkeypatch.setattr(patterns, "_LEAST_LOADS", (1, 1))
+    monkeypatch.setattr(patterns, "_LEAST_LOADS_A_RESULT", 1)
+    monkeypatch.setattr(patterns, "_LEAST_LOADS", 1)
     assert programs(case) != plain
     check_on_gpu(case, context, limits=DESKTOP)
 
 
 def test_an_image_that_is_larger_than_a_block(context, monkeypatch):
-    monkeypatch.setattr(patterns, "_LEAST_LOADS", (1, 1))
+    monkeypatch.setattr(patterns, "_LEAST_LOADS_A_RESULT", 1)
+    monkeypatch.setattr(patterns, "_LEAST_LOADS", 1)
     case = Case("", lambda m: conv(m, m.add(f(1, 150, 71, 4)), 3, 5))
     assert check_on_gpu(case, context, limits=replace(DESKTOP, max_block_bytes=1 << 16)).dispatches > 4
 

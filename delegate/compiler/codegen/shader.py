@@ -116,10 +116,9 @@ class Shader:
                 values += (source for source in each.inputs if source not in values)
         return True
 
-    def coordinates(self, value: Value, pixel: Index, like: Value | None = None) -> list[Index]:
-        """For the value's accessor, those of the pixel with this number. `like` has as many, in another shape."""
-        shape = (like or value).shape[:-1]
-        return (flat_coordinates if self.is_flat(value) else unflatten)(pixel, shape)
+    def coordinates(self, value: Value, pixel: Index) -> list[Index]:
+        """For the value's accessor, those of the pixel with this number."""
+        return (flat_coordinates if self.is_flat(value) else unflatten)(pixel, value.shape[:-1])
 
     def vector(self, value: Value, at: Sequence[Index | str]) -> str:
         """GLSL for a slice. The last coordinate counts slices."""

@@ -5,7 +5,7 @@ const int INPUT_RUN = {{ value.input_run|int }}, RUNS = {{ value.runs|int }}, TI
 // For the tile's start and its end: how many of the entries before it come from the left run.
 shared int splits[2];
 
-int key_at(int row, int at) { return int(lane_of(uvec4({{ keys }}(row, at >> 2)), at & 3)); }
+int key_at(int row, int at) { return lane_of({{ keys }}(row, at >> 2), at & 3); }
 
 void main() {
     int row = quot(GROUP, RUNS * TILES), run = rem(quot(GROUP, TILES), RUNS), start = rem(GROUP, TILES) * SIZE;

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from ....core.sizes import nominal
 from ..codegen.shader import Kernel, Shader
-from ..ir.index import Box, Index, between, box_of, unflatten, variable
+from ..ir.index import Box, Index, between, box_of, flat_coordinates, unflatten, variable
 from ..ir.module import FusionGroup
 from ..ir.value import Value
 from ..ir.views import Transpose
@@ -27,7 +27,7 @@ def write(group: FusionGroup, shader: Shader, options: CompileOptions) -> Kernel
     element = variable("element", count)
     at = unflatten(element, (*value.shape[:-1], value.slices))
     if shader.is_flat(group.result):
-        at[:-1] = shader.coordinates(group.result, element // value.slices, value)
+        at[:-1] = flat_coordinates(element // value.slices, value.shape[:-1])
     return Kernel(
         render_kernel("pointwise", threads=THREADS, count=count, tests=[], at=at),
         THREADS,

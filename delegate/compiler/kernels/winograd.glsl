@@ -123,7 +123,6 @@ void main() {
     }
 
     // The thread of product i now finishes row i of each round, or with a pool the i-th pair of rows.
-% set together = 2 if pool else 1
     own = product * SUM_PRODUCT + strip * SLICES + n;
 % for first_row in range(0, t.rows, l.rows_a_round)
 % set rows = [l.rows_a_round, t.rows - first_row]|min
@@ -134,7 +133,7 @@ void main() {
     scratch[own + {{ row }} * SUM_ROW] = sum{{ first_row + row }};
 % endfor
     BARRIER;
-    if (product < {{ rows // together }})
-        finish_run(strip, {{ first_row }} + product * {{ together }}, rem(GROUP, {{ l.blocks }}) * SLICES + n, THREAD + product * {{ together - 1 }} * SUM_ROW);
+    if (product < {{ rows // problem.pooled }})
+        finish_run(strip, {{ first_row }} + product * {{ problem.pooled }}, rem(GROUP, {{ l.blocks }}) * SLICES + n, THREAD + product * {{ problem.pooled - 1 }} * SUM_ROW);
 % endfor
 }

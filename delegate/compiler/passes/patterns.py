@@ -110,7 +110,7 @@ def _winograd(conv: Value, options: CompileOptions) -> Value | None:
 #: With fewer columns of taps or more outputs, multiplying by the zeros takes longer than the loads that are saved.
 _LEAST_WIDE_TAPS, _MOST_THIN_CHANNELS, _COLUMNS_TOGETHER = 5, 8, 4
 #: The loads for one result, and for all, that pay for a dispatch which puts the results in their places.
-_LEAST_LOADS = 64, 1 << 23
+_LEAST_LOADS_A_RESULT, _LEAST_LOADS = 64, 1 << 23
 
 
 def _columns_as_channels(conv: Value, options: CompileOptions) -> Value | None:
@@ -124,7 +124,7 @@ def _columns_as_channels(conv: Value, options: CompileOptions) -> Value | None:
     is_wide = columns.size >= _LEAST_WIDE_TAPS and columns.stride == columns.dilation == 1
     is_thin = conv.channels <= _MOST_THIN_CHANNELS and nominal(columns.positions) >= 4 * count
     loads = conv.taps * nominal(conv.source.slices)
-    is_large = loads >= _LEAST_LOADS[0] and loads * nominal(conv.pixels) >= _LEAST_LOADS[1]
+    is_large = loads >= _LEAST_LOADS_A_RESULT and loads * nominal(conv.pixels) >= _LEAST_LOADS
     if not (is_wide and is_thin and is_large) or options.family.is_mobile:
         return None
     shifted = [np.pad(conv.weights.data, [(0, 0), (0, 0), (i, count - 1 - i), (0, 0), (0, 0)]) for i in range(count)]
